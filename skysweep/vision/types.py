@@ -1,0 +1,49 @@
+"""What the vision stages take and give."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image = NDArray[np.uint8]
+"""Height × width × 3, in OpenCV's blue, green, red order."""
+
+Floats = NDArray[np.float32]
+
+
+class Weather(NamedTuple):
+    """The predictor's independent probabilities; above 0.5 a condition holds."""
+
+    fog: float
+    dark: float
+    snow: float
+    thermal: float
+
+
+@dataclass(frozen=True)
+class Detections:
+    """Boxes as rows of x0, y0, x1, y1 in pixels, strongest first, each with a score and a class index."""
+
+    boxes: Floats
+    scores: Floats
+    classes: NDArray[np.int32]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What the ensemble made of one picture, in that picture's pixels."""
+
+    weather: Weather
+    detections: Detections
+
+
+class Ensemble(Protocol):
+    """Predictor, enhancers and detector, in this process or on a Triton server."""
+
+    def analyse(self, image: Image, previous: Weather | None = None) -> Analysis:
+        """Analyse a picture at the size given.
+
+        Pass a stream's last weather as `previous`, so that the choice of enhancers does not flicker.
+        """
+        ...
