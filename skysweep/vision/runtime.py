@@ -15,6 +15,16 @@ import openvino
 SHIPPED_MODELS = Path(__file__).parent.parent / "weights"
 
 
+def check_model_dir(model_dir: Path | None) -> None:
+    """Refuse a folder with no model in it, where the shipped ones would silently stand in."""
+    if model_dir is not None and not any((model_dir / file.name).is_file() for file in _shipped_files()):
+        raise InputError(f"{model_dir}: not a folder with a model in it, as `skysweep export` writes")
+
+
+def _shipped_files() -> list[Path]:
+    return [file for file in SHIPPED_MODELS.iterdir() if not file.name.startswith("_")]
+
+
 def model_file(name: str, model_dir: Path | None) -> Path:
     """A file from the user's model folder, or the shipped one where the folder has none of that name."""
     if model_dir is not None and (model_dir / name).is_file():

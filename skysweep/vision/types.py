@@ -20,6 +20,11 @@ class Weather(NamedTuple):
     snow: float
     thermal: float
 
+    @property
+    def conditions(self) -> list[str]:
+        """The names of those that hold."""
+        return [name for name, chance in zip(self._fields, self, strict=True) if chance > 0.5]
+
 
 @dataclass(frozen=True)
 class Detections:

@@ -1,0 +1,58 @@
+"""Short distances on the WGS 84 ellipsoid, good to centimetres over a few hundred metres."""
+
+import math
+from typing import NamedTuple
+
+_SEMI_MAJOR_AXIS_M = 6_378_137.0
+_ECCENTRICITY_SQUARED = 6.694_379_990_14e-3
+
+MAX_LATITUDE_DEG = 85.0
+"""The Redis geo-index ends at ±85.05°."""
+
+
+class Position(NamedTuple):
+    """Degrees north and east."""
+
+    latitude: float
+    longitude: float
+
+
+def wrap_deg(angle_deg: float) -> float:
+    """The same direction, from −180 up to 180."""
+    return (angle_deg + 180.0) % 360.0 - 180.0
+
+
+def _metres_per_degree(latitude: float) -> tuple[float, float]:
+    curvature = 1.0 - _ECCENTRICITY_SQUARED * math.sin(math.radians(latitude)) ** 2
+    prime_vertical_m = math.radians(_SEMI_MAJOR_AXIS_M) / math.sqrt(curvature)
+    east_m = prime_vertical_m * math.cos(math.radians(latitude))
+    return east_m, prime_vertical_m * (1.0 - _ECCENTRICITY_SQUARED) / curvature
+
+
+def offset_to_position(origin: Position, east_m: float, north_m: float) -> Position:
+    """The position so many metres from `origin`."""
+    per_east, per_north = _metres_per_degree(origin.latitude)
+    return Position(
+        origin.latitude + float(north_m) / per_north, wrap_deg(origin.longitude + float(east_m) / per_east)
+    )
+
+
+def position_to_offset(origin: Position, position: Position) -> tuple[float, float]:
+    """Metres east and north from `origin`, the short way round the 180th meridian."""
+    per_east, per_north = _metres_per_degree(origin.latitude)
+    return (
+        wrap_deg(position.longitude - origin.longitude) * per_east,
+        (position.latitude - origin.latitude) * per_north,
+    )
+
+
+def distance_m(first: Position, second: Position) -> float:
+    """The distance between two nearby positions."""
+    return math.hypot(*position_to_offset(first, second))
+
+
+def position_to_cartesian(position: Position) -> tuple[float, float, float]:
+    """Metres from the centre of a spherical Earth: coordinates with no seam."""
+    latitude, longitude = math.radians(position.latitude), math.radians(position.longitude)
+    ring_m = _SEMI_MAJOR_AXIS_M * math.cos(latitude)
+    return ring_m * math.cos(longitude), ring_m * math.sin(longitude), _SEMI_MAJOR_AXIS_M * math.sin(latitude)

@@ -1,0 +1,32 @@
+"""The ensemble in this process, on OpenVINO."""
+
+from pathlib import Path
+
+from skysweep.vision.detector import Detector
+from skysweep.vision.enhancers import load_enhancer
+from skysweep.vision.predictor import Predictor
+from skysweep.vision.routing import Enhancement, Router, smooth_weather
+from skysweep.vision.runtime import check_model_dir
+from skysweep.vision.types import Analysis, Image, Weather
+
+
+class LocalEnsemble:
+    """Predictor, enhancers and detector. One thread at a time may call it."""
+
+    def __init__(
+        self,
+        model_dir: Path | None = None,
+        threads: int = 0,
+        enhancement: Enhancement | None = None,
+        edge_filter: bool | None = None,
+    ) -> None:
+        check_model_dir(model_dir)
+        self._router = Router.for_detector(model_dir, enhancement, edge_filter)
+        self._predictor = Predictor(model_dir, threads)
+        self._enhancers = {name: load_enhancer(name, model_dir, threads) for name in self._router.enhancers}
+        self._detector = Detector(model_dir, threads)
+
+    def analyse(self, image: Image, previous: Weather | None = None) -> Analysis:
+        weather = smooth_weather(self._predictor(image), previous)
+        enhanced = self._router.enhance(image, weather, lambda name, source: self._enhancers[name](source))
+        return Analysis(weather, self._detector(enhanced))
