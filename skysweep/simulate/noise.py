@@ -39,7 +39,7 @@ def _normal_bank(size: int) -> Floats:
 
 
 def white_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
-    """Read-only standard normal noise: a random slice of a bank, since fresh draws would dominate the cost."""
+    """Read-only standard normal noise: a random slice of a bank, as fresh draws would dominate the cost."""
     count = math.prod(shape)
     bank = _normal_bank(((count >> 21) + 2) << 21)
     start = int(rng.integers(bank.size - count))

@@ -1,4 +1,4 @@
-"""Falling snow: layers of flakes at several distances, behind them a bluish veil of those too far to resolve."""
+"""Falling snow: layers of flakes at several distances, and a bluish veil of those too far to resolve."""
 
 import math
 from typing import NamedTuple
