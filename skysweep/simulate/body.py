@@ -2,6 +2,7 @@
 
 import colorsys
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -83,8 +84,8 @@ def _posture(action: str, rng: np.random.Generator) -> _Posture:
 
 def _bone(length_m: float, swing_deg: float, spread_deg: float) -> Vector:
     swing, spread = math.radians(swing_deg), math.radians(spread_deg)
-    hang = math.cos(spread)
-    return length_m * np.array([math.sin(spread), hang * math.sin(swing), -hang * math.cos(swing)])
+    hang = length_m * math.cos(spread)
+    return np.array([length_m * math.sin(spread), hang * math.sin(swing), -hang * math.cos(swing)])
 
 
 def _turn(axis: int, angle_deg: float) -> Vector:
@@ -104,7 +105,7 @@ def _cloth(rng: np.random.Generator) -> Vector:
     else:
         saturation, value = rng.uniform(0.55, 0.9), rng.uniform(0.55, 0.95)
     hue = (rng.choice((0.0, 0.07, 0.6, rng.random())) + rng.normal(0, 0.03)) % 1
-    return 255 * np.array(colorsys.hsv_to_rgb(hue, saturation, value)[::-1])
+    return np.array(colorsys.hsv_to_rgb(hue, saturation, 255 * value)[::-1])
 
 
 _Capsule = tuple[Vector, Vector, float, float, Vector]
@@ -123,7 +124,7 @@ def _dress(posture: _Posture, top: Vector, rng: np.random.Generator) -> list[_Ca
     trunk = _turn(0, -posture.lean_deg)
 
     def at(right_m: float, forward_m: float, up_m: float) -> Vector:
-        return trunk @ np.array([right_m, forward_m, up_m])
+        return np.asarray(trunk @ (right_m, forward_m, up_m))
 
     capsules: list[_Capsule] = [
         (at(-0.16, 0, 0.48), at(0.16, 0, 0.48), 0.068, 0.068, top),
@@ -151,14 +152,17 @@ def _dress(posture: _Posture, top: Vector, rng: np.random.Generator) -> list[_Ca
     return capsules
 
 
-def random_body(rng: np.random.Generator, action: str | None = None, top: Vector | None = None) -> Body:
+def random_body(
+    rng: np.random.Generator, action: str | None = None, top: Sequence[float] | None = None
+) -> Body:
     """Someone of any build, clothes and heading. `action` is one of `ACTIONS`; `top` colours the jacket."""
     if action is None:
         action = str(rng.choice(ACTIONS, p=_ACTION_SHARES))
     elif action not in ACTIONS:
         raise InputError(f"unknown action {action!r}: choose from {', '.join(ACTIONS)}")
+    jacket = _cloth(rng) if top is None else np.array(top, float)
     curled = action == "lying" and rng.random() < 0.35
-    capsules = _dress(_posture("curled" if curled else action, rng), _cloth(rng) if top is None else top, rng)
+    capsules = _dress(_posture("curled" if curled else action, rng), jacket, rng)
     rotation = _turn(2, rng.uniform(0, 360))
     if action == "lying":
         rotation = rotation @ _turn(0, 90) @ _turn(2, rng.choice((-80, 80) if curled else (0, 180)))

@@ -14,7 +14,7 @@ Box = tuple[float, float, float, float]
 
 # Figures are rendered about this large, then resampled: small ones come out anti-aliased, large ones cheap.
 _CANVAS_PX = 72
-_SHADOW_TINT = np.array([0.86, 0.97, 1.0], np.float32)
+SHADOW_TINT = np.array([0.86, 0.97, 1.0], np.float32)  # The sky keeps shadows blue.
 
 
 class Sun(NamedTuple):
@@ -90,7 +90,7 @@ def _composite(image: Image, patch: _Patch, cover: Floats, paint: Floats | None,
 
     window = image[y0:y1, x0:x1]
     if paint is None:
-        mixed = window * (1 - fitted(cover)[..., None] * _SHADOW_TINT)
+        mixed = window * (1 - fitted(cover)[..., None] * SHADOW_TINT)
     else:
         mixed = window * (1 - fitted(cover)[..., None]) + fitted(paint)
     window[:] = np.clip(mixed + 0.5, 0, 255)
@@ -106,7 +106,7 @@ def _shade(body: Body, patch: _Patch, axes: Vector, sun: Sun) -> tuple[Floats, F
     front = np.where(inside > 0, surface, -np.inf).argmax(0)
 
     def visible(values: Floats) -> Floats:
-        return np.take_along_axis(values, front[None], 0)[0]
+        return np.take_along_axis(values, front[None], 0).squeeze(0)
 
     cover = (visible(inside) > 0).astype(np.float32)
     normal = np.dstack([visible(patch.across_x), visible(patch.across_y), visible(bulge)]) @ axes
@@ -115,7 +115,10 @@ def _shade(body: Body, patch: _Patch, axes: Vector, sun: Sun) -> tuple[Floats, F
     light = (1 - 0.7 * sun.shadow) * (0.8 + 0.25 * normal[..., 2]) + 1.1 * sun.shadow * sunlit
     light *= 0.8 + 0.2 * heights_m / heights_m.max()
     texture = np.random.default_rng(body.texture_seed)
-    light *= 1 + texture.uniform(0.04, 0.14) * clouds(texture, *cover.shape, max(cover.shape) / 10, octaves=2)
+    rows, columns = cover.shape
+    light *= 1 + texture.uniform(0.04, 0.14) * clouds(
+        texture, rows, columns, max(rows, columns) / 10, octaves=2
+    )
     paint = np.minimum((body.colours[front] + 8) * light[..., None], 255) * cover[..., None]
     return cover, paint.astype(np.float32)
 
@@ -132,8 +135,8 @@ def draw_body(image: Image, body: Body, x: float, y: float, projection: Vector, 
 
     ground_m = body.ends_m - body.ends_m[..., 2:] * sun.direction / sun.direction[2]
     shadow = _rasterise(ground_m @ projection.T + origin, radii_px, _CANVAS_PX * 2 // 3)
-    shaded = (shadow.across_x**2 + shadow.across_y**2 < 1).any(0).astype(np.float32)
-    _composite(image, shadow, shaded * np.float32(sun.shadow), None, blur_px=0.8)
+    shaded = np.asarray(sun.shadow * (shadow.across_x**2 + shadow.across_y**2 < 1).any(0), np.float32)
+    _composite(image, shadow, shaded, None, blur_px=0.8)
 
     ends_px = body.ends_m @ projection.T + origin
     patch = _rasterise(ends_px, radii_px, _CANVAS_PX)

@@ -35,7 +35,7 @@ class Snow:
 
     def __init__(self, strength: float, rng: np.random.Generator) -> None:
         angle_rad = rng.normal(0, 0.6)
-        streak_px = rng.uniform(0, 8) if rng.random() < 0.7 else 0.0
+        streak_px = rng.uniform(0, 7) if rng.random() < 0.7 else 0.0
         cover = strength**1.3 * rng.uniform(0.07, 0.22)
         zooms = (1.0, rng.uniform(1.4, 2.4), log_uniform(rng, 2.6, 6))
         self._layers = []

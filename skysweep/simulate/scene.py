@@ -1,0 +1,155 @@
+"""Flat ground at a place on Earth, with people at known positions, and what a camera sees of it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from skysweep.errors import InputError
+from skysweep.geo.camera import Camera
+from skysweep.geo.earth import Position, offset_to_position, position_to_offset
+from skysweep.simulate.body import Body, random_body
+from skysweep.simulate.figures import Box, Sun, draw_body
+from skysweep.simulate.ground import draw_ground
+from skysweep.vision.types import Image
+
+DEFAULT_CENTRE = Position(46.5586, 8.5614)
+_SUN = Sun(azimuth_deg=140, elevation_deg=50, shadow=0.5)
+_DRAWN_METRES_PER_PIXEL = 0.04
+_MIP_LEVELS = 4
+
+
+class Person(NamedTuple):
+    """Someone to draw, in metres from the scene's centre."""
+
+    east_m: float
+    north_m: float
+    action: str | None = None
+    """One of `body.ACTIONS`; random if None."""
+    jacket: tuple[int, int, int] | None = None
+    """Blue, green, red; random if None."""
+
+
+class View(NamedTuple):
+    """A clear picture, and the box of each drawn person in it by their index in the scene."""
+
+    image: Image
+    boxes: dict[int, Box]
+
+
+def scatter_people(count: int, size_m: tuple[float, float], seed: int = 0) -> list[Person]:
+    """People spread over `size_m` (east, north) round the centre; every fourth is 1.5 m from the last."""
+    rng = np.random.default_rng(seed)
+    spots: list[complex] = []
+    for index in range(count):
+        if index % 4 == 3:
+            spots.append(spots[-1] + 1.5 * np.exp(1j * rng.uniform(0, math.tau)))
+            continue
+        candidates = [complex(*spot) for spot in rng.uniform(-0.5, 0.5, (8, 2)) * size_m]
+        spots.append(max(candidates, key=lambda spot: min((abs(spot - other) for other in spots), default=0)))
+    return [Person(float(spot.real), float(spot.imag)) for spot in spots]
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Any photo taken from straight above makes a scene; `draw_scene` needs none."""
+
+    ground: Image
+    """North up. Beyond its edges the ground is plain."""
+    metres_per_pixel: float
+    people: Sequence[Person] = ()
+    centre: Position = DEFAULT_CENTRE
+    seed: int = 0
+    """Decides what the people look like."""
+    sun: Sun = _SUN
+
+    def __post_init__(self) -> None:
+        if not self.metres_per_pixel > 0:
+            raise InputError(f"a scene's metres per pixel must be above 0, not {self.metres_per_pixel}")
+
+    @property
+    def positions(self) -> list[Position]:
+        """Where the drawn people are."""
+        return [offset_to_position(self.centre, person.east_m, person.north_m) for person in self.people]
+
+    def view(self, camera: Camera) -> View:
+        """What `camera` sees. People are drawn in its perspective; the ground has no relief."""
+        if np.isnan(camera.pixel_to_ground(camera.corners)).any():
+            raise InputError(
+                f"a gimbal pitch of {camera.pitch_deg:.0f}° shows the sky, which is not simulated"
+            )
+        below_m = np.array(position_to_offset(self.centre, camera.position))
+        image = self._ground_seen(camera, *below_m)
+        # Raising a point by a metre moves it in the picture as lowering the camera does.
+        lowered = replace(camera, height_m=camera.height_m - 1)
+        boxes = {}
+        for index, person in sorted(
+            enumerate(self.people), key=lambda item: -math.dist(item[1][:2], below_m)
+        ):
+            spot_m = np.array(person[:2]) - below_m
+            foot, east, north = camera.ground_to_pixel(spot_m + np.array([(0, 0), (1, 0), (0, 1)]))
+            projection = (np.array([east, north, lowered.ground_to_pixel(spot_m)[0]]) - foot).T
+            margin_px = 3 * np.abs(projection).max()
+            if (foot > -margin_px).all() and (foot < camera.corners[2] + margin_px).all():
+                x0, y0, x1, y1 = box = draw_body(
+                    image, self._bodies[index], foot[0], foot[1], projection, self.sun
+                )
+                if x0 < x1 and y0 < y1:
+                    boxes[index] = box
+        return View(image, boxes)
+
+    def _ground_seen(self, camera: Camera, east_m: float, north_m: float) -> Image:
+        # Sampling a much finer photo directly would alias.
+        shrink = camera.metres_per_pixel(camera.corners[2] / 2)[0] / self.metres_per_pixel
+        level = int(np.clip(math.log2(shrink) + 0.3, 0, _MIP_LEVELS - 1))
+        step_m = self.metres_per_pixel * 2**level
+        west_m = (0.5 - self.ground.shape[1] / 2) * self.metres_per_pixel - east_m
+        top_m = (self.ground.shape[0] / 2 - 0.5) * self.metres_per_pixel - north_m
+        photo_to_ground = np.array([[step_m, 0, west_m], [0, -step_m, top_m], [0, 0, 1]])
+        to_pixel_centres = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
+        matrix = to_pixel_centres @ camera.ground_to_pixel_matrix @ photo_to_ground
+        size, plain = (camera.width_px, camera.height_px), cv2.mean(self._mip_maps[-1])
+        return np.asarray(
+            cv2.warpPerspective(self._mip_maps[level], matrix, size, borderValue=plain), np.uint8
+        )
+
+    @cached_property
+    def _mip_maps(self) -> list[Image]:
+        levels = [self.ground]
+        while len(levels) < _MIP_LEVELS:
+            levels.append(np.asarray(cv2.pyrDown(levels[-1]), np.uint8))
+        return levels
+
+    @cached_property
+    def _bodies(self) -> list[Body]:
+        return [
+            random_body(np.random.default_rng((self.seed, index)), person.action, person.jacket)
+            for index, person in enumerate(self.people)
+        ]
+
+
+def draw_scene(
+    people: Sequence[Person] = (),
+    size_m: tuple[float, float] = (80, 80),
+    centre: Position = DEFAULT_CENTRE,
+    seed: int = 0,
+) -> Scene:
+    """Open country of `size_m` (east, north), in which nothing hides the people."""
+    width, height = (round(side_m / _DRAWN_METRES_PER_PIXEL) for side_m in size_m)
+    if min(width, height) < 1:
+        raise InputError(f"a scene cannot measure {size_m[0]} by {size_m[1]} m")
+    clearings_px = [
+        (
+            width / 2 + person.east_m / _DRAWN_METRES_PER_PIXEL,
+            height / 2 - person.north_m / _DRAWN_METRES_PER_PIXEL,
+        )
+        for person in people
+    ]
+    ground = draw_ground(
+        height, width, _DRAWN_METRES_PER_PIXEL, np.random.default_rng(seed), _SUN, clearings_px
+    )
+    return Scene(ground, _DRAWN_METRES_PER_PIXEL, tuple(people), centre, seed)
