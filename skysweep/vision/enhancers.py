@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from skysweep.errors import InputError
-from skysweep.vision.runtime import Network, model_file
 from skysweep.vision.types import Image
 
 Enhancer = Callable[[Image], Image]
@@ -56,6 +55,9 @@ def load_enhancer(name: str, model_dir: Path | None = None, threads: int = 0) ->
         return plain[name]
     if name not in LEARNED:
         raise InputError(f"unknown enhancer {name!r}: choose from {', '.join((*plain, *LEARNED))}")
+    # Imported here so that training, which uses the rest of this module, runs without OpenVINO.
+    from skysweep.vision.runtime import Network, model_file
+
     network = Network(model_file(weights_name(name), model_dir), threads)
 
     def enhance(image: Image) -> Image:
