@@ -5,9 +5,9 @@ from pathlib import Path
 from skysweep.vision.detector import Detector
 from skysweep.vision.enhancers import load_enhancer
 from skysweep.vision.predictor import Predictor
-from skysweep.vision.routing import Enhancement, Router, smooth_weather
+from skysweep.vision.routing import Router, smooth_weather
 from skysweep.vision.runtime import check_model_dir
-from skysweep.vision.types import Analysis, Image, Weather
+from skysweep.vision.types import Analysis, Enhancement, Image, Weather
 
 
 class LocalEnsemble:

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, cast
+from typing import cast
 
 from skysweep.vision.detector import DetectorSpec
-from skysweep.vision.types import Image, Weather
-
-Enhancement = Literal["none", "stretch", "routed", "unified"]
+from skysweep.vision.types import Enhancement, Image, Weather
 
 _NEWEST_FRAME_SHARE = 0.4
 """Under a half, so that one odd frame cannot change a settled route, and two can."""

@@ -10,7 +10,7 @@ from skysweep.errors import InputError
 
 # Importing OpenVINO reports to its makers unless this module is unavailable.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-import openvino
+import openvino  # noqa: E402
 
 SHIPPED_MODELS = Path(__file__).parent.parent / "weights"
 

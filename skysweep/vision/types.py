@@ -1,7 +1,7 @@
 """What the vision stages take and give."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ Image = NDArray[np.uint8]
 """Height × width × 3, in OpenCV's blue, green, red order."""
 
 Floats = NDArray[np.float32]
+
+Enhancement = Literal["none", "stretch", "routed", "unified"]
 
 
 class Weather(NamedTuple):

@@ -1,0 +1,5 @@
+# One machine, with only Python installed.
+log:
+  backend: redis
+models:
+  backend: local

@@ -1,0 +1,159 @@
+"""Settings, from lowest rank to highest: the profile, a YAML file, the environment, the command line."""
+
+import os
+import re
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from skysweep.errors import InputError
+from skysweep.vision.types import Enhancement
+
+_PREFIX = "SKYSWEEP_"
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class LogSettings(_Section):
+    backend: Literal["redis", "kafka"] = "redis"
+    """What holds the packet log; set by the profile."""
+    kafka_address: str | None = None
+    """Your brokers, as `host:port,host:port`. Unset, a local one is started."""
+    kafka_topic: str = Field("skysweep.packets", pattern=r"^[A-Za-z0-9._-]{1,200}$")
+    """The topic, created if it is missing."""
+    retention_hours: float = Field(72, gt=0)
+    """How long video stays in the log."""
+
+
+class ModelSettings(_Section):
+    backend: Literal["local", "triton"] = "local"
+    """Where the models run; set by the profile."""
+    triton_address: str | None = None
+    """Your server's gRPC `host:port`. Unset, a local one is started."""
+    folder: Path | None = None
+    """Exported models that replace the shipped ones of the same name."""
+    enhancement: Enhancement | None = None
+    """`none`, `stretch`, `routed` or `unified`. Unset, the detector's own choice."""
+    edge_filter: bool | None = None
+    """Sharpen before detecting. Unset, the detector's own choice."""
+
+
+class SearchSettings(_Section):
+    look_interval_s: float = Field(1.0, ge=0.01, le=10)
+    """The usual time between analysed frames; a fast or turning camera gets more."""
+    alert_confidence: float = Field(0.7, gt=0, lt=1)
+    """The confidence at which an incident becomes an alert."""
+    gps_error_m: float = Field(2.0, gt=0, le=50)
+    """The standard deviation of a drone's position, on each axis."""
+    compass_error_deg: float = Field(2.0, ge=0, le=45)
+    """The standard deviation of the camera's heading."""
+
+
+class RaySettings(_Section):
+    address: str | None = None
+    """Your cluster, as `ray.init` takes it. Unset, a local one is started."""
+    ingest_actors: int | None = Field(None, ge=1, le=32)
+    """Unset, one a core, up to 8."""
+    application: str = "skysweep.actors.cluster:run"
+    """The import path of what puts the actors and the API on Ray."""
+
+
+class Settings(BaseSettings):
+    """Use `load_settings` to read them."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX, env_nested_delimiter="__", frozen=True, use_attribute_docstrings=True
+    )
+
+    profile: Literal["embedded", "fleet"] = "embedded"
+    """`embedded` or `fleet`."""
+    data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("skysweep"))
+    """Holds one operation: incidents, video, logs and the token."""
+    cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("skysweep"))
+    """Holds the programs that Skysweep fetches."""
+    port: int = Field(8080, ge=1, le=65535)
+    """Of the map and API, on 127.0.0.1."""
+    token: SecretStr | None = None
+    """For the map and API. Unset, one is made and kept in the data folder."""
+    redis_url: SecretStr | None = None
+    """Your server, as `redis://:password@host:port/0`. Unset, a local one is started."""
+    log: LogSettings = LogSettings()
+    models: ModelSettings = ModelSettings()
+    search: SearchSettings = SearchSettings()
+    ray: RaySettings = RaySettings()
+
+    @field_validator("data_dir", "cache_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().absolute()
+
+    @field_validator("token")
+    @classmethod
+    def _hard_to_guess(cls, token: SecretStr | None) -> SecretStr | None:
+        if token is not None and not re.fullmatch(r"[A-Za-z0-9._~-]{16,256}", token.get_secret_value()):
+            raise ValueError("must be 16 to 256 letters, digits and . _ ~ -")
+        return token
+
+
+def load_settings(config: Path | None = None, **options: object) -> Settings:
+    """Read the settings; `options` that are not None come from the command line."""
+    for name in os.environ:
+        key = name.upper().removeprefix(_PREFIX).split("__")[0].lower()
+        if name.upper().startswith(_PREFIX) and key not in Settings.model_fields:
+            raise InputError(f"unknown setting {name} in the environment")
+    try:
+        environment = EnvSettingsSource(Settings)()
+    except SettingsError as error:
+        raise InputError(f"a {_PREFIX} variable cannot be read: {error}") from error
+    given = {name: value for name, value in options.items() if value is not None}
+    chosen = _overlay(_overlay(_read_yaml(config) if config else {}, environment), given)
+    profile = "fleet" if chosen.get("profile") == "fleet" else "embedded"
+    defaults = yaml.safe_load((files("skysweep.configs") / f"{profile}.yaml").read_bytes())
+    try:
+        return Settings(**_overlay(defaults, chosen))
+    except ValidationError as error:
+        raise InputError("; ".join(map(_describe, error.errors()))) from None  # The cause may quote a secret.
+
+
+def _describe(problem: Any) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    return (
+        f"unknown setting {key}"
+        if problem["type"] == "extra_forbidden"
+        else f"setting {key}: {problem['msg']}"
+    )
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
+    except (yaml.YAMLError, ValueError):
+        raise InputError(f"{path}: not YAML text in UTF-8") from None
+    if not isinstance(content, dict | None):
+        raise InputError(f"{path}: expected lines of the form `name: value`")
+    for key in content or {}:
+        if key not in Settings.model_fields:
+            raise InputError(f"{path}: unknown setting {key}")
+    return content or {}
+
+
+def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(under)
+    for key, value in over.items():
+        if value is None and key in {"log", "models", "search", "ray"}:
+            continue  # A section whose lines are all commented out.
+        both_sections = isinstance(value, dict) and isinstance(under.get(key), dict)
+        merged[key] = _overlay(under[key], value) if both_sections else value
+    return merged
