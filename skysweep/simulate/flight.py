@@ -43,7 +43,7 @@ class Flight:
     """East and north; added to the recorded position, as `compass_bias_deg` is to the recorded yaw."""
     compass_bias_deg: float = 0.0
     start_time: datetime | None = None
-    """Now, in UTC, if None."""
+    """Now if None. Like DJI's, the SRT holds local time with no zone."""
 
     def __post_init__(self) -> None:
         if self.frame_rate < 1 or self.frame_count < 1:
@@ -104,7 +104,7 @@ def _cue(index: int, camera: Camera, flight: Flight, start_time: datetime) -> st
 
 def write_flight(scene: Scene, flight: Flight, path: Path) -> Path:
     """Record the flight as the video `path`, such as alpha.mp4, and alpha.SRT beside it. Returns `path`."""
-    start_time = flight.start_time or datetime.now(UTC)
+    start_time = (flight.start_time or datetime.now(UTC)).astimezone()
     cues = []
     with H264Writer(path, flight.size_px, flight.frame_rate, flight.keyframe_interval_s) as video:
         for index, (camera, view) in enumerate(film(scene, flight)):

@@ -19,7 +19,8 @@ _CLEARING_M = 2.0
 
 
 def _ramp(field: NDArray[np.floating], start: float, end: float) -> Floats:
-    return np.asarray(np.clip((field - start) / (end - start), 0, 1), np.float32)
+    share: Floats = np.clip((field - start) / (end - start), 0, 1, dtype=np.float32)
+    return share
 
 
 class _Painter:
@@ -35,9 +36,7 @@ class _Painter:
         self.tracks = np.zeros(self.shape, np.uint8)
 
     def varied(self, colour: Sequence[float], spread: float = 0.04) -> Floats:
-        return (np.array(colour) * self.rng.normal(1, spread, 3) * self.rng.normal(1, spread)).astype(
-            np.float32
-        )
+        return np.asarray(colour * self.rng.normal(1, spread, 3) * self.rng.normal(1, spread), np.float32)
 
     def clouds(self, feature_m: float, octaves: int, shape: tuple[int, ...] | None = None) -> Floats:
         height, width = shape or self.shape
