@@ -17,6 +17,11 @@ from skysweep.vision.types import Enhancement
 _PREFIX = "SKYSWEEP_"
 
 
+def available_cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
@@ -59,8 +64,8 @@ class SearchSettings(_Section):
 class RaySettings(_Section):
     address: str | None = None
     """Your cluster, as `ray.init` takes it. Unset, a local one is started."""
-    ingest_actors: int | None = Field(None, ge=1, le=32)
-    """Unset, one a core, up to 8."""
+    ingest_actors: int = Field(default_factory=lambda: min(available_cores(), 8), ge=1, le=32)
+    """By default one a core, up to 8."""
     application: str = "skysweep.actors.cluster:run"
     """The import path of what puts the actors and the API on Ray."""
 
@@ -88,6 +93,18 @@ class Settings(BaseSettings):
     models: ModelSettings = ModelSettings()
     search: SearchSettings = SearchSettings()
     ray: RaySettings = RaySettings()
+
+    def with_local_models(self) -> "Settings":
+        """The same, but running the models in this process."""
+        return self.model_copy(update={"models": self.models.model_copy(update={"backend": "local"})})
+
+    def in_scratch_folder(self, folder: Path) -> "Settings":
+        """The same, but storing nothing on the user's own servers or in their operation."""
+        log, ray = (
+            self.log.model_copy(update={"kafka_address": None}),
+            self.ray.model_copy(update={"address": None}),
+        )
+        return self.model_copy(update={"data_dir": folder, "redis_url": None, "log": log, "ray": ray})
 
     @field_validator("data_dir", "cache_dir")
     @classmethod

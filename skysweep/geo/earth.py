@@ -16,6 +16,10 @@ class Position(NamedTuple):
     latitude: float
     longitude: float
 
+    def to_coordinates(self) -> list[float]:
+        """In GeoJSON's order, longitude first, to a centimetre."""
+        return [round(self.longitude, 7), round(self.latitude, 7)]
+
 
 def wrap_deg(angle_deg: float) -> float:
     """The same direction, from −180 up to 180."""

@@ -8,15 +8,11 @@ from skysweep.errors import InputError
 from skysweep.telemetry.pose import PoseTrack
 from skysweep.telemetry.srt import Telemetry, find_srt, read_srt
 from skysweep.transport.messages import Chunk, Recording
+from skysweep.video.files import printable
 from skysweep.video.reader import Packet, VideoFile
 
 _CHUNK_S = 0.5
 _CHUNK_BYTES = 512 * 2**10
-
-
-def printable(text: str) -> str:
-    """`text` with `_` for control characters, and for bytes of a file name that are not UTF-8."""
-    return "".join(character if character.isprintable() else "_" for character in text)
 
 
 def read_chunks(

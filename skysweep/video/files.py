@@ -1,6 +1,7 @@
 """Finding pictures and videos, and reading a picture."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import cast
 
@@ -12,6 +13,8 @@ from skysweep.vision.types import Image
 
 PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 VIDEO_SUFFIXES = frozenset({".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".mts", ".ts", ".webm"})
+
+_MAX_STEM_LENGTH = 100
 
 
 def find_files(
@@ -38,6 +41,26 @@ def find_files(
             if file.resolve() not in seen:
                 seen.add(file.resolve())
                 yield file
+
+
+def printable(text: str) -> str:
+    """`text` with `_` for control characters, and for bytes of a file name that are not UTF-8."""
+    return "".join(character if character.isprintable() else "_" for character in text)
+
+
+def unique_stems(paths: Sequence[Path]) -> list[str]:
+    """A name for each file: its stem, numbered where several memory cards hold a `DJI_0001`."""
+    stems = [printable(path.stem)[:_MAX_STEM_LENGTH].strip() or "_" for path in paths]
+    counts = Counter(stem.casefold() for stem in stems)
+    taken, names = set(counts), []
+    for stem in stems:
+        name, number = stem, 0
+        while counts[stem.casefold()] > 1 and name.casefold() in taken:
+            number += 1
+            name = f"{stem}-{number}"
+        taken.add(name.casefold())
+        names.append(name)
+    return names
 
 
 def require_content(path: Path) -> None:

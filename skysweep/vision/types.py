@@ -13,6 +13,9 @@ Floats = NDArray[np.float32]
 
 Enhancement = Literal["none", "stretch", "routed", "unified"]
 
+DEFAULT_MIN_SCORE = 0.4
+"""For a single picture, where no second look will settle a weaker box."""
+
 
 class Weather(NamedTuple):
     """The predictor's independent probabilities; above 0.5 a condition holds."""

@@ -1,0 +1,89 @@
+"""Options and reporting that several commands share."""
+
+import logging
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn, TypeVar
+
+import click
+from tqdm import tqdm
+
+from skysweep.errors import SkysweepError
+
+if TYPE_CHECKING:
+    from skysweep.services.stack import Stack
+
+F = TypeVar("F", bound=Callable[..., object])
+
+path_type = click.Path(path_type=Path, readable=False)
+
+config_option = click.option("--config", type=path_type, metavar="FILE", help="A YAML file of settings.")
+profile_option = click.option(
+    "--profile", type=click.Choice(["embedded", "fleet"]), help="[default: embedded]"
+)
+data_dir_option = click.option("--data-dir", type=path_type, metavar="DIR", help="The operation's folder.")
+port_option = click.option("--port", type=int, metavar="N", help="Of the map and API.  [default: 8080]")
+
+
+def server_options(command: F) -> F:
+    """Those of `up` and `demo`."""
+    return profile_option(config_option(port_option(data_dir_option(command))))
+
+
+def show_notices() -> None:
+    """Print the library's notices, such as a download, on standard error."""
+    logger = logging.getLogger("skysweep")
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(logging.INFO)
+
+
+class Failures:
+    """Prints each bad file's line as it comes; the command goes on, and exits with 1 at its end."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def __call__(self, error: SkysweepError) -> None:
+        self.count += 1
+        tqdm.write(f"Error: {error}", file=sys.stderr)
+
+    def exit(self) -> NoReturn:
+        raise click.exceptions.Exit(1 if self.count else 0)
+
+
+def interrupt_on_signals() -> None:
+    """Make `kill` and a closed terminal act as Ctrl-C, and let only the first of them interrupt."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` asks for it to be ignored.
+        numbers.append(signal.SIGHUP)
+
+    def interrupt(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in numbers:
+        signal.signal(number, interrupt)
+
+
+@contextmanager
+def until_interrupted() -> Iterator[None]:
+    """For a server, Ctrl-C is the ordinary way to end."""
+    show_notices()
+    interrupt_on_signals()
+    try:
+        yield
+    except KeyboardInterrupt:
+        click.echo("Stopped.", err=True)
+
+
+def watch(stack: "Stack") -> NoReturn:
+    """Keep the servers running until Ctrl-C."""
+    interrupt_on_signals()  # Ray has put its own handler on SIGTERM.
+    while True:
+        time.sleep(2)
+        stack.revive()

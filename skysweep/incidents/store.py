@@ -1,0 +1,92 @@
+"""Reads an operation from Redis, and queues writes to it."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from redis import Redis
+from redis.client import Pipeline
+
+from skysweep.errors import ServiceError
+from skysweep.geo.earth import Position
+from skysweep.incidents import keys
+from skysweep.incidents.drone import Drone
+from skysweep.incidents.incident import Incident
+
+_KEPT_EVENTS = 10_000
+
+
+class Store:
+    """The incidents, pictures and drones of one operation."""
+
+    def __init__(self, redis: Redis) -> None:
+        self.redis: Any = redis  # redis-py types each reply as possibly awaitable.
+
+    def check_format(self) -> None:
+        """Mark an empty store with the format version, and refuse one that a later release wrote."""
+        self.redis.set(keys.FORMAT, keys.FORMAT_VERSION, nx=True)
+        if (version := int(self.redis.get(keys.FORMAT))) != keys.FORMAT_VERSION:
+            raise ServiceError(
+                f"the stored operation has format version {version}, and this Skysweep reads "
+                f"{keys.FORMAT_VERSION}: upgrade Skysweep"
+            )
+
+    def silent_actors(self, count: int) -> int:
+        """How many of the ingest actors have shown no sign of life lately."""
+        return count - int(self.redis.exists(*map(keys.heartbeat, range(count))))
+
+    def incidents(self, ids: Sequence[int] | None = None) -> list[Incident]:
+        """Those with the given ids, or all."""
+        if ids is None:
+            records = self.redis.hvals(keys.INCIDENTS)
+        else:
+            records = self.redis.hmget(keys.INCIDENTS, ids) if ids else []
+        return [Incident.model_validate_json(record) for record in records if record is not None]
+
+    def incidents_near(self, centre: Position, radius_m: float) -> list[Incident]:
+        """By the geo-index, in the order that they were made."""
+        ids = self.redis.geosearch(
+            keys.GEO, longitude=centre.longitude, latitude=centre.latitude, radius=radius_m, unit="m"
+        )
+        return self.incidents(sorted(map(int, ids)))
+
+    def picture(self, incident: int) -> bytes | None:
+        picture: bytes | None = self.redis.hget(keys.PICTURES, incident)
+        return picture
+
+    def drones(self) -> list[Drone]:
+        return sorted(map(Drone.model_validate_json, self.redis.hvals(keys.DRONES)), key=lambda each: each.id)
+
+    def drone(self, drone: str) -> Drone:
+        """The drone's record, or a blank one."""
+        record = self.redis.hget(keys.DRONES, drone)
+        return Drone.model_validate_json(record) if record else Drone(id=drone)
+
+    def update_drone(self, drone: str, change: Callable[[Drone], None]) -> None:
+        """Needs no lock, since one actor handles all of a drone's messages."""
+        record = self.drone(drone)
+        change(record)
+        with self.redis.pipeline() as pipe:
+            queue_drone(pipe, record)
+            pipe.execute()
+
+
+def queue_incident(pipe: Pipeline, incident: Incident, picture: bytes | None) -> None:
+    """Add the writing of an incident, its index entry and its event to a transaction."""
+    incident.revision += 1
+    pipe.hset(keys.INCIDENTS, str(incident.id), incident.model_dump_json())
+    if picture is not None:
+        pipe.hset(keys.PICTURES, mapping={str(incident.id): picture})
+    if incident.position is not None:
+        pipe.geoadd(keys.GEO, [incident.position.longitude, incident.position.latitude, incident.id])
+    _queue_event(pipe, "incident", incident.to_feature())
+
+
+def queue_drone(pipe: Pipeline, drone: Drone) -> None:
+    """Add the writing of a drone and its event to a transaction."""
+    pipe.hset(keys.DRONES, drone.id, drone.model_dump_json())
+    _queue_event(pipe, "drone", drone.to_json())
+
+
+def _queue_event(pipe: Pipeline, kind: str, content: dict[str, Any]) -> None:
+    pipe.xadd(keys.EVENTS, {"type": kind, "data": json.dumps(content)}, maxlen=_KEPT_EVENTS)

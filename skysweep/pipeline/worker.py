@@ -1,0 +1,40 @@
+"""Keeps an `Ingest` going while services fail and return."""
+
+import logging
+import time
+from contextlib import closing
+from typing import NoReturn
+
+import cv2
+
+from skysweep.incidents import keys
+from skysweep.incidents.store import Store
+from skysweep.pipeline.backends import analyser_factory, open_log
+from skysweep.pipeline.ingest import Ingest
+from skysweep.services.redis_client import connect
+from skysweep.settings import Settings, available_cores
+from skysweep.transport.log import PARTITIONS
+
+_HEARTBEAT_S = 30
+_RETRY_S = 1.0
+
+logger = logging.getLogger(__name__)
+
+
+def run_worker(settings: Settings, index: int) -> NoReturn:
+    """Do the share of the work that falls to ingest actor `index`."""
+    count = settings.ray.ingest_actors
+    cv2.setNumThreads(1)
+    store = Store(connect(settings))
+    partitions = range(index, PARTITIONS, count)
+    while True:
+        try:
+            new_analyser = analyser_factory(settings, threads=max(available_cores() // count, 1))
+            with closing(open_log(settings).reader(partitions)) as reader:
+                ingest = Ingest(reader, store, new_analyser, settings.search)
+                while True:
+                    store.redis.set(keys.heartbeat(index), 1, ex=_HEARTBEAT_S)
+                    ingest.step(timeout_s=0.5)
+        except Exception as error:  # Giving up would leave these drones unwatched.
+            logger.warning("ingest actor %d starts again from its last offsets: %r", index, error)
+            time.sleep(_RETRY_S)

@@ -1,0 +1,96 @@
+"""What `doctor` looks at."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from skysweep.errors import ServiceError, SkysweepError
+from skysweep.pipeline.backends import open_ensemble, open_log, require_fleet_extra
+from skysweep.services.kafka_server import JAVA, KAFKA
+from skysweep.services.programs import Download, Program
+from skysweep.services.redis_client import connect, redis_errors
+from skysweep.services.redis_server import REDIS
+from skysweep.services.triton_server import TRITON
+from skysweep.settings import Settings
+
+_LEAST_FREE_GB = 2
+
+
+class Check(NamedTuple):
+    subject: str
+    ok: bool
+    detail: str
+
+
+def run_checks(settings: Settings, fetch: bool) -> Iterator[Check]:
+    """Everything that `up` needs with these settings; with `fetch`, missing programs are installed."""
+
+    def program(needed: Program | Download) -> Check:
+        def find() -> str:
+            place = needed.fetch(settings.cache_dir) if fetch else needed.find(settings.cache_dir)
+            if place is None:
+                profile = " --profile fleet" if needed is not REDIS else ""
+                raise ServiceError(
+                    f"the first start fetches it, or run `skysweep doctor --fetch{profile}` now"
+                )
+            return str(place)
+
+        return _check(needed.title, find)
+
+    yield _check("Models", lambda: _run_models(settings.with_local_models()))
+    yield _check("Data folder", lambda: _data_folder(settings))
+    yield _check("Redis", lambda: _ping_redis(settings)) if settings.redis_url else program(REDIS)
+    if settings.log.backend == "kafka" or settings.models.backend == "triton":
+        yield _check("Fleet extra", _fleet_extra)
+    if settings.log.backend == "kafka":
+        if settings.log.kafka_address:
+            yield _check("Apache Kafka", lambda: _reach_kafka(settings))
+        else:
+            yield from map(program, (JAVA, KAFKA))
+    if settings.models.backend == "triton":
+        yield (
+            _check("Triton", lambda: _run_models(settings))
+            if settings.models.triton_address
+            else program(TRITON)
+        )
+
+
+def _check(subject: str, probe: Callable[[], str]) -> Check:
+    try:
+        return Check(subject, True, probe())
+    except (SkysweepError, OSError) as error:
+        return Check(subject, False, str(error))
+
+
+def _run_models(settings: Settings) -> str:
+    open_ensemble(settings, threads=1).analyse(np.zeros((64, 64, 3), np.uint8))
+    return "the ensemble runs"
+
+
+def _data_folder(settings: Settings) -> str:
+    folder = settings.data_dir
+    nearest = next(each for each in [folder, *folder.parents] if each.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise ServiceError(f"{folder} cannot be written: set data_dir to another folder")
+    if (free_gb := shutil.disk_usage(nearest).free / 1e9) < _LEAST_FREE_GB:
+        raise ServiceError(f"{folder} has {free_gb:.1f} GB free, and a drone sends about 2 GB an hour")
+    return f"{folder}, {free_gb:.0f} GB free"
+
+
+def _ping_redis(settings: Settings) -> str:
+    with connect(settings) as redis, redis_errors(redis):
+        redis.ping()
+    return "your server answers"
+
+
+def _fleet_extra() -> str:
+    require_fleet_extra()
+    return "installed"
+
+
+def _reach_kafka(settings: Settings) -> str:
+    open_log(settings).writer().close()
+    return f"{settings.log.kafka_address} has the topic {settings.log.kafka_topic}"

@@ -1,0 +1,89 @@
+"""A server that runs as our child, and never outlives us."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from skysweep.errors import ServiceError
+
+LOOPBACK = "127.0.0.1"
+
+_START_TIMEOUT_S = 180
+_STOP_TIMEOUT_S = 15
+_WATCHDOG = Path(__file__).with_name("watchdog.py")
+
+
+def claim_port(port: int = 0) -> int:
+    """`port`, or with 0 any free one; raises `ServiceError` if it is taken."""
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((LOOPBACK, port))
+        except OSError as error:
+            raise ServiceError(
+                f"port {port} cannot be used ({error.strerror}): choose another with --port"
+            ) from error
+        return int(probe.getsockname()[1])
+
+
+def write_private(path: Path, text: str) -> None:
+    """Write a file that only its owner can read, whole or not at all."""
+    partial = path.with_name(f".{path.name}.partial")
+    partial.touch(0o600)
+    partial.write_text(text, encoding="utf-8")
+    partial.replace(path)
+
+
+@dataclass
+class Server:
+    name: str
+    command: Sequence[str | Path]
+    log: Path
+    is_ready: Callable[[], bool]
+    folder: Path
+    environment: Mapping[str, str] = field(default_factory=dict)
+    _process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def start(self) -> None:
+        """In a session of its own, so that Ctrl-C reaches only us and we stop things in order."""
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        with self.log.open("ab") as log:
+            self._process = subprocess.Popen(
+                [sys.executable, "-IS", _WATCHDOG, *self.command],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                cwd=self.folder,
+                env={**os.environ, **self.environment},
+                start_new_session=True,
+            )
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + _START_TIMEOUT_S
+        while not self.is_ready():
+            if not self.running or time.monotonic() > deadline:
+                last = self.log.read_text(errors="replace").strip().rpartition("\n")[2][-200:]
+                raise ServiceError(f"{self.name} did not start ({last}): see {self.log}")
+            time.sleep(0.03)
+
+    def stop(self) -> None:
+        if self._process is None or self._process.stdin is None:
+            return
+        self._process.stdin.close()
+        try:
+            self._process.wait(_STOP_TIMEOUT_S + 5)
+        except subprocess.TimeoutExpired:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()

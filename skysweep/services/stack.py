@@ -1,0 +1,70 @@
+"""Starts the servers that the settings give no address for."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from pydantic import SecretStr
+
+from skysweep.incidents.store import Store
+from skysweep.pipeline.backends import open_ensemble, open_log, require_fleet_extra
+from skysweep.services.kafka_server import local_kafka
+from skysweep.services.process import Server
+from skysweep.services.redis_client import connect, redis_errors
+from skysweep.services.redis_server import local_redis
+from skysweep.services.triton_server import local_triton
+from skysweep.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Stack:
+    settings: Settings
+    """With every address filled in."""
+    servers: list[Server]
+
+    def wait_until_ready(self) -> None:
+        """Raises `ServiceError` for the first service, ours or the user's, that cannot be used."""
+        for server in self.servers:
+            server.wait_until_ready()
+        with connect(self.settings) as redis, redis_errors(redis):
+            Store(redis).check_format()
+        open_log(self.settings).writer().close()
+        if self.settings.models.backend == "triton":
+            open_ensemble(self.settings, threads=1)
+
+    def revive(self) -> None:
+        """Start again any server that has died; it keeps its address and its data."""
+        for server in self.servers:
+            if not server.running:
+                logger.warning("%s stopped, and is being started again: see %s", server.name, server.log)
+                server.start()
+
+
+@contextmanager
+def local_servers(settings: Settings, durable: bool = True) -> Iterator[Stack]:
+    """Start them, without waiting for them, and stop them afterwards."""
+    if settings.log.backend == "kafka" or settings.models.backend == "triton":
+        require_fleet_extra()
+    places = settings.data_dir, settings.cache_dir
+    log, models, redis_url = settings.log, settings.models, settings.redis_url
+    servers: list[Server] = []
+    with ExitStack() as stack:
+
+        def start(server: Server, address: str) -> str:
+            stack.callback(server.stop)
+            server.start()
+            servers.append(server)
+            return address
+
+        if redis_url is None:
+            redis_url = SecretStr(start(*local_redis(*places, durable)))
+        if models.backend == "triton" and models.triton_address is None:
+            models = models.model_copy(update={"triton_address": start(*local_triton(*places, models))})
+        if log.backend == "kafka" and log.kafka_address is None:
+            log = log.model_copy(update={"kafka_address": start(*local_kafka(*places))})
+        yield Stack(
+            settings.model_copy(update={"log": log, "models": models, "redis_url": redis_url}), servers
+        )

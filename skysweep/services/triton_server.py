@@ -1,0 +1,87 @@
+"""A local Triton server, from NVIDIA's own wheel, with a Python environment of its own."""
+
+import os
+import platform
+import shutil
+import sys
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+
+import skysweep
+from skysweep.errors import ServiceError
+from skysweep.services.process import LOOPBACK, Server, claim_port
+from skysweep.services.programs import Download, install_conda, run_tool
+from skysweep.settings import ModelSettings
+
+_PYTHON = "3.12"
+_SERVER = Path(f"lib/python{_PYTHON}/site-packages/pytriton/tritonserver")
+_OPENVINO = version("openvino")
+
+
+def _install(folder: Path) -> None:
+    libc, libc_version = platform.libc_ver()
+    if sys.platform != "linux" or libc != "glibc" or tuple(map(int, libc_version.split("."))) < (2, 35):
+        raise ServiceError("it needs Linux with glibc 2.35; elsewhere, set models.triton_address")
+    install_conda([f"python {_PYTHON}.*", "pip"], folder)
+    pip: list[str | Path] = [folder / "bin/python3", "-I", "-m", "pip", "install", "--quiet", "--no-deps"]
+    # With NumPy 2, this server's Python backend returns empty tensors and no error.
+    packages = ["numpy==1.26.4", "opencv-python-headless==4.11.0.86", f"openvino=={_OPENVINO}"]
+    run_tool([*pip, "nvidia-pytriton==0.7.0", *packages])
+    server = folder / _SERVER
+    shutil.copy(
+        server / f"python_backend_stubs/{_PYTHON}/triton_python_backend_stub", server / "backends/python"
+    )
+    # Only libpython goes on the library path: the environment's other libraries would shadow the server's.
+    (folder / "libpython").mkdir()
+    (folder / f"libpython/libpython{_PYTHON}.so.1.0").symlink_to(f"../lib/libpython{_PYTHON}.so.1.0")
+
+
+TRITON = Download("Triton", f"triton-2.51-openvino-{_OPENVINO}", _install)
+
+
+def local_triton(data_dir: Path, cache_dir: Path, models: ModelSettings) -> tuple[Server, str]:
+    """The server, not yet started, and its gRPC address."""
+    from skysweep.vision.routing import Router
+    from skysweep.vision.triton import TritonEnsemble
+
+    router = Router.for_detector(models.folder, models.enhancement, models.edge_filter)
+    prefix, folder, port = TRITON.fetch(cache_dir), data_dir / "triton", claim_port()
+    # A link to this package alone: its neighbours are built for another Python and NumPy.
+    (folder / "path").mkdir(0o700, parents=True, exist_ok=True)
+    (folder / "path/skysweep").unlink(missing_ok=True)
+    (folder / "path/skysweep").symlink_to(Path(skysweep.__file__).parent)
+    command: list[str | Path] = [
+        prefix / _SERVER / "bin/tritonserver",
+        f"--model-repository={files('skysweep.triton_models')}",
+        f"--backend-directory={prefix / _SERVER / 'backends'}",
+        "--backend-config=python,shm-default-byte-size=1048576",
+        "--model-control-mode=explicit",
+        *(
+            f"--load-model={name}"
+            for name in ["skysweep", *(f"enhancer_{each}" for each in router.enhancers)]
+        ),
+        # Clients may not load or unload models, nor reach shared memory.
+        f"--grpc-restricted-protocol=model-repository,shared-memory,trace,logging:nobody={os.urandom(16).hex()}",
+        f"--grpc-address={LOOPBACK}",
+        f"--grpc-port={port}",
+        "--allow-http=false",
+        "--allow-metrics=false",
+        "--exit-timeout-secs=3",
+    ]
+    environment = {
+        "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
+        "LD_LIBRARY_PATH": str(prefix / "libpython"),
+        "PYTHONHOME": str(prefix),
+        "PYTHONPATH": str(folder / "path"),
+        "PYTHONNOUSERSITE": "1",
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "SKYSWEEP_MODELS__FOLDER": str(models.folder.absolute()) if models.folder else "",
+        "SKYSWEEP_MODELS__ENHANCEMENT": router.enhancement,
+        "SKYSWEEP_MODELS__EDGE_FILTER": str(router.edge_filter),
+    }
+    address = f"{LOOPBACK}:{port}"
+    log = data_dir / "logs/triton.log"
+    return Server(
+        "Triton", command, log, lambda: TritonEnsemble(address).is_ready(), folder, environment
+    ), address

@@ -1,0 +1,3 @@
+from skysweep.vision.triton_stages import RouterStage as TritonPythonModel
+
+__all__ = ["TritonPythonModel"]
