@@ -43,10 +43,14 @@ def pick_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether `device` is a card that computes in bfloat16."""
+    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+
+
 def mixed_precision(device: torch.device) -> torch.autocast:
     """bfloat16 on the cards that have it, full precision elsewhere."""
-    enabled = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
 
 
 def read_checkpoint(run_dir: Path) -> dict[str, Any]:
@@ -101,7 +105,7 @@ def fit(
         partial.replace(run_dir / CHECKPOINT)
 
     budget_s = schedule.minutes * 60
-    started = time.monotonic() - spent_s
+    started: float | None = None
     reported_s = saved_s = spent_s
     recent: list[Tensor] = []
     live, averaged = _floats(model), _floats(average)
@@ -120,6 +124,8 @@ def fit(
             steps += 1
             torch._foreach_lerp_(averaged, live, max(0.001, 9 / (steps + 8)))
             recent.append(parts.detach())
+            # The first step compiles and tunes kernels, which would otherwise use up the warm-up.
+            started = started or time.monotonic() - spent_s
             spent_s = time.monotonic() - started
             if spent_s - reported_s >= budget_s / _REPORTS_A_RUN or spent_s >= budget_s:
                 means = dict(zip(named, torch.stack(recent).mean(0).tolist(), strict=True))

@@ -1,0 +1,91 @@
+"""`skysweep train`."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from skysweep.training import train_extra
+
+if TYPE_CHECKING:
+    from skysweep.training.corpus import Corpus
+    from skysweep.training.detector import Run
+    from skysweep.training.recipe import Recipe
+
+_PATH = click.Path(path_type=Path)
+_SHARED_OPTIONS = (
+    click.argument("data", type=_PATH),
+    click.option("--out", type=_PATH, required=True, help="The run's folder, for its checkpoint and plot."),
+    click.option(
+        "--recipe", type=_PATH, help="Sources within DATA, and settings. Without it DATA is one set."
+    ),
+    click.option(
+        "--minutes", type=click.FloatRange(0, min_open=True), default=30.0, help="The time to train."
+    ),
+    click.option("--resume", is_flag=True, help="Go on with the run in --out; its minutes count."),
+    click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto"),
+    click.option(
+        "--workers", type=click.IntRange(0), help="Processes that make samples.  [default: by device]"
+    ),
+)
+
+
+def _shared_options(function: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_SHARED_OPTIONS):
+        function = option(function)
+    return function
+
+
+@click.group()
+def command() -> None:
+    """Train a model on your own pictures; `skysweep export` then makes it usable."""
+
+
+@command.command()
+@_shared_options
+@click.option("--start", default="shipped", help="shipped, imagenet, or the folder of an exported detector.")
+def detector(data: Path, start: str, **options: Any) -> None:
+    """Train the detector on DATA: a COCO file, or a folder with COCO, YOLO or Pascal VOC labels."""
+    with train_extra():
+        from skysweep.training.detector import starting_weights, train_detector
+
+    weights = starting_weights(start)
+    train_detector(data, *_prepare(data, **options), weights)
+    _say_done(options["out"])
+
+
+@command.command()
+@_shared_options
+def predictor(data: Path, **options: Any) -> None:
+    """Train the weather predictor on the clear pictures that --recipe lists within DATA."""
+    with train_extra():
+        from skysweep.training.predictor import train_predictor
+
+    train_predictor(*_prepare(data, **options))
+    _say_done(options["out"])
+
+
+def _prepare(
+    data: Path, out: Path, recipe: Path | None, minutes: float, resume: bool, device: str, workers: int | None
+) -> tuple["Corpus", "Recipe", "Run"]:
+    from skysweep.training.corpus import load_corpus
+    from skysweep.training.detector import Run
+    from skysweep.training.loop import pick_device
+    from skysweep.training.recipe import Recipe, read_recipe
+
+    chosen = pick_device(device)
+    if workers is None:
+        workers = min(16, (os.cpu_count() or 1) - 1) if chosen.type == "cuda" else 0
+    settings = read_recipe(recipe) if recipe else Recipe()
+    corpus = load_corpus(data, settings)
+    count = sum(map(len, corpus.training.values()))
+    click.echo(
+        f"Training on {count} pictures on {chosen}; {len(corpus.calibration)} more are kept to calibrate on."
+    )
+    return corpus, settings, Run(out, minutes, chosen, workers, resume)
+
+
+def _say_done(out: Path) -> None:
+    click.echo(f"The losses are plotted in {out / 'losses.png'}. Next: skysweep export {out} --out MODEL_DIR")

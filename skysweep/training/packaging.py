@@ -1,0 +1,50 @@
+"""Turns a training run into the files of a model folder."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+from torch import nn
+
+from skysweep.errors import InputError
+from skysweep.training.detector import WEIGHTS
+from skysweep.training.export import export_onnx
+from skysweep.training.loop import read_checkpoint
+from skysweep.training.network import DetectorNetwork
+from skysweep.training.predictor import PredictorNetwork
+from skysweep.vision.detector import DetectorSpec
+from skysweep.vision.predictor import SIDE_PX
+
+
+def export_run(run_dir: Path, model_dir: Path) -> str:
+    """Write the model that `run_dir` trained into `model_dir`, and return which it is."""
+    checkpoint = read_checkpoint(run_dir)
+    exporters = {"detector": _export_detector, "predictor": _export_predictor}
+    kind = str(checkpoint["notes"].get("model"))
+    if kind not in exporters:
+        raise InputError(f"{run_dir}: trained none of {', '.join(exporters)}")
+    exporters[kind](checkpoint, model_dir)
+    return kind
+
+
+def _export_detector(checkpoint: dict[str, Any], model_dir: Path) -> None:
+    notes = checkpoint["notes"]
+    network = DetectorNetwork(len(notes["classes"]))
+    network.load_state_dict(checkpoint["average"])
+    example = {"images": torch.zeros(1, 128, 128, 3, dtype=torch.uint8)}
+    export_onnx(network, example, ["logits", "edges"], model_dir / "detector.onnx", {"images": [0, 1, 2]})
+    weights = {
+        name: value.half() if value.ndim > 1 else value for name, value in network.state_dict().items()
+    }
+    save_file(weights, model_dir / WEIGHTS)
+    DetectorSpec(tuple(notes["classes"]), notes["metres_per_pixel"], edge_filter=notes["edge_filter"]).save(
+        model_dir
+    )
+
+
+def _export_predictor(checkpoint: dict[str, Any], model_dir: Path) -> None:
+    network = PredictorNetwork()
+    network.load_state_dict(checkpoint["average"])
+    example = {"images": torch.zeros(1, SIDE_PX, SIDE_PX, 3, dtype=torch.uint8)}
+    export_onnx(nn.Sequential(network, nn.Sigmoid()), example, ["weather"], model_dir / "predictor.onnx")

@@ -1,0 +1,174 @@
+"""The published degradation predictor, with a fourth output for thermal cameras, and its training."""
+
+from itertools import pairwise
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from skysweep.simulate.noise import clouds, log_uniform, resized
+from skysweep.simulate.weather import CONDITIONS, degrade
+from skysweep.training.cameras import in_palette, recoloured, recorded, through_lens
+from skysweep.training.corpus import Corpus
+from skysweep.training.crops import PicturePicker
+from skysweep.training.detector import Run
+from skysweep.training.loop import fit, mixed_precision
+from skysweep.training.pool import SamplePool
+from skysweep.training.recipe import Recipe
+from skysweep.vision.predictor import SIDE_PX, thumbnail
+from skysweep.vision.types import Image, Weather
+
+_WIDTHS = (3, 16, 32, 32, 48, 48)
+_DIM_LEVEL, _DARK_LEVEL = 70, 45
+
+
+class PredictorNetwork(nn.Module):
+    """Five strided convolutions and two dense layers, from 256 × 256 × 3 bytes to the logits of `Weather`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Exporting folds each batch normalisation into its convolution, which leaves the published layers.
+        blocks = [
+            nn.Sequential(
+                nn.Conv2d(inputs, outputs, 3, 2, 1, bias=False), nn.BatchNorm2d(outputs), nn.LeakyReLU(0.1)
+            )
+            for inputs, outputs in pairwise(_WIDTHS)
+        ]
+        flat = _WIDTHS[-1] * (SIDE_PX // 32) ** 2
+        dense = [
+            nn.Flatten(),
+            nn.Dropout(0.2),
+            nn.Linear(flat, 64),
+            nn.LeakyReLU(0.1),
+            nn.Linear(64, len(Weather._fields)),
+        ]
+        self.layers = nn.Sequential(*blocks, *dense)
+
+    def forward(self, images: Tensor) -> Tensor:
+        logits: Tensor = self.layers(images.permute(0, 3, 1, 2).float() / 128 - 1)
+        return logits
+
+
+class Scenes:
+    """Makes one thumbnail a call, with the conditions that hold in it."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._pick = PicturePicker(corpus)
+
+    def __call__(self, rng: np.random.Generator) -> dict[str, NDArray[np.generic]]:
+        """`image`, and `truth` in the order of `Weather`: 1, 0, or −1 where either answer is fair."""
+        source, picture = self._pick(rng)
+        image = _random_window(picture.image, rng)
+        truth = dict.fromkeys(Weather._fields, 0.0)
+        if source.thermal:
+            image, truth["thermal"] = through_lens(in_palette(image, rng), rng), 1
+        else:
+            image = _in_weather(through_lens(recoloured(image, rng, 0.7), rng), truth, rng)
+        return {"image": thumbnail(recorded(image, rng)), "truth": np.array([*truth.values()], np.float32)}
+
+
+def _random_window(image: Image, rng: np.random.Generator) -> Image:
+    height, width = image.shape[:2]
+    share = log_uniform(rng, min(1.0, 200 / min(height, width)), 1.0)
+    rows, columns = (max(1, round(side * share * rng.uniform(0.75, 1))) for side in (height, width))
+    top, left = rng.integers(height - rows + 1), rng.integers(width - columns + 1)
+    window = image[top : top + rows, left : left + columns]
+    return np.asarray(cv2.resize(window, rng.integers(SIDE_PX, 2 * SIDE_PX, 2).tolist()), np.uint8)
+
+
+def _in_weather(image: Image, truth: dict[str, float], rng: np.random.Generator) -> Image:
+    """The picture in a random condition or in none, which is noted in `truth`."""
+    kind, level = rng.random(), image[::8, ::8].mean()
+    if level < _DIM_LEVEL:
+        truth["dark"] = -1 if level < _DARK_LEVEL else 0
+    if kind < 0.12:
+        return degrade(image, "fog", rng.uniform(0, 0.3), rng)
+    if kind < 0.2:
+        return _under_sky(image, rng)
+    if kind < 0.42:
+        return image
+    if kind < 0.54:
+        truth["fog"] = 1
+        return _deep_fog(image, rng)
+    if kind < 0.64:
+        truth["dark"] = 1
+        return _lit_night(image, rng)
+    condition = str(rng.choice(CONDITIONS))
+    strength = rng.uniform(0.4, 1)
+    truth |= dict.fromkeys(condition.split("_"), 1.0)
+    if "fog" in condition and strength < 0.55:
+        truth["fog"] = -1
+    image = degrade(image, condition, strength, rng)
+    if "dark" in condition and image[::8, ::8].mean() > 90:
+        truth["dark"] = -1
+    return image
+
+
+def _veiled(image: Image, transmission: NDArray[np.floating], airlight: NDArray[np.floating]) -> Image:
+    height, width = image.shape[:2]
+    share = resized(transmission.astype(np.float32), height, width)
+    veil = cv2.resize(airlight.clip(0, 255).astype(np.uint8), (width, height))
+    return np.asarray(cv2.blendLinear(image, veil, share, 1 - share), np.uint8)
+
+
+def _deep_fog(image: Image, rng: np.random.Generator) -> Image:
+    """Fog towards the horizon: the foreground shows through and the distance is gone."""
+    rows = np.linspace(0, 1, 32)[:, None]
+    depth = np.exp(rng.uniform(0, 0.5) * clouds(rng, 32, 32, 10)) / np.maximum(
+        rows - rng.uniform(-0.2, 0.6), 0.03
+    )
+    transmission = rng.uniform(0.35, 0.85) ** (depth / depth[-1].mean())
+    colour = rng.uniform(95, 245) * (1 + rng.normal(0, 0.06) * np.array([-1, 0, 0.8]))
+    glow = 1 + rng.uniform(0, 0.08) * clouds(rng, 32, 32, 32, 1) + rng.uniform(-0.05, 0.3) * (0.5 - rows)
+    return _veiled(image, transmission, glow[..., None] * colour)
+
+
+def _under_sky(image: Image, rng: np.random.Generator) -> Image:
+    """Clear ground under a pale sky, which is not fog."""
+    skyline = rng.uniform(0.05, 0.35) + rng.uniform(0, 0.12) * clouds(rng, 1, 64, rng.uniform(3, 30))
+    transmission = ((np.linspace(0, 1, 64)[:, None] - skyline) / log_uniform(rng, 0.01, 0.12)).clip(0, 1)
+    colour = rng.uniform(200, 265) * (1 - rng.uniform(0, 0.15) * np.array([0, 0.5, 1]))
+    return _veiled(image, transmission, colour[None, None])
+
+
+def _lit_night(image: Image, rng: np.random.Generator) -> Image:
+    """A town at night or dusk: deep shadows, pools of coloured light and burnt-out lamps."""
+    height, width = image.shape[:2]
+    pools = np.exp(rng.uniform(0.2, 0.9) * clouds(rng, 48, 48, rng.uniform(6, 30)))
+    warmth = rng.normal(0.15, 0.3) + rng.uniform(0, 0.3) * clouds(rng, 48, 48, 24, 1)
+    light = resized(
+        (pools[..., None] * np.exp(warmth[..., None] * np.array([-1.3, 0, 0.6]))).astype(np.float32),
+        height,
+        width,
+    )
+    night = (image / np.float32(255)) ** np.float32(rng.uniform(1, 2)) * light
+    night *= rng.uniform(12, 62) / max(night[::4, ::4].mean(), 1e-3)
+    lamps = np.zeros_like(night)
+    for _ in range(int(log_uniform(rng, 1, 80))):
+        colour = (rng.uniform(300, 900) * rng.uniform(0.3, 1, 3)).tolist()
+        cv2.circle(lamps, rng.integers((width, height)).tolist(), int(log_uniform(rng, 1, 5)), colour, -1)
+    return np.asarray(cv2.convertScaleAbs(night + cv2.blur(lamps, (3, 3))), np.uint8)
+
+
+def train_predictor(corpus: Corpus, recipe: Recipe, run: Run) -> None:
+    """Train on the corpus's pictures, which are taken to be clear; their boxes are not used."""
+    torch.manual_seed(recipe.seed)
+    network = PredictorNetwork().to(run.device)
+    with SamplePool(Scenes(corpus), run.batch(recipe), run.workers, run.device, recipe.seed) as pool:
+
+        def losses(_: PredictorNetwork) -> dict[str, Tensor]:
+            batch = pool.draw()
+            images, truth = batch["image"], batch["truth"]
+            with mixed_precision(run.device):
+                logits = network(images.flip(2) if torch.rand(()) < 0.5 else images)
+            each = functional.binary_cross_entropy_with_logits(
+                logits.float(), truth.clamp(0.01, 0.99), reduction="none"
+            )
+            return dict(zip(Weather._fields, (each * (truth >= 0)).mean(0), strict=True))
+
+        fit(
+            network, losses, run.schedule(recipe), run.folder, resume=run.resume, notes={"model": "predictor"}
+        )

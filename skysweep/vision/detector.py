@@ -1,0 +1,106 @@
+"""Finds people in a picture, at the size given."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from skysweep.errors import InputError
+from skysweep.vision.boxes import areas, distinct, select
+from skysweep.vision.runtime import Network, model_file
+from skysweep.vision.types import Detections, Enhancement, Floats, Image
+
+STRIDE_PX = 4
+"""The network answers for each square of this side."""
+
+FORMAT = 1
+_SIDE_MULTIPLE_PX = 16
+_WEAKEST_PEAK_LOGIT = -2.5
+_MOST_PEAKS = 1000
+
+
+@dataclass(frozen=True)
+class DetectorSpec:
+    """What a detector was trained for, from the `detector.json` beside it."""
+
+    classes: tuple[str, ...]
+    metres_per_pixel: float
+    """The ground resolution to scale frames to."""
+    enhancement: Enhancement = "none"
+    edge_filter: bool = False
+    calibration: tuple[float, float] = (1.0, 0.0)
+    """The slope and offset that turn the network's logit into the log odds that a box is right."""
+
+    @classmethod
+    def load(cls, model_dir: Path | None = None) -> "DetectorSpec":
+        """The specification in `model_dir`, or the shipped one."""
+        path = model_file("detector.json", model_dir)
+        try:
+            fields = json.loads(path.read_text(encoding="utf-8-sig"))
+            if (found := fields["format"]) != FORMAT:
+                raise InputError(
+                    f"{path}: format {found}, but this version of Skysweep reads format {FORMAT}"
+                )
+            slope, offset = map(float, fields["calibration"])
+            spec = cls(
+                tuple(map(str, fields["classes"])),
+                float(fields["metres_per_pixel"]),
+                fields["enhancement"],
+                bool(fields["edge_filter"]),
+                (slope, offset),
+            )
+        except KeyError as error:
+            raise InputError(f"{path}: lacks {error}") from error
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{path}: not a detector's specification: {error}") from error
+        if spec.enhancement not in get_args(Enhancement):
+            raise InputError(f"{path}: enhancement must be none, stretch, routed or unified")
+        if not (spec.classes and spec.metres_per_pixel > 0 and slope > 0):
+            raise InputError(f"{path}: needs a class, and a positive metres_per_pixel and calibration slope")
+        return spec
+
+    def save(self, model_dir: Path) -> None:
+        """Write `detector.json`."""
+        text = json.dumps({"format": FORMAT} | asdict(self), indent=2)
+        (model_dir / "detector.json").write_text(text + "\n", encoding="utf-8")
+
+
+class Detector:
+    """Finds people of about 10 to 100 px. One thread at a time may call it."""
+
+    def __init__(self, model_dir: Path | None = None, threads: int = 0) -> None:
+        self.spec = DetectorSpec.load(model_dir)
+        self._network = Network(model_file("detector.onnx", model_dir), threads)
+
+    def __call__(self, image: Image) -> Detections:
+        """One box on each person, scored by the probability that it is one."""
+        height, width = image.shape[:2]
+        below, beside = -height % _SIDE_MULTIPLE_PX, -width % _SIDE_MULTIPLE_PX
+        padded = cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+        logits, edges = self._network(padded[None])
+        found = _peaks(logits[0], edges[0], width, height)
+        slope, offset = self.spec.calibration
+        return Detections(found.boxes, _sigmoid(slope * found.scores + offset), found.classes)
+
+
+def _peaks(logits: Floats, edges: Floats, width: int, height: int) -> Detections:
+    """The boxes at the local maxima of the best class's logit, with that logit as their score."""
+    best = logits.max(axis=0)
+    rows, columns = np.nonzero(
+        (best > _WEAKEST_PEAK_LOGIT) & (best == cv2.dilate(best, np.ones((3, 3), np.uint8)))
+    )
+    strongest = np.argsort(-best[rows, columns], kind="stable")[:_MOST_PEAKS]
+    rows, columns = rows[strongest], columns[strongest]
+    centres = (np.stack([columns, rows, columns, rows], 1) + 0.5) * STRIDE_PX
+    boxes = (centres + edges[:, rows, columns].T * [-1, -1, 1, 1]).clip(0, [width, height, width, height])
+    classes = logits[:, rows, columns].argmax(axis=0).astype(np.int32)
+    found = Detections(boxes.astype(np.float32), best[rows, columns], classes)
+    return distinct(select(found, areas(found.boxes) >= 4))
+
+
+def _sigmoid(log_odds: NDArray[Any]) -> Floats:
+    return np.asarray(0.5 + 0.5 * np.tanh(log_odds / 2), np.float32)

@@ -1,0 +1,27 @@
+"""Tells fog, darkness, snow and a thermal camera from a thumbnail."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from skysweep.vision.runtime import Network, model_file
+from skysweep.vision.types import Image, Weather
+
+SIDE_PX = 256
+
+
+def thumbnail(image: Image) -> Image:
+    """The predictor's input. It samples pixels, as averaging them would erase flakes and sensor noise."""
+    return np.asarray(cv2.resize(image, (SIDE_PX, SIDE_PX), interpolation=cv2.INTER_LINEAR), np.uint8)
+
+
+class Predictor:
+    """The degradation predictor. One thread at a time may call it."""
+
+    def __init__(self, model_dir: Path | None = None, threads: int = 0) -> None:
+        self._network = Network(model_file("predictor.onnx", model_dir), threads)
+
+    def __call__(self, image: Image) -> Weather:
+        (probabilities,) = self._network(thumbnail(image)[None])
+        return Weather(*probabilities[0].tolist())
