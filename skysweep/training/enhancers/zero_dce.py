@@ -35,10 +35,11 @@ class ZeroDce(Enhancer):
 
     def brighten(self, tiles: Tensor, curves: Tensor) -> Tensor:
         maps = [self.tiling.enlarge(part) for part in curves.chunk(self.head.out_channels // 3, 1)]
+        slopes = [1 + curve for curve in maps]
         for iteration in range(_ITERATIONS):
             # x + A·x·(1 − x), in the order that spares OpenVINO a change of memory layout.
-            scaled = maps[iteration % len(maps)] * tiles
-            tiles = scaled - scaled * tiles + tiles
+            curve, slope = maps[iteration % len(maps)], slopes[iteration % len(maps)]
+            tiles = (slope - curve * tiles) * tiles
         return tiles
 
     def enhance(self, tiles: Tensor) -> Tensor:
