@@ -12,6 +12,3 @@ class IngestActor:
         from skysweep.pipeline.worker import run_worker  # Here, so that the driver never loads it.
 
         threading.Thread(target=run_worker, args=(settings, index), daemon=True).start()
-
-    def started(self) -> None:
-        """Returns once the constructor has run."""

@@ -61,6 +61,15 @@ class SearchSettings(_Section):
     """The standard deviation of the camera's heading."""
 
 
+class TerrainSettings(_Section):
+    files: list[Path] = []
+    """GeoTIFF or SRTM `.hgt` files, or folders of them. Where they overlap, the finest is used."""
+    datum: Literal["sea_level", "ellipsoid"] = "sea_level"
+    """What their heights are measured from."""
+    geoid_m: float | None = Field(None, ge=-110, le=90)
+    """The height of sea level above the ellipsoid here, for telemetry in the other datum."""
+
+
 class RaySettings(_Section):
     address: str | None = None
     """Your cluster, as `ray.init` takes it. Unset, a local one is started."""
@@ -92,6 +101,7 @@ class Settings(BaseSettings):
     log: LogSettings = LogSettings()
     models: ModelSettings = ModelSettings()
     search: SearchSettings = SearchSettings()
+    terrain: TerrainSettings = TerrainSettings()
     ray: RaySettings = RaySettings()
 
     def with_local_models(self) -> "Settings":
@@ -169,7 +179,7 @@ def _read_yaml(path: Path) -> dict[str, Any]:
 def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     merged = dict(under)
     for key, value in over.items():
-        if value is None and key in {"log", "models", "search", "ray"}:
+        if value is None and isinstance(getattr(Settings.model_fields.get(key), "default", None), _Section):
             continue  # A section whose lines are all commented out.
         both_sections = isinstance(value, dict) and isinstance(under.get(key), dict)
         merged[key] = _overlay(under[key], value) if both_sections else value

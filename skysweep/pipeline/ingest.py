@@ -17,7 +17,7 @@ from skysweep.pipeline.analyser import FrameAnalyser
 from skysweep.pipeline.picker import Frame, FramePicker
 from skysweep.settings import SearchSettings
 from skysweep.transport.log import LogReader, Record
-from skysweep.transport.messages import MAX_NAME_LENGTH, Chunk
+from skysweep.transport.messages import MAX_NAME_LENGTH, Chunk, decode
 from skysweep.video.files import printable
 
 IDLE_S = 60.0
@@ -74,7 +74,9 @@ class Ingest:
             self._commit()
 
     def _handle(self, record: Record) -> None:
-        chunk = Chunk.decode(record.message)
+        chunk = decode(record.message)
+        if not isinstance(chunk, Chunk):
+            return
         drone = chunk.recording.drone
         key = drone, chunk.recording.id
         if key not in self._streams:

@@ -10,6 +10,7 @@ from skysweep.errors import InputError
 from skysweep.pipeline.backends import open_log
 from skysweep.settings import Settings
 from skysweep.transport.chunking import read_chunks
+from skysweep.transport.messages import encode
 from skysweep.video.reader import VideoFile
 
 
@@ -32,5 +33,5 @@ def publish_file(
             video_time_s = max([video_time_s, *(packet.video_time_s for packet in chunk.packets)])
             if stop.wait(started + video_time_s / speed - time.monotonic() if speed else 0):
                 return
-            writer.append(drone, chunk.encode())
+            writer.append(drone, encode(chunk))
             on_progress(video_time_s)

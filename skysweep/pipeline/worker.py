@@ -3,6 +3,8 @@
 import logging
 import time
 from contextlib import closing
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
 from typing import NoReturn
 
 import cv2
@@ -25,6 +27,7 @@ def run_worker(settings: Settings, index: int) -> NoReturn:
     """Do the share of the work that falls to ingest actor `index`."""
     count = settings.ray.ingest_actors
     cv2.setNumThreads(1)
+    _log_to(settings.data_dir / "logs" / f"ingest-{index}.log")
     store = Store(connect(settings))
     partitions = range(index, PARTITIONS, count)
     while True:
@@ -38,3 +41,10 @@ def run_worker(settings: Settings, index: int) -> NoReturn:
         except Exception as error:  # Giving up would leave these drones unwatched.
             logger.warning("ingest actor %d starts again from its last offsets: %r", index, error)
             time.sleep(_RETRY_S)
+
+
+def _log_to(path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handler = RotatingFileHandler(path, maxBytes=10 * 2**20, backupCount=1, encoding="utf-8")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.getLogger("skysweep").addHandler(handler)

@@ -1,6 +1,7 @@
 """A server that runs as our child, and never outlives us."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -41,6 +42,12 @@ def write_private(path: Path, text: str) -> None:
     partial.replace(path)
 
 
+def telling_line(output: str) -> str:
+    """The first line of a program's output that names an error, or else its last."""
+    lines = output.strip().splitlines() or ["it printed nothing"]
+    return next((line for line in lines if re.search(r"(?i)error\b|exception\b", line)), lines[-1])[:200]
+
+
 @dataclass
 class Server:
     name: str
@@ -50,6 +57,7 @@ class Server:
     folder: Path
     environment: Mapping[str, str] = field(default_factory=dict)
     _process: subprocess.Popen[bytes] | None = None
+    _log_start: int = 0
 
     @property
     def running(self) -> bool:
@@ -59,6 +67,7 @@ class Server:
         """In a session of its own, so that Ctrl-C reaches only us and we stop things in order."""
         self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("ab") as log:
+            self._log_start = log.tell()
             self._process = subprocess.Popen(
                 [sys.executable, "-IS", _WATCHDOG, *self.command],
                 stdin=subprocess.PIPE,
@@ -73,8 +82,10 @@ class Server:
         deadline = time.monotonic() + _START_TIMEOUT_S
         while not self.is_ready():
             if not self.running or time.monotonic() > deadline:
-                last = self.log.read_text(errors="replace").strip().rpartition("\n")[2][-200:]
-                raise ServiceError(f"{self.name} did not start ({last}): see {self.log}")
+                with self.log.open(errors="replace") as log:
+                    log.seek(self._log_start)
+                    cause = telling_line(log.read())
+                raise ServiceError(f"{self.name} did not start ({cause}): see {self.log}")
             time.sleep(0.03)
 
     def stop(self) -> None:

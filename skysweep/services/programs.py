@@ -13,6 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from skysweep.errors import ServiceError
+from skysweep.services.process import telling_line
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +45,8 @@ class Download:
                     self.install(folder)
                 except ServiceError as error:
                     raise ServiceError(
-                        f"{self.title} could not be fetched ({error}): run `skysweep doctor --fetch` while online"
+                        f"{self.title} could not be fetched ({error}): "
+                        "run `skysweep doctor --fetch` while online"
                     ) from error
                 (folder / ".complete").touch()
         return folder
@@ -117,6 +119,4 @@ def run_tool(
         errors="replace",
     )
     if reply.returncode:
-        lines = (reply.stderr + reply.stdout).strip().splitlines() or [f"exit status {reply.returncode}"]
-        cause = next((line for line in lines if "error" in line.lower()), lines[-1])
-        raise ServiceError(f"{Path(command[0]).name}: {cause[:200]}")
+        raise ServiceError(f"{Path(command[0]).name}: {telling_line(reply.stderr + reply.stdout)}")

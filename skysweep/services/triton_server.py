@@ -15,7 +15,8 @@ from skysweep.services.programs import Download, install_conda, run_tool
 from skysweep.settings import ModelSettings
 
 _PYTHON = "3.12"
-_SERVER = Path(f"lib/python{_PYTHON}/site-packages/pytriton/tritonserver")
+_PACKAGES = Path(f"lib/python{_PYTHON}/site-packages")
+_SERVER = _PACKAGES / "pytriton/tritonserver"
 _OPENVINO = version("openvino")
 
 
@@ -47,10 +48,13 @@ def local_triton(data_dir: Path, cache_dir: Path, models: ModelSettings) -> tupl
 
     router = Router.for_detector(models.folder, models.enhancement, models.edge_filter)
     prefix, folder, port = TRITON.fetch(cache_dir), data_dir / "triton", claim_port()
-    # A link to this package alone: its neighbours are built for another Python and NumPy.
-    (folder / "path").mkdir(0o700, parents=True, exist_ok=True)
-    (folder / "path/skysweep").unlink(missing_ok=True)
-    (folder / "path/skysweep").symlink_to(Path(skysweep.__file__).parent)
+    # The backend takes its packages from the `python3` on PATH. This one adds a link to Skysweep alone,
+    # whose neighbours are built for another Python and NumPy.
+    venv = folder / "python"
+    run_tool(
+        [prefix / "bin/python3", "-Im", "venv", "--clear", "--without-pip", "--system-site-packages", venv]
+    )
+    (venv / _PACKAGES / "skysweep").symlink_to(Path(skysweep.__file__).parent)
     command: list[str | Path] = [
         prefix / _SERVER / "bin/tritonserver",
         f"--model-repository={files('skysweep.triton_models')}",
@@ -70,12 +74,8 @@ def local_triton(data_dir: Path, cache_dir: Path, models: ModelSettings) -> tupl
         "--exit-timeout-secs=3",
     ]
     environment = {
-        "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
+        "PATH": f"{venv / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
         "LD_LIBRARY_PATH": str(prefix / "libpython"),
-        "PYTHONHOME": str(prefix),
-        "PYTHONPATH": str(folder / "path"),
-        "PYTHONNOUSERSITE": "1",
-        "PYTHONDONTWRITEBYTECODE": "1",
         "SKYSWEEP_MODELS__FOLDER": str(models.folder.absolute()) if models.folder else "",
         "SKYSWEEP_MODELS__ENHANCEMENT": router.enhancement,
         "SKYSWEEP_MODELS__EDGE_FILTER": str(router.edge_filter),

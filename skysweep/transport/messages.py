@@ -1,11 +1,12 @@
 """The messages of the packet log. docs/packet-log.md is their specification."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import msgpack
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from skysweep.errors import InputError
+from skysweep.geo.optics import Optics
 from skysweep.telemetry.pose import Pose
 from skysweep.video.reader import Codec, Packet
 
@@ -27,28 +28,35 @@ def check_name(name: str) -> str:
 Name = Annotated[str, AfterValidator(check_name)]
 
 
-class Recording(BaseModel):
-    """One unbroken video from one drone."""
-
+class _Model(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Recording(_Model):
+    """One unbroken video from one drone: a file, a photo or a connection."""
 
     drone: Name
     id: Name
     source: str = Field(max_length=1024)
+    """For people to read. It never holds credentials."""
     started_at: float = Field(ge=0, lt=_MAX_SECONDS)
+    """The Unix time at which `video_time_s` is 0."""
+    clock: Literal["capture", "arrival"] = "capture"
+    """With `arrival`, the frames were taken an unknown few seconds before their times."""
+    optics: Optics = Optics()
     simulated: bool = False
 
 
-class Chunk(BaseModel):
+class Chunk(_Model):
     """A short run of packets with the poses round them. Only the first packet may be a keyframe."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
+    kind: Literal["chunk"] = "chunk"
     recording: Recording
     sequence: int = Field(ge=0)
     codec: Codec
     packets: list[Packet]
     poses: list[Pose]
+    """Those that came with the video, timed as its packets are."""
     last: bool = False
 
     @model_validator(mode="after")
@@ -60,34 +68,56 @@ class Chunk(BaseModel):
         return self
 
     @property
+    def drone(self) -> str:
+        return self.recording.drone
+
+    @property
     def starts_at_keyframe(self) -> bool:
         return bool(self.packets) and self.packets[0].keyframe
 
-    def encode(self) -> bytes:
-        """The message's bytes."""
-        fields = self.model_dump(exclude={"codec", "packets", "poses"})
-        fields["codec"] = self.codec._asdict()
-        fields["packets"] = [packet._asdict() for packet in self.packets]
-        fields["poses"] = [pose._asdict() for pose in self.poses]
-        message: bytes = msgpack.packb({"version": FORMAT_VERSION, **fields})
-        if len(message) > MAX_MESSAGE_BYTES:
-            raise InputError(
-                f"{self.recording.source}: a frame is over the {MAX_MESSAGE_BYTES >> 20} MiB limit"
-            )
-        return message
 
-    @classmethod
-    def decode(cls, message: bytes) -> "Chunk":
-        """Read a message, or raise `InputError` saying what is wrong with it."""
-        try:
-            fields = msgpack.unpackb(message)
-        except (ValueError, TypeError) as error:
-            raise InputError("a message is not MessagePack, or is cut off") from error
-        version = fields.get("version") if isinstance(fields, dict) else None
-        if version != FORMAT_VERSION:
-            raise InputError(f"a message has format version {version!r:.20}, not {FORMAT_VERSION}")
-        try:
-            return cls.model_validate(fields)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise InputError(f"a message's {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+class PoseReport(_Model):
+    """Poses that travel apart from the video, timed in Unix time by the clock that times the video."""
+
+    kind: Literal["poses"] = "poses"
+    drone: Name
+    poses: list[Pose]
+
+
+_KINDS: dict[object, type[Chunk | PoseReport]] = {"chunk": Chunk, "poses": PoseReport}
+
+
+def encode(message: Chunk | PoseReport) -> bytes:
+    """The message's bytes."""
+    fields = {"version": FORMAT_VERSION, **dict(message)}
+    packed: bytes = msgpack.packb(fields, default=_plain, strict_types=True)
+    if len(packed) > MAX_MESSAGE_BYTES:
+        raise InputError(f"drone {message.drone}: a frame is over the {MAX_MESSAGE_BYTES >> 20} MiB limit")
+    return packed
+
+
+def _plain(value: Any) -> object:
+    """Records travel as maps without their unknowns, so that a later version can add fields."""
+    if isinstance(value, BaseModel):
+        return {name: each for name, each in value if each is not None}
+    if hasattr(value, "_asdict"):
+        return {name: each for name, each in value._asdict().items() if each is not None}
+    return list(value)
+
+
+def decode(packed: bytes) -> Chunk | PoseReport:
+    """Read a message, or raise `InputError` saying what is wrong with it."""
+    try:
+        fields = msgpack.unpackb(packed)
+    except (ValueError, TypeError) as error:
+        raise InputError("a message is not MessagePack, or is cut off") from error
+    version = fields.get("version") if isinstance(fields, dict) else None
+    if version != FORMAT_VERSION:
+        raise InputError(f"a message has format version {version!r:.20}, not {FORMAT_VERSION}")
+    if (kind := _KINDS.get(str(fields.get("kind")))) is None:
+        raise InputError(f"a message is of the unknown kind {fields.get('kind')!r:.20}")
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"a message's {'.'.join(map(str, first['loc']))}: {first['msg']}") from error

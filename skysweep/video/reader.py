@@ -22,6 +22,8 @@ class Codec(NamedTuple):
     extradata: bytes
     width_px: int
     height_px: int
+    rotation_deg: int = 0
+    """How far to turn a decoded frame anticlockwise, to stand it upright."""
 
 
 class Packet(NamedTuple):

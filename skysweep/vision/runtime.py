@@ -14,6 +14,9 @@ import openvino  # noqa: E402
 
 SHIPPED_MODELS = Path(__file__).parent.parent / "weights"
 
+# Never freed: a core leaves its signal stack installed when it goes, and the next Ctrl-C would crash.
+_CORE = openvino.Core()
+
 
 def check_model_dir(model_dir: Path | None) -> None:
     """Refuse a folder with no model in it, where the shipped ones would silently stand in."""
@@ -45,7 +48,7 @@ class Network:
             "ENABLE_CPU_PINNING": False,
         }
         try:
-            self._request = openvino.Core().compile_model(path, "CPU", config).create_infer_request()
+            self._request = _CORE.compile_model(path, "CPU", config).create_infer_request()
         except RuntimeError as error:
             raise InputError(f"{path}: not a model that OpenVINO can read") from error
 

@@ -1,0 +1,38 @@
+# Each target sets up what it needs, in .venv and the user's cache.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+
+.PHONY: demo test lint test-install bench
+
+demo: .venv/.embedded
+	$(BIN)/skysweep demo
+
+test: .venv/.dev
+	$(BIN)/skysweep doctor --fetch --profile fleet
+	@command -v chromium chromium-browser google-chrome >/dev/null || $(BIN)/playwright install chromium
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy skysweep actors benchmarks
+
+# Installs from a wheel and from git, outside the checkout, and runs `scan` and `demo` from each.
+test-install: .venv/.dev
+	$(BIN)/pytest -m install
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks.scan_speed $(ARGS)
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/.embedded: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable '.[fleet,train]' --group dev
+	@touch $@

@@ -1,0 +1,48 @@
+"""A Ray of our own: on loopback, behind a token, and contacting nothing."""
+
+import logging
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+
+_UNWANTED = [
+    # Runs even with the dashboard and usage statistics off, and then asks cloud metadata servers where it is.
+    "start_api_server",
+    # One machine needs no autoscaler and no log forwarding, and each costs a second and 100 MB.
+    "start_monitor",
+    "start_log_monitor",
+]
+
+
+@contextmanager
+def local_ray() -> Iterator[None]:
+    """Start Ray and connect to it. Call this before anything imports Ray, which reads its environment once."""
+    os.environ.update(
+        RAY_AUTH_MODE="token",
+        RAY_AUTH_TOKEN=secrets.token_hex(32),
+        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # On every system, this keeps Ray's ports on loopback.
+        RAY_worker_niceness="0",  # Ray would put live video behind all other work.
+    )
+    import ray
+
+    # Not in the data folder, since it holds sockets, whose paths must be short.
+    with (
+        tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as folder,
+        ExitStack() as exits,
+    ):
+        exits.callback(ray.shutdown)
+        for process in _UNWANTED:
+            exits.enter_context(patch(f"ray._private.node.Node.{process}"))
+        ray.init(
+            "local",
+            num_cpus=2,  # Nothing here reserves any; it only sets how many workers start ahead.
+            object_store_memory=100 * 2**20,
+            include_dashboard=False,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+            _temp_dir=folder,
+        )
+        yield

@@ -1,0 +1,81 @@
+"""One contract for both packet logs, each on its real server."""
+
+import os
+import time
+from contextlib import closing
+
+import pytest
+
+from skysweep.errors import ServiceError
+from skysweep.pipeline.backends import open_log
+from skysweep.services.process import claim_port
+from skysweep.services.stack import local_servers
+from skysweep.settings import load_settings
+from skysweep.transport.log import partition_of
+from skysweep.transport.messages import MAX_MESSAGE_BYTES
+from skysweep.transport.redis_log import RedisLog
+from tests.support import wait_for
+
+
+@pytest.fixture(scope="module", params=["redis", "kafka"])
+def log(request, tmp_path_factory):
+    settings = load_settings(data_dir=tmp_path_factory.mktemp("log"), log={"backend": request.param})
+    with local_servers(settings) as stack:
+        stack.wait_until_ready()
+        yield open_log(stack.settings)
+
+
+def read(reader, count):
+    records = []
+    wait_for(lambda: records.extend(reader.read(0.1)) or len(records) >= count)
+    return records
+
+
+def test_a_reader_gets_its_drones_in_order_and_resumes_after_its_commit(log):
+    with closing(log.writer()) as writer:
+        for number in range(20):
+            writer.append("alpha", b"a%d" % number)
+            writer.append("bravo", b"b%d" % number)
+    partitions = [partition_of("alpha")]
+    with closing(log.reader(partitions)) as reader:
+        records = read(reader, 20)
+        assert [(each.drone, each.message) for each in records] == [("alpha", b"a%d" % n) for n in range(20)]
+        reader.commit({records[11].partition: records[11].offset})
+    with closing(log.reader(partitions)) as reader:
+        assert read(reader, 8) == records[12:]
+
+
+def test_the_largest_message_arrives_whole(log):
+    message = os.urandom(MAX_MESSAGE_BYTES)
+    with closing(log.writer()) as writer, closing(log.reader([partition_of("charlie")])) as reader:
+        writer.append("charlie", message)
+        assert read(reader, 1)[0].message == message
+
+
+@pytest.mark.parametrize("backend", ["redis", "kafka"])
+def test_an_unreachable_log_is_named_without_its_password(backend):
+    address = f"127.0.0.1:{claim_port()}"
+    settings = load_settings(
+        redis_url=f"redis://:hush@{address}", log={"backend": backend, "kafka_address": address}
+    )
+    with pytest.raises(ServiceError, match=address) as caught:
+        open_log(settings).writer()
+    assert "hush" not in str(caught.value)
+
+
+def test_old_video_is_deleted_only_once_it_has_been_analysed(store, tmp_path):
+    log, partition = RedisLog(store.redis, tmp_path, retention_hours=1), partition_of("alpha")
+    with closing(log.writer()) as writer:
+        writer.append("alpha", b"video")
+    (file,) = tmp_path.rglob("*.log")
+    long_ago = time.time() - 7200
+    os.utime(file, (long_ago, long_ago))
+    ((_, pointer),) = store.redis.xrange(stream := f"skysweep:log:{partition}")
+    store.redis.delete(stream)
+    store.redis.xadd(stream, pointer, id=f"{int(long_ago * 1000)}-0")
+    reader = log.reader([partition])
+    (record,) = reader.read(0.01)
+    assert record.message == b"video"
+    reader.commit({partition: record.offset})
+    assert log.reader([partition]).read(0.01) == []
+    assert not file.exists()
