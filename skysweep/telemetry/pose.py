@@ -2,8 +2,11 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, overload
+
+import numpy as np
+from numpy.typing import NDArray
 
 from skysweep.geo.earth import Position, wrap_deg
 
@@ -11,6 +14,11 @@ MAX_GAP_S = 2.5
 """Poses further apart than this say nothing of the time between them."""
 
 _HOLD_S = 0.25
+_STEEP_PITCH_DEG = -75.0
+
+Column = NDArray[np.float64]
+Columns = dict[str, Column]
+"""Many poses, as an array for each field of `Pose` that any of them has. NaN is unknown."""
 
 
 class Pose(NamedTuple):
@@ -36,12 +44,15 @@ class Pose(NamedTuple):
     stated_altitude_m: float | None = None
     """An altitude of unknown datum, such as DJI's `abs_alt`, which can be out by 100 m."""
     ground_sea_level_m: float | None = None
-    """The elevation of the ground in the middle of the picture, where the source gives it."""
+    """The elevation of the ground in the middle of the picture, in the datum of the first altitude known."""
     aircraft_yaw_deg: float | None = None
     gps_error_m: float | None = None
     """The standard deviation on each axis, where the source says, or rounds its positions coarsely."""
     takeoff_latitude: float | None = None
     takeoff_longitude: float | None = None
+    aircraft_pitch_deg: float | None = None
+    """Nose up. With the roll, it aims a camera that has no gimbal."""
+    aircraft_roll_deg: float | None = None
 
     @property
     def position(self) -> Position | None:
@@ -50,8 +61,15 @@ class Pose(NamedTuple):
         return Position(self.latitude, self.longitude)
 
 
-_ANGLES = {"longitude", "takeoff_longitude", "yaw_deg", "aircraft_yaw_deg", "roll_deg"}
-_WRAPPING = [name in _ANGLES for name in Pose._fields]
+WRAPPING_FIELDS = {
+    "longitude",
+    "takeoff_longitude",
+    "yaw_deg",
+    "aircraft_yaw_deg",
+    "roll_deg",
+    "aircraft_roll_deg",
+}
+_WRAPPING = [name in WRAPPING_FIELDS for name in Pose._fields]
 
 
 def _blend(start: float | None, end: float | None, share: float, wraps: bool) -> float | None:
@@ -62,12 +80,61 @@ def _blend(start: float | None, end: float | None, share: float, wraps: bool) ->
     return start + share * (end - start)
 
 
+def _between(start: Pose, end: Pose, time_s: float) -> Pose:
+    share = (time_s - start.time_s) / (end.time_s - start.time_s)
+    values = [_blend(a, b, share, wraps) for a, b, wraps in zip(start, end, _WRAPPING, strict=True)]
+    pose = Pose(time_s, *values[1:])
+    if pose.yaw_deg is None or pose.roll_deg is None or (pose.pitch_deg or 0) > _STEEP_PITCH_DEG:
+        return pose
+    # Looking down, yaw and roll turn about one axis and may flip together: only their sum is smooth.
+    first, last = ((each.yaw_deg or 0) + (each.roll_deg or 0) for each in (start, end))
+    return pose._replace(roll_deg=wrap_deg(first + share * wrap_deg(last - first) - pose.yaw_deg))
+
+
+def to_columns(poses: Sequence[Pose]) -> Columns:
+    """The same poses, field by field."""
+    fields = zip(Pose._fields, zip(*poses, strict=True), strict=False)
+    columns = {name: np.array(values, float) for name, values in fields if values.count(None) < len(poses)}
+    return columns or {"time_s": np.empty(0)}
+
+
+class _Rows(Sequence[Pose]):
+    """Makes each pose when asked for it: hours of them would fill several times the memory."""
+
+    def __init__(self, columns: Columns) -> None:
+        self.columns = columns
+        self._ordered = [columns.get(name) for name in Pose._fields]
+
+    def __len__(self) -> int:
+        return len(self.columns["time_s"])
+
+    @overload
+    def __getitem__(self, index: int) -> Pose: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Pose]: ...
+    def __getitem__(self, index: int | slice) -> Pose | list[Pose]:
+        if isinstance(index, slice):
+            return [self[each] for each in range(*index.indices(len(self)))]
+        values = (math.nan if column is None else column.item(index) for column in self._ordered)
+        return Pose._make(None if math.isnan(value) else value for value in values)
+
+
 class PoseTrack:
     """Poses by time."""
 
     def __init__(self, poses: Iterable[Pose] = ()) -> None:
-        self._poses: list[Pose] = []
+        self._poses: list[Pose] | _Rows = []
         self.extend(poses)
+
+    @classmethod
+    def from_columns(cls, columns: Columns) -> "PoseTrack":
+        """The times must rise."""
+        track = cls()
+        track._poses = _Rows(columns)
+        return track
+
+    def to_columns(self) -> Columns:
+        return dict(self._poses.columns) if isinstance(self._poses, _Rows) else to_columns(self._poses)
 
     def __len__(self) -> int:
         return len(self._poses)
@@ -84,11 +151,11 @@ class PoseTrack:
         for pose in poses:
             index = self._after(pose.time_s)
             if index == 0 or self._poses[index - 1].time_s != pose.time_s:
-                self._poses.insert(index, pose)
+                self._editable().insert(index, pose)
 
     def forget_before(self, time_s: float) -> None:
         """Drop the poses that no later time needs."""
-        del self._poses[: max(self._after(time_s) - 1, 0)]
+        del self._editable()[: max(self._after(time_s) - 1, 0)]
 
     def covering(self, start_s: float, end_s: float) -> list[Pose]:
         """The poses that `at` needs for any time in the span."""
@@ -97,11 +164,16 @@ class PoseTrack:
     def at(self, time_s: float) -> Pose | None:
         """The interpolated pose, or None in a gap and beyond the ends."""
         near = self.covering(time_s, time_s)
-        if len(near) == 2 and (span_s := near[1].time_s - near[0].time_s) <= MAX_GAP_S:
-            share = (time_s - near[0].time_s) / span_s
-            values = [_blend(a, b, share, wraps) for a, b, wraps in zip(*near, _WRAPPING, strict=True)]
-            return Pose(time_s, *values[1:])
+        if len(near) == 2 and near[1].time_s - near[0].time_s <= MAX_GAP_S:
+            return near[0] if near[0].time_s == time_s else _between(near[0], near[1], time_s)
         return next((pose for pose in near if abs(pose.time_s - time_s) <= _HOLD_S), None)
 
+    def _editable(self) -> list[Pose]:
+        if isinstance(self._poses, _Rows):
+            self._poses = list(self._poses)
+        return self._poses
+
     def _after(self, time_s: float) -> int:
+        if isinstance(self._poses, _Rows):
+            return int(self._poses.columns["time_s"].searchsorted(time_s, side="right"))
         return bisect_right(self._poses, time_s, key=lambda pose: pose.time_s)

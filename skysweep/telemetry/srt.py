@@ -1,92 +1,174 @@
-"""DJI subtitle telemetry in the `[name: value]` dialect."""
+"""Subtitle telemetry, as DJI and Autel aircraft write it."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
+import numpy as np
+
 from skysweep.errors import InputError
-from skysweep.telemetry.pose import Pose, PoseTrack
+from skysweep.telemetry.plausible import clean_track
+from skysweep.telemetry.pose import Column, Columns
+from skysweep.telemetry.record import Telemetry, open_telemetry
+from skysweep.telemetry.srt_layout import LATITUDE_FIRST, LONGITUDE_FIRST, NO_POSITION, TO_SHAPE, find_layout
 
-MAX_BYTES = 512 * 2**20
+__all__ = ["Telemetry", "find_srt", "parse_srt", "read_srt"]
 
-_TIMING = re.compile(r"\s*(\d{1,3}):(\d\d):(\d\d)[,.](\d{1,3})\s*-->")
-_CLOCK = re.compile(r"(\d{4})-(\d\d)-(\d\d)[ T](\d\d):(\d\d):(\d\d)(?:[.,](\d{3}))?")
-# The lookahead keeps a number that was cut off with the file from passing as a shorter one.
-_FIELD = re.compile(r"\b([a-z_]{1,16})\s*:\s*([-+]?\d{1,9}(?:[.,]\d{1,20})?)(?=\]|,?\s)")
+MAX_CUES = 2_000_000
 
-
-@dataclass(frozen=True)
-class Telemetry:
-    """A recording's poses, and the Unix time of its first frame if the file has a clock."""
-
-    poses: PoseTrack
-    started_at: float | None
+_ARROW = b"-->"
+_BLOCK_BYTES = 2**20
+_MAX_CUE_BYTES = 2**13
+_CLOCK = re.compile(
+    rb"(2[01]\d\d)[-./](\d\d?)[-./](\d\d?)[ Tt]{1,3}(\d\d?):(\d\d?):(\d\d?)(?:[.,:](\d{3}))?(?=\D)"
+)
 
 
 def find_srt(video: Path) -> Path | None:
     """The subtitle file beside `video`, in any letter case."""
-    siblings = sorted(video.parent.iterdir(), key=lambda file: file.stem != video.stem)
-    return next((file for file in siblings if file.name.lower() == f"{video.stem}.srt".lower()), None)
+    wanted = f"{video.stem}.srt".lower()
+    found = (file for file in video.parent.iterdir() if file.name.lower() == wanted)
+    return min(found, key=lambda file: file.stem != video.stem, default=None)
 
 
 def read_srt(path: Path) -> Telemetry:
-    """Read every cue that has a position. DJI writes no time zone, so this machine's is taken."""
-    poses: list[Pose] = []
-    started_at = None
-    for video_time_s, text in _cues(path):
-        if started_at is None and (clock := _clock(text)) is not None:
-            started_at = clock - video_time_s
-        if (pose := _pose(video_time_s, text)) is not None:
-            poses.append(pose)
-    if not poses:
-        raise InputError(f"{path}: no cue has a position in the form [latitude: …] [longitude: …]")
-    return Telemetry(PoseTrack(poses), started_at)
+    """A pose for each cue. The aircraft write no time zone, so this machine's is taken."""
+    with open_telemetry(path) as file:
+        return parse_srt(iter(partial(file.read, _BLOCK_BYTES), b""), path)
 
 
-def _cues(path: Path) -> Iterator[tuple[float, str]]:
+def parse_srt(blocks: Iterable[bytes], path: Path) -> Telemetry:
+    """As `read_srt`, from the text in pieces; `path` is for messages."""
+    parts: dict[str, list[tuple[int, Column]]] = {}
+    count, clock = 0, None
+    for text in _whole_cues(blocks, path):
+        if clock is None and (match := _CLOCK.search(text)):
+            clock = count + text.count(_ARROW, 0, match.start()), _unix_time(match)
+        block = _read_block(text)
+        for name, values in block.items():
+            parts.setdefault(name, []).append((count, values))
+        if (count := count + len(block["part"])) > MAX_CUES:
+            raise InputError(f"{path}: more than the {MAX_CUES:,} cues that an SRT file may have")
+    columns = {name: _joined(parts.pop(name), count) for name in list(parts)}
+    if "seconds" not in columns:
+        raise InputError(
+            f"{path}: no cue, such as 00:00:01,000 --> 00:00:02,000; is it an SRT file in UTF-8?"
+        )
+    # A cue's start stands before its arrow, and so was read with the cue before.
+    starts = columns.pop("hours") * 3600 + columns.pop("minutes") * 60 + columns.pop("seconds")
+    times = columns["time_s"] = np.concatenate([[np.nan], starts[:-1].round(6)])
+    started_at = clock[1] - times[clock[0]] if clock else np.nan
+    if columns["part"][-1] == NO_POSITION:  # Cut off with the file.
+        times[-1] = np.nan
+    if np.isnan(times[0]) and not np.isnan(times[1:-1]).any():  # The usual case needs no copies.
+        end = count - int(np.isnan(times[-1]))
+        columns = {name: values[1:end] for name, values in columns.items()}
+    return _telemetry(columns, None if np.isnan(started_at) else float(started_at), path)
+
+
+def _telemetry(columns: Columns, started_at: float | None, path: Path) -> Telemetry:
+    if not columns["part"].any():
+        raise InputError(f"{path}: no cue has a position, as [latitude: …] [longitude: …] or GPS(…)")
+    _settle_order(columns)
+    notes = _apply_zoom(columns)
+    if "stated_altitude_m" in columns and not np.nan_to_num(columns["stated_altitude_m"]).any():
+        del columns["stated_altitude_m"]
+    # Cues with no fix belong to the dialect before them.
+    located = ~np.isnan(columns.get("latitude", columns["time_s"]))
+    columns["part"] = columns["part"][np.maximum.accumulate(np.arange(len(located)) * located)]
+    hints = {name: columns.pop(name) for name in ("part", "home_distance_m") if name in columns}
+    poses, dropped = clean_track(columns, hints)
+    if "latitude" not in poses.to_columns():
+        raise InputError(f"{path}: no cue has a position; the aircraft had no satellite fix")
+    return Telemetry(poses, started_at, notes=notes + dropped, source="SRT", zone_known=False, hints=hints)
+
+
+def _whole_cues(blocks: Iterable[bytes], path: Path) -> Iterator[bytes]:
+    """The text again, cut only at arrows, which are left out there."""
+    rest = b""
+    for block in blocks:
+        whole, arrow, rest = (rest + block).rpartition(_ARROW)
+        if arrow:
+            yield whole
+        if len(rest) > _BLOCK_BYTES:
+            rest = rest.rstrip(b"\0")  # A card that lost power pads the file.
+        if len(rest) > _BLOCK_BYTES:
+            raise InputError(f"{path}: a mebibyte with no cue in it; is it an SRT file in UTF-8?")
+    yield rest
+
+
+def _read_block(text: bytes) -> Columns:
+    """A row for each stretch between arrows."""
+    shapes = text.translate(TO_SHAPE).split(_ARROW)
+    kinds: dict[bytes, int] = {}
+    kind = np.array([kinds.setdefault(shape, len(kinds)) for shape in shapes])
+    sizes = np.fromiter(map(len, shapes), np.int64) + len(_ARROW)
+    offsets = np.cumsum(sizes) - sizes
+    layouts = [find_layout(shape[:_MAX_CUE_BYTES]) for shape in kinds]
+    characters = np.frombuffer(text.replace(b",", b"."), np.uint8)
+    columns = {"part": np.array([layout.style for layout in layouts], float)[kind]}
+    if not np.isnan(errors_m := np.array([layout.gps_error_m for layout in layouts])).all():
+        columns["gps_error_m"] = errors_m[kind]
+    for name in set(chain.from_iterable(layout.spans for layout in layouts)):
+        start, length, scale = np.array([layout.spans.get(name, (0, 0, 1)) for layout in layouts])[kind].T
+        rows, places = np.flatnonzero(length), np.arange(int(length.max()))
+        digits = characters.take((offsets + start.astype(int))[rows, None] + places, mode="clip")
+        digits *= places < length[rows, None]
+        columns[name] = np.full(len(shapes), np.nan)
+        columns[name][rows] = _to_numbers(digits) * scale[rows]
+    return columns
+
+
+def _to_numbers(digits: np.ndarray) -> Column:
+    """From a row of characters each. A value often repeats, and is then converted once."""
+    words = digits.view(f"S{digits.shape[1]}")[:, 0]
+    is_new = np.concatenate([[True], words[1:] != words[:-1]])
+    numbers: Column = words[is_new].astype(float)[np.cumsum(is_new) - 1]
+    return numbers
+
+
+def _joined(parts: list[tuple[int, Column]], count: int) -> Column:
+    column = np.full(count, np.nan)
+    for start, values in parts:
+        column[start : start + len(values)] = values
+    return column
+
+
+def _unix_time(match: re.Match[bytes]) -> float:
+    year, month, day, hour, minute, second, milliseconds = map(int, match.groups(b"0"))
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: larger than the {MAX_BYTES >> 20} MiB that an SRT file may be")
-        with path.open(encoding="utf-8-sig", errors="replace") as lines:
-            start_s, body = None, list[str]()
-            for line in lines:
-                if timing := _TIMING.match(line):
-                    if start_s is not None:
-                        yield start_s, "".join(body)
-                    hours, minutes, seconds, fraction = timing.groups()
-                    start_s, body = int(hours) * 3600 + int(minutes) * 60 + float(f"{seconds}.{fraction}"), []
-                else:
-                    body.append(line)
-            if start_s is not None:
-                yield start_s, "".join(body)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+        return datetime(year, month, day, hour, minute, second, milliseconds * 1000).astimezone().timestamp()
+    except ValueError:
+        return np.nan
 
 
-def _clock(text: str) -> float | None:
-    if (match := _CLOCK.search(text)) is None:
-        return None
-    year, month, day, hour, minute, second, milliseconds = map(int, match.groups("0"))
-    try:
-        clock = datetime(year, month, day, hour, minute, second, milliseconds * 1000).astimezone()
-    except (ValueError, OverflowError):
-        return None
-    return clock.timestamp() if 2000 <= year < 2200 else None
+def _settle_order(columns: Columns) -> None:
+    """`GPS(…)` has no labels. Where the latitudes cannot be latitudes, the order is the other one."""
+    if not columns.keys() >= {"latitude", "longitude"}:
+        return
+    for style in (LONGITUDE_FIRST, LATITUDE_FIRST):
+        rows = (columns["part"] == style) & (np.abs(columns["latitude"]) > 0)
+        if rows.any() and np.median(np.abs(columns["latitude"][rows])) > 90:
+            for prefix in ("", "takeoff_"):
+                if (north := columns.get(f"{prefix}latitude")) is not None:
+                    east = columns[f"{prefix}longitude"]
+                    north[rows], east[rows] = east[rows], north[rows]
 
 
-def _pose(video_time_s: float, text: str) -> Pose | None:
-    fields = {name: float(value.replace(",", ".")) for name, value in _FIELD.findall(text.lower())}
-    latitude, longitude = fields.get("latitude"), fields.get("longitude", fields.get("longtitude"))
-    if latitude is None or longitude is None or abs(latitude) > 90 or abs(longitude) > 180:
-        return None
-    if latitude == longitude == 0:  # No satellite fix yet.
-        return None
-    focal_35mm, zoom = fields.get("focal_len"), fields.get("dzoom_ratio") or 1.0
-    if focal_35mm is not None:
-        # Older aircraft write whole tenths of a millimetre, and ten-thousandths for the zoom.
-        focal_35mm /= 10 if focal_35mm >= 100 and re.search(r"(?i)focal_len\s*:\s*\d+\s*\]", text) else 1
-        focal_35mm *= zoom / 10_000 if zoom >= 1000 else zoom
-    angles = fields.get("gb_yaw"), fields.get("gb_pitch"), fields.get("gb_roll")
-    return Pose(video_time_s, latitude, longitude, fields.get("rel_alt"), *angles, focal_35mm)
+def _apply_zoom(columns: Columns) -> list[str]:
+    """Fold the digital zoom into the focal length, unless the aircraft has done so."""
+    if (zoom := columns.pop("zoom", None)) is None:
+        return []
+    zoom[~(zoom >= 1)] = 1
+    if (focal := columns.get("focal_35mm")) is None:
+        if zoom.max(initial=1) == 1:
+            return []
+        return [f"the picture is zoomed up to {zoom.max():g}×, but no focal length is given to apply that to"]
+    steps = np.flatnonzero((np.diff(zoom) != 0) & (focal[:-1] > 0))
+    in_step = np.isclose(focal[steps + 1] / focal[steps], zoom[steps + 1] / zoom[steps], rtol=0.005)
+    if not (in_step & (focal[steps + 1] != focal[steps])).sum() > len(steps) / 2:
+        focal *= zoom
+    return []

@@ -1,0 +1,50 @@
+"""What a file says of its recording, and the checks that every file reader shares."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+from skysweep.errors import InputError
+from skysweep.geo.optics import Optics
+from skysweep.telemetry.pose import Columns, PoseTrack
+
+MAX_BYTES = 512 * 2**20
+
+
+@dataclass(frozen=True)
+class Telemetry:
+    """Poses timed from the start of a recording."""
+
+    poses: PoseTrack = field(default_factory=PoseTrack)
+    started_at: float | None = None
+    """The Unix time at which `time_s` is 0, if there is a clock."""
+    optics: Optics = field(default_factory=Optics)
+    camera_model: str | None = None
+    serial: str | None = None
+    notes: list[str] = field(default_factory=list)
+    """What is missing or was left out, for the operator."""
+    source: str | None = None
+    """The formats that were read, in words."""
+    zone_known: bool = True
+    """False where `started_at` takes the file's clock to be in this machine's time zone."""
+    hints: Columns = field(default_factory=dict, repr=False)
+    """For each pose, what helps to align a video with a log: `home_distance_m` and `recording`."""
+
+
+@contextmanager
+def open_telemetry(path: Path) -> Iterator[BinaryIO]:
+    """The file, if it is one, holds something and is within the limit."""
+    try:
+        size = path.stat().st_size
+        if not path.is_file():
+            raise InputError(f"{path}: not a file")
+        if size == 0:
+            raise InputError(f"{path}: the file is empty, with no cue, row or packet")
+        if size > MAX_BYTES:
+            raise InputError(f"{path}: larger than the {MAX_BYTES >> 20} MiB that a telemetry file may be")
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
