@@ -56,7 +56,7 @@ class SearchSettings(_Section):
     """The usual time between analysed frames; a fast or turning camera gets more."""
     alert_confidence: float = Field(0.7, gt=0, lt=1)
     """The confidence at which an incident becomes an alert."""
-    gps_error_m: float = Field(2.0, gt=0, le=50)
+    gps_error_m: float = Field(2.1, gt=0, le=50)
     """The standard deviation of a drone's position, on each axis."""
     compass_error_deg: float = Field(2.0, ge=0, le=45)
     """The standard deviation of the camera's heading."""

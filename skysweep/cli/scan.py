@@ -1,4 +1,5 @@
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -14,39 +15,51 @@ from skysweep.cli._shared import (
 )
 from skysweep.errors import InputError
 
+_BAR = "{l_bar}{bar}| [{elapsed}<{remaining}]"
+
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=path_type)
 @click.option(
     "--out", required=True, type=path_type, metavar="DIR", help="For incidents.geojson and pictures."
 )
+@click.option(
+    "--terrain", multiple=True, type=path_type, metavar="FILE", help="A GeoTIFF or SRTM file; repeatable."
+)
+@click.option(
+    "--telemetry", "log", type=path_type, metavar="FILE", help="An Airdata CSV or a .tlog of the flight."
+)
+@click.option(
+    "--camera", metavar="NAME", help="From the camera table, where the telemetry has no focal length."
+)
 @profile_option
 @config_option
-def command(paths: tuple[Path, ...], out: Path, profile: str | None, config: Path | None) -> None:
-    """Analyse recorded videos, or folders of them, as fast as possible. Each file is one drone."""
+def command(
+    paths: tuple[Path, ...],
+    out: Path,
+    terrain: tuple[Path, ...],
+    log: Path | None,
+    camera: str | None,
+    profile: str | None,
+    config: Path | None,
+) -> None:
+    """Analyse recorded videos and photos, or folders of them, as fast as possible."""
     from skysweep.incidents.store import Store
     from skysweep.pipeline.results import write_results
     from skysweep.pipeline.scan import Scan
+    from skysweep.pipeline.tools import open_terrain
     from skysweep.services.redis_client import connect, redis_errors
     from skysweep.services.stack import local_servers
     from skysweep.settings import load_settings
-    from skysweep.video.files import VIDEO_SUFFIXES, find_files
-    from skysweep.video.reader import VideoFile
+    from skysweep.telemetry.cameras import find_optics
 
     show_notices()
     interrupt_on_signals()
-    settings, failures = load_settings(config, profile=profile, log={"backend": "redis"}), Failures()
-    videos, footage_s = [], []
-    # A shell pattern such as `DJI_*` names each video's SRT too.
-    named = [path for path in paths if path.suffix.lower() != ".srt"] or paths
-    for path in find_files(named, VIDEO_SUFFIXES, failures):
-        try:
-            with VideoFile(path) as video:
-                videos.append(path)
-                footage_s.append(video.duration_s)
-        except InputError as error:
-            failures(error)
-    if not videos:
+    terrain_files = {"files": terrain} if terrain else None
+    settings = load_settings(config, profile=profile, log={"backend": "redis"}, terrain=terrain_files)
+    optics, failures = find_optics(camera) if camera else None, Failures()
+    open_terrain(settings)
+    if not (lengths_s := _footage(paths, failures)):
         failures.exit()
     out.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=out).close()  # Better refused now than after an hour's work.
@@ -58,23 +71,48 @@ def command(paths: tuple[Path, ...], out: Path, profile: str | None, config: Pat
     ):
         stack.wait_until_ready()
         store = Store(redis)
-        bar_format = "{l_bar}{bar}| {n:.0f} of {total:.0f} s of video [{elapsed}<{remaining}]"
-        total_s = max(sum(footage_s), 1)
+        total_s = max(sum(lengths_s.values()), 1)
         try:
-            with tqdm(total=total_s, bar_format=bar_format, mininterval=0.5) as bar:
-                Scan(stack.settings, lambda step_s: bar.update(min(step_s, total_s - bar.n)), failures).run(
-                    videos, store
-                )
+            with tqdm(total=total_s, bar_format=_BAR, mininterval=0.5) as bar:
+
+                def advance(step_s: float) -> None:
+                    bar.update(min(step_s, 0.999 * total_s - bar.n))
+
+                Scan(stack.settings, advance, failures, optics, log).run(list(lengths_s), store)
+                bar.n = total_s
         except KeyboardInterrupt:
-            kept = write_results(store, out / "incidents.partial.geojson")
-            raise click.ClickException(
-                f"stopped early; {len(kept)} incidents are in incidents.partial.geojson"
-            ) from None
+            write_results(store, partial := out / "incidents.partial.geojson")
+            raise click.ClickException(f"stopped early; what was found until then is in {partial}") from None
         incidents = write_results(store, out / "incidents.geojson")
     alerts = [incident for incident in incidents if incident.alert]
     unlocated = sum(incident.position is None for incident in alerts)
     click.echo(
-        f"{len(alerts)} alerts ({unlocated} with no position) and {len(incidents) - len(alerts)} weaker incidents: "
-        f"{click.format_filename(out / 'incidents.geojson')}"
+        f"{len(alerts)} alerts ({unlocated} with no position) and {len(incidents) - len(alerts)} weaker "
+        f"incidents: {click.format_filename(out / 'incidents.geojson')}"
     )
     failures.exit()
+
+
+def _footage(paths: Sequence[Path], failures: Failures) -> dict[Path, float]:
+    """Each file that opens, and its length in seconds; a photo counts as one."""
+    from skysweep.video.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, find_files, require_content
+    from skysweep.video.reader import VideoFile
+
+    lengths_s = {}
+    # A shell pattern such as `DJI_*` names each video's SRT too.
+    named = [path for path in paths if path.suffix.lower() != ".srt"] or paths
+    for path in find_files(named, VIDEO_SUFFIXES | PICTURE_SUFFIXES, failures):
+        try:
+            if path.suffix.lower() not in PICTURE_SUFFIXES:
+                with VideoFile(path) as video:
+                    lengths_s[path] = video.duration_s
+            elif not _is_earlier_result(path):
+                require_content(path)
+                lengths_s[path] = 1.0
+        except InputError as error:
+            failures(error)
+    return lengths_s
+
+
+def _is_earlier_result(picture: Path) -> bool:
+    return picture.parent.name == "pictures" and any(picture.parent.parent.glob("incidents*.geojson"))

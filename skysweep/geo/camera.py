@@ -1,13 +1,15 @@
-"""A pinhole camera over flat ground. Ground points are metres east and north of the spot below it."""
+"""A camera with its lens. Directions are east, north and up; docs/positions.md states the conventions."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from skysweep.geo.earth import MAX_LATITUDE_DEG, Position
+from skysweep.geo.optics import Optics
 from skysweep.telemetry.pose import Pose
 
 Points = NDArray[np.float64]
@@ -16,12 +18,17 @@ SENSOR_WIDTH_35MM = 34.6
 """The width of a 4:3 sensor with the diagonal of a 35 mm frame."""
 
 MIN_HEIGHT_M = 3.0
-"""Lower than this, the height above take-off says too little about the distance to the ground."""
+"""Lower than this, a height says too little about the distance to the ground."""
+
+_PINHOLE = Optics()
 
 
 @dataclass(frozen=True)
 class Camera:
-    """Pixels count from the picture's top left corner, x to the right and y down."""
+    """Pixels count from the picture's top left corner, x to the right and y down.
+
+    "Ground" here is the level plane `height_m` below, in metres east and north of the spot under the camera.
+    """
 
     position: Position
     height_m: float
@@ -31,9 +38,12 @@ class Camera:
     focal_px: float
     width_px: int
     height_px: int
+    optics: Optics = _PINHOLE
 
     @classmethod
-    def from_pose(cls, pose: Pose | None, width_px: int, height_px: int) -> "Camera | None":
+    def from_pose(
+        cls, pose: Pose | None, width_px: int, height_px: int, optics: Optics = _PINHOLE
+    ) -> "Camera | None":
         """The camera, or None where the pose lacks something that a position depends on."""
         if pose is None or pose.position is None or abs(pose.position.latitude) > MAX_LATITUDE_DEG:
             return None
@@ -43,32 +53,64 @@ class Camera:
             return None
         focal_px = pose.focal_35mm / SENSOR_WIDTH_35MM * max(width_px, height_px)
         angles = pose.yaw_deg, pose.pitch_deg, pose.roll_deg or 0.0
-        return cls(pose.position, pose.height_m, *angles, focal_px, width_px, height_px)
+        return cls(pose.position, pose.height_m, *angles, focal_px, width_px, height_px, optics)
 
     @cached_property
-    def ground_to_pixel_matrix(self) -> Points:
-        """The homography from (east_m, north_m, 1) to (x, y, 1) times the depth in metres."""
-        yaw, pitch, roll = map(math.radians, (self.yaw_deg, self.pitch_deg, self.roll_deg))
-        ahead = np.array([math.sin(yaw), math.cos(yaw), 0.0])
-        level_right = np.array([math.cos(yaw), -math.sin(yaw), 0.0])
-        up = np.array([0.0, 0.0, 1.0])
-        forward = ahead * math.cos(pitch) + up * math.sin(pitch)
-        level_down = ahead * math.sin(pitch) - up * math.cos(pitch)
-        right = level_right * math.cos(roll) + level_down * math.sin(roll)
-        down = level_down * math.cos(roll) - level_right * math.sin(roll)
-        lens = np.array(
-            [[self.focal_px, 0, self.width_px / 2], [0, self.focal_px, self.height_px / 2], [0, 0, 1]]
+    def axes(self) -> Points:
+        """The directions of the picture's right, of its bottom, and of the optical axis."""
+        angles = list(map(math.radians, (self.yaw_deg, self.pitch_deg, self.roll_deg)))
+        (sin_yaw, sin_pitch, sin_roll), (cos_yaw, cos_pitch, cos_roll) = (
+            map(math.sin, angles),
+            map(math.cos, angles),
         )
-        matrix: Points = lens @ np.array([right, down, forward]) * [1.0, 1.0, -self.height_m]
-        return matrix
+        level = [
+            [cos_yaw, -sin_yaw, 0.0],
+            [sin_yaw * sin_pitch, cos_yaw * sin_pitch, -cos_pitch],
+            [sin_yaw * cos_pitch, cos_yaw * cos_pitch, sin_pitch],
+        ]
+        axes: Points = np.array([[cos_roll, sin_roll, 0], [-sin_roll, cos_roll, 0], [0, 0, 1]]) @ level
+        return axes
 
-    def ground_to_pixel(self, ground_m: ArrayLike) -> Points:
-        """Rows of x, y; NaN for ground behind the camera."""
-        return _project(self.ground_to_pixel_matrix, ground_m)
+    @property
+    def corners(self) -> Points:
+        """The picture's corners in pixels, clockwise from top left."""
+        width, height = self.width_px, self.height_px
+        return np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float64)
+
+    def pixel_to_ray(self, pixels: ArrayLike) -> Points:
+        """Rows of east, north and up, each of length 1."""
+        rows = np.asarray(pixels, np.float64).reshape(-1, 2)
+        flat = (rows - self._lens[:2, 2]) / self.focal_px
+        if any(self.optics.distortion) and len(rows):
+            flat = self._undistort(flat)
+        rays: Points = flat @ self.axes[:2] + self.axes[2]
+        rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+        return rays
+
+    def ray_to_pixel(self, rays: ArrayLike) -> Points:
+        """Rows of x, y for directions of any length; NaN behind the camera."""
+        seen = np.asarray(rays, np.float64).reshape(-1, 3) @ self.axes.T
+        flat = seen[:, :2] / np.where(seen[:, 2:] > 1e-9, seen[:, 2:], np.nan)
+        pixels: Points = self._distort(flat) * self.focal_px + self._lens[:2, 2]
+        return pixels
 
     def pixel_to_ground(self, pixels: ArrayLike) -> Points:
         """Rows of east_m, north_m; NaN at and above the horizon."""
-        return _project(np.linalg.inv(self.ground_to_pixel_matrix), pixels)
+        rays = self.pixel_to_ray(pixels)
+        ground_m: Points = rays[:, :2] * self.height_m / np.where(rays[:, 2:] < -1e-9, -rays[:, 2:], np.nan)
+        return ground_m
+
+    def ground_to_pixel(self, ground_m: ArrayLike) -> Points:
+        """Rows of x, y; NaN for ground behind the camera."""
+        return self.ray_to_pixel(
+            np.insert(np.asarray(ground_m, np.float64).reshape(-1, 2), 2, -self.height_m, 1)
+        )
+
+    @cached_property
+    def ground_to_pixel_matrix(self) -> Points:
+        """With no distortion: the homography from (east_m, north_m, 1) to (x, y, 1) times the depth."""
+        matrix: Points = self._lens @ self.axes * [1.0, 1.0, -self.height_m]
+        return matrix
 
     def metres_per_pixel(self, pixels: ArrayLike) -> Points:
         """The size of a pixel across the line of sight, where it meets the ground; NaN for sky."""
@@ -76,13 +118,26 @@ class Camera:
         size_m: Points = (self.pixel_to_ground(pixels) @ [east, north] + constant) / self.focal_px
         return size_m
 
-    @property
-    def corners(self) -> Points:
-        """The picture's corners in pixels, clockwise from top left."""
-        return np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * np.array([self.width_px, self.height_px], float)
+    @cached_property
+    def _lens(self) -> Points:
+        right_px, down_px = (
+            share * max(self.width_px, self.height_px) for share in self.optics.centre_offset
+        )
+        x, y = self.width_px / 2 + right_px, self.height_px / 2 + down_px
+        return np.array([[self.focal_px, 0, x], [0, self.focal_px, y], [0, 0, 1]])
 
+    def _distort(self, flat: Points) -> Points:
+        if not any(self.optics.distortion) or not len(flat):
+            return flat
+        none, lens = np.zeros(3), np.array(self.optics.distortion)
+        return np.asarray(
+            cv2.projectPoints(np.insert(flat, 2, 1, 1), none, none, np.eye(3), lens)[0][:, 0], np.float64
+        )
 
-def _project(matrix: NDArray[np.floating], points: ArrayLike) -> Points:
-    projected = np.asarray(points, np.float64).reshape(-1, 2) @ matrix[:, :2].T + matrix[:, 2]
-    result: Points = projected[:, :2] / np.where(projected[:, 2:] > 1e-9, projected[:, 2:], np.nan)
-    return result
+    def _undistort(self, seen: Points) -> Points:
+        flat = seen.copy()
+        for _ in range(20):  # OpenCV's own inverse stops after five, short of the corners of a wide lens.
+            flat = np.clip(
+                flat + seen - self._distort(flat), -2 * np.abs(seen) - 0.01, 2 * np.abs(seen) + 0.01
+            )
+        return flat

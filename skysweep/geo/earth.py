@@ -26,7 +26,8 @@ def wrap_deg(angle_deg: float) -> float:
     return (angle_deg + 180.0) % 360.0 - 180.0
 
 
-def _metres_per_degree(latitude: float) -> tuple[float, float]:
+def metres_per_degree(latitude: float) -> tuple[float, float]:
+    """The length of a degree east, and of one north."""
     curvature = 1.0 - _ECCENTRICITY_SQUARED * math.sin(math.radians(latitude)) ** 2
     prime_vertical_m = math.radians(_SEMI_MAJOR_AXIS_M) / math.sqrt(curvature)
     east_m = prime_vertical_m * math.cos(math.radians(latitude))
@@ -35,7 +36,7 @@ def _metres_per_degree(latitude: float) -> tuple[float, float]:
 
 def offset_to_position(origin: Position, east_m: float, north_m: float) -> Position:
     """The position so many metres from `origin`."""
-    per_east, per_north = _metres_per_degree(origin.latitude)
+    per_east, per_north = metres_per_degree(origin.latitude)
     return Position(
         origin.latitude + float(north_m) / per_north, wrap_deg(origin.longitude + float(east_m) / per_east)
     )
@@ -43,7 +44,7 @@ def offset_to_position(origin: Position, east_m: float, north_m: float) -> Posit
 
 def position_to_offset(origin: Position, position: Position) -> tuple[float, float]:
     """Metres east and north from `origin`, the short way round the 180th meridian."""
-    per_east, per_north = _metres_per_degree(origin.latitude)
+    per_east, per_north = metres_per_degree(origin.latitude)
     return (
         wrap_deg(position.longitude - origin.longitude) * per_east,
         (position.latitude - origin.latitude) * per_north,

@@ -3,19 +3,17 @@
 import time
 from typing import Any
 
-import numpy as np
 from pydantic import BaseModel
 
-from skysweep.geo.earth import Position, distance_m, offset_to_position
-from skysweep.geo.locate import reach_m
+from skysweep.geo.earth import Position, distance_m
 from skysweep.incidents.incident import iso_time
 from skysweep.incidents.looks import Look
+from skysweep.telemetry.pose import Pose
 
 SILENT_AFTER_S = 15.0
 
 _TRAIL_POINTS = 120
 _TRAIL_STEP_M = 4.0
-_GAP_INTERVALS = 2.5
 
 
 class Drone(BaseModel):
@@ -26,11 +24,12 @@ class Drone(BaseModel):
     heard_at: float = 0.0
     """By the server's clock; `captured_at` is by the footage's."""
     captured_at: float | None = None
-    video_time_s: float = 0.0
+    live: bool = False
     position: Position | None = None
     height_m: float | None = None
     yaw_deg: float | None = None
     located: bool = False
+    caveats: tuple[str, ...] = ()
     footprint: list[Position] = []
     trail: list[Position] = []
     weather: dict[str, float] = {}
@@ -43,35 +42,35 @@ class Drone(BaseModel):
         """Note that a message came just now."""
         self.heard_at, self.ended = time.time(), False
 
-    def advance(self, recording: str, video_time_s: float, look_interval_s: float) -> None:
-        """Move on to a time in a recording; video passed over on the way counts as a gap."""
-        if recording != self.recording:
-            self.recording, self.video_time_s = recording, 0.0
-        if video_time_s - self.video_time_s > max(_GAP_INTERVALS * look_interval_s, 1.0):
-            self.gap_s += video_time_s - self.video_time_s - look_interval_s
-        self.video_time_s = max(self.video_time_s, video_time_s)
-
-    def add(self, look: Look, look_interval_s: float) -> None:
+    def add(self, look: Look) -> None:
         """Count an analysed frame in."""
-        self.hear()
-        self.advance(look.recording.id, look.video_time_s, look_interval_s)
         self.frames_analysed += 1
-        self.simulated, self.captured_at = look.recording.simulated, look.time
+        self.gap_s += look.gap_s
+        if look.time < (self.captured_at or 0) and look.recording.id != self.recording and self.live:
+            return  # A memory card must not move the marker of a drone that is flying again.
+        self.simulated, self.recording, self.captured_at = (
+            look.recording.simulated,
+            look.recording.id,
+            look.time,
+        )
+        self.live = look.recording.clock == "arrival"
         self.weather = {name: round(chance, 2) for name, chance in look.weather._asdict().items()}
-        self.located, self.footprint = look.camera is not None, []
-        if look.pose is not None and (position := look.pose.position) is not None:
-            self.position, self.height_m, self.yaw_deg = position, look.pose.height_m, look.pose.yaw_deg
+        where = look.whereabouts
+        self.located, self.footprint, self.caveats = where.located, list(where.footprint), where.caveats
+        if where.pose is not None:
+            self.move(where.pose)
+
+    def move(self, pose: Pose) -> None:
+        """Put it where the pose says, if that has a position."""
+        if (position := pose.position) is not None:
+            self.position, self.height_m, self.yaw_deg = position, pose.height_m, pose.yaw_deg
             if not self.trail or distance_m(self.trail[-1], position) >= _TRAIL_STEP_M:
                 self.trail = [*self.trail, position][-_TRAIL_POINTS:]
-        if look.camera is not None:
-            corners_m = look.camera.pixel_to_ground(look.camera.corners)
-            if (np.hypot(*corners_m.T) <= reach_m(look.camera)).all():
-                self.footprint = [offset_to_position(look.camera.position, *each) for each in corners_m]
 
     def to_json(self) -> dict[str, Any]:
         """As the API gives it."""
         silent_s = max(time.time() - self.heard_at, 0.0)
-        private = {"ended", "heard_at", "captured_at", "video_time_s", "position", "footprint", "trail"}
+        private = {"ended", "heard_at", "captured_at", "live", "position", "footprint", "trail"}
         return {
             **self.model_dump(exclude=private),
             "state": "ended" if self.ended else "silent" if silent_s > SILENT_AFTER_S else "live",

@@ -9,14 +9,15 @@ import numpy as np
 from pydantic import BaseModel
 
 from skysweep.geo.earth import Position, offset_to_position, position_to_offset
-from skysweep.geo.locate import RADIUS_90
+from skysweep.geo.view import RADIUS_90
 from skysweep.incidents import evidence
 from skysweep.incidents.looks import Look, Sighting
-from skysweep.incidents.track import Track
+from skysweep.incidents.track import Point, Track
 
 _MAX_TRACKS = 8
-_SHARED_BIAS = 0.5
-"""The share of bias variance that drones have in common: the same satellites and the same flat ground."""
+_MOVING_CHANCE = 0.7
+_SHARED_BIAS = 0.3
+"""The share of bias variance that drones have in common: the same satellites and the same terrain."""
 
 
 def iso_time(time: float) -> str:
@@ -54,11 +55,22 @@ class Incident(BaseModel):
     misses: int = 0
     scores: list[float] = []
     best: BestSighting | None = None
+    caveats: tuple[str, ...] = ()
     tracks: list[Track] = []
+    """Oldest first. An incident with none is unlocated, or has only a coarse position."""
 
     @property
     def confidence(self) -> float:
         return evidence.confidence(self.scores, self.sightings, self.misses)
+
+    @property
+    def is_moving(self) -> bool:
+        """As of the latest track that has looked for long enough to tell."""
+        return self._mover() is not None
+
+    @property
+    def has_moved(self) -> bool:
+        return any(track.moving > 0.4 or len(track.trail) > 2 for track in self.tracks)
 
     def add(self, look: Look, sighting: Sighting, alert_confidence: float) -> bool:
         """Count a sighting in, and say whether it is the best so far."""
@@ -70,15 +82,18 @@ class Incident(BaseModel):
         # One clear look is enough, whatever the others missed, and nothing withdraws an alert.
         self.alert |= max(self.confidence, sighting.score) >= alert_confidence
         if sighting.fix is not None:
-            if track := self.track_for(look):
-                track.extend(look, sighting.fix, sighting.score)
-            else:
+            if (track := self.track_for(look)) is None:
                 if len(self.tracks) >= _MAX_TRACKS:
-                    self.tracks.remove(min(self.tracks, key=lambda each: each.weight))
-                self.tracks.append(Track.begin(look, sighting.fix, sighting.score))
+                    self.tracks.remove(min(self.tracks[:-1], key=lambda each: each.weight))
+                self.tracks.append(track := Track.begin(look, sighting.fix))
+            track.extend(look, sighting.fix, sighting.score)
+            self.tracks.sort(key=lambda each: each.time)
             self._place()
         if self.best is not None and sighting.score <= self.best.score:
             return False
+        if (coarse := look.whereabouts.coarse) and not self.tracks:
+            self.position, self.error_m = coarse.position, RADIUS_90 * coarse.bias_m
+            self.caveats = look.whereabouts.caveats
         x0, y0, x1, y1 = map(round, sighting.box)
         self.best = BestSighting(
             drone=look.recording.drone,
@@ -93,21 +108,42 @@ class Incident(BaseModel):
         """The track that this look would continue."""
         return next((track for track in reversed(self.tracks) if track.continues_in(look)), None)
 
+    def _mover(self) -> Track | None:
+        telling = [track for track in self.tracks if len(track.recent) > 2] or self.tracks
+        return telling[-1] if telling and telling[-1].moving > _MOVING_CHANCE else None
+
     def _place(self) -> None:
-        newest = max(self.tracks, key=lambda track: track.time)
-        tracks = self.tracks
-        if newest.moving > 0.9:  # Where a walker was says little about where they are.
-            tracks = [track for track in tracks if newest.time - track.time < 1.5]
+        newest = self.tracks[-1]
+        # Where someone was before they last moved says little about where they are.
+        moved_at = max(
+            (track.time for track in self.tracks if track.moving > _MOVING_CHANCE), default=-math.inf
+        )
+        since = newest.time - 1.5 if self.is_moving else min(moved_at + 0.1, newest.time)
+        tracks = [track for track in self.tracks if track.time >= since]
         offsets_m = np.array([position_to_offset(newest.position, track.position) for track in tracks])
         weights = [track.weight for track in tracks]
         centre_m = np.average(offsets_m, axis=0, weights=weights)
         self.position = offset_to_position(newest.position, *centre_m)
         # Each drone counts once, by its best track; and drones that disagree are believed.
-        by_drone = {track.drone: track.bias_m**2 for track in sorted(tracks, key=lambda each: each.weight)}
+        by_weight = sorted(tracks, key=lambda each: each.weight)
+        by_drone = {track.drone: track.bias_m**2 for track in by_weight}
         independent_m2 = 1 / sum(1 / bias_m2 for bias_m2 in by_drone.values())
         variance_m2 = _SHARED_BIAS * min(by_drone.values()) + (1 - _SHARED_BIAS) * independent_m2
-        scatter_m2 = np.average(((offsets_m - centre_m) ** 2).mean(1), weights=weights)
-        self.error_m = RADIUS_90 * math.sqrt(max(variance_m2, scatter_m2) + newest.variance_m2)
+        scatter_m2 = np.average(((offsets_m - centre_m) ** 2).mean(1), weights=weights) / len(by_drone)
+        self.error_m = RADIUS_90 * math.sqrt(max(variance_m2, scatter_m2) + newest.noise_m**2)
+        self.caveats = by_weight[-1].caveats
+
+    def _movement(self) -> dict[str, Any]:
+        trail: list[Point] = []
+        for track in self.tracks:
+            if track.moving > _MOVING_CHANCE or len(track.trail) > 2:
+                trail += [point for point in track.trail if not trail or point.time > trail[-1].time]
+        east_m_s, north_m_s = mover.velocity_m_s if (mover := self._mover()) else (0, 0)
+        return {
+            "speed_m_s": round(math.hypot(east_m_s, north_m_s), 1) if mover else None,
+            "heading_deg": round(math.degrees(math.atan2(east_m_s, north_m_s))) % 360 if mover else None,
+            "trail": [point.position.to_coordinates() for point in trail],
+        }
 
     def to_feature(self, picture_link: Callable[[int], str] = picture_url) -> dict[str, Any]:
         """As GeoJSON."""
@@ -117,6 +153,8 @@ class Incident(BaseModel):
             "confidence": round(self.confidence, 3),
             "error_m": None if self.error_m is None else round(self.error_m, 1),
             **self.model_dump(mode="json", include={"drones", "sightings", "misses"}),
+            "caveats": list(self.caveats),
+            **self._movement(),
             "first_seen": iso_time(self.first_seen),
             "last_seen": iso_time(self.last_seen),
             "picture": picture_link(self.id),

@@ -12,6 +12,7 @@ FORMAT = "skysweep:format"
 INCIDENTS = "skysweep:incidents"
 PICTURES = "skysweep:pictures"
 GEO = "skysweep:geo"
+GEO_MOVING = "skysweep:geo:moving"
 LAST_ID = "skysweep:last-id"
 DRONES = "skysweep:drones"
 EVENTS = "skysweep:events"
@@ -32,7 +33,7 @@ def heartbeat(actor: int) -> str:
 
 
 def cells(centre: Position, radius_m: float) -> list[str]:
-    """Keys of the cubes that a circle touches. Circles that overlap share one, and merges far apart do not."""
+    """Keys of the cubes that a circle touches. Circles that overlap share one; those far apart do not."""
     margin_m = radius_m * 1.01
     spans = [
         range(math.floor((axis_m - margin_m) / _CELL_M), math.floor((axis_m + margin_m) / _CELL_M) + 1)

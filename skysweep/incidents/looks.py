@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from skysweep.geo.camera import Camera, Points
-from skysweep.geo.locate import Fix
-from skysweep.telemetry.pose import Pose
+from skysweep.geo.camera import Points
+from skysweep.geo.view import Fix
+from skysweep.navigation.navigator import Whereabouts
 from skysweep.transport.messages import Recording
 from skysweep.vision.types import Weather
 
@@ -26,15 +26,15 @@ class Look:
 
     recording: Recording
     video_time_s: float
+    whereabouts: Whereabouts
     size_px: tuple[int, int]
-    pose: Pose | None
-    camera: Camera | None
     weather: Weather
     sightings: list[Sighting]
     motion: Points | None = None
     """The 2×3 matrix from the last look's pixels to this one's, where it was needed and found."""
+    gap_s: float = 0.0
 
     @property
     def time(self) -> float:
         """The Unix time of capture."""
-        return self.recording.started_at + self.video_time_s
+        return self.whereabouts.time

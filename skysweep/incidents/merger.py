@@ -1,12 +1,12 @@
 """Merges looks into incidents, each look once and all of it or none."""
 
+from typing import NamedTuple
+
 import numpy as np
 from pydantic import TypeAdapter
 from redis.client import Pipeline
 
-from skysweep.geo.camera import Camera
-from skysweep.geo.earth import Position, distance_m, offset_to_position
-from skysweep.geo.locate import reach_m
+from skysweep.geo.earth import Position, offset_to_position, position_to_offset
 from skysweep.incidents import keys
 from skysweep.incidents.following import Follower, carry, follow, match_unlocated
 from skysweep.incidents.incident import Incident
@@ -16,10 +16,17 @@ from skysweep.incidents.store import Store, queue_drone, queue_incident
 from skysweep.settings import SearchSettings
 
 _FOLLOWERS = TypeAdapter(list[Follower])
-_MARGIN_M = 15.0
+_MARGIN_M = 10.0
+_WALKED_M = 150.0
+"""How far from their last sighting someone on the move is looked for."""
 
 _Changes = list[tuple[Incident, bytes | None]]
 """Incidents to write, each with its new picture if it has one."""
+
+
+class _Region(NamedTuple):
+    centre: Position
+    radius_m: float
 
 
 class Merger:
@@ -30,20 +37,17 @@ class Merger:
 
     def merge(self, look: Look) -> None:
         """Count a look in, unless this frame of this drone's recording has been counted before."""
-        region = look.camera and _region(look, look.camera)
-        cells = keys.cells(*region) if region else []
+        region = _region(look)
+        cells = keys.cells(region.centre, region.radius_m + _WALKED_M) if region else []
         looks_key, frame = keys.looks(look.recording), round(look.video_time_s * 1000)
 
         def attempt(pipe: Pipeline) -> None:
             drone = self._store.drone(look.recording.drone)
-            repeated = self._store.redis.sismember(looks_key, frame)
+            drone.hear()
             pipe.multi()
-            if repeated:
-                drone.hear()
-                drone.recording, drone.video_time_s = look.recording.id, look.video_time_s
-            else:
-                drone.add(look, self._settings.look_interval_s)
-                changes = self._located(look, region) + self._unlocated(look, pipe)
+            if not self._store.redis.sismember(looks_key, frame):
+                drone.add(look)
+                changes = (self._located(look, region) if region else []) + self._unlocated(look, pipe)
                 for incident, picture in changes:
                     queue_incident(pipe, incident, picture)
                 for cell in cells if changes else []:
@@ -53,19 +57,18 @@ class Merger:
 
         self._store.redis.transaction(attempt, looks_key, *cells)
 
-    def _located(self, look: Look, region: tuple[Position, float] | None) -> _Changes:
-        if look.camera is None or region is None:
-            return []
-        candidates = self._store.incidents_near(*region)
+    def _located(self, look: Look, region: _Region) -> _Changes:
+        candidates = self._store.incidents_near(*region, moving_radius_m=region.radius_m + _WALKED_M)
         sightings = [sighting for sighting in look.sightings if sighting.fix]
         fixes = [sighting.fix for sighting in sightings if sighting.fix]
         pairs = match_located(look, fixes, [sighting.score for sighting in sightings], candidates)
         changes = self._count(look, sightings, {row: candidates[column] for row, column in pairs.items()})
         matched = set(pairs.values())
-        for column, incident in enumerate(candidates):
-            if column not in matched and in_view(look, look.camera, incident):
-                incident.misses += 1
-                changes.append((incident, None))
+        for incident in in_view(
+            look, [each for column, each in enumerate(candidates) if column not in matched]
+        ):
+            incident.misses += 1
+            changes.append((incident, None))
         return changes
 
     def _unlocated(self, look: Look, pipe: Pipeline) -> _Changes:
@@ -103,14 +106,14 @@ class Merger:
         return changes
 
 
-def _region(look: Look, camera: Camera) -> tuple[Position, float]:
+def _region(look: Look) -> _Region | None:
     """A circle round every incident that the look could have seen, with room for the drones' biases."""
-    corners_m = camera.pixel_to_ground(camera.corners)
-    centre, radius_m = camera.position, reach_m(camera)
-    if (np.hypot(*corners_m.T) <= radius_m).all():
-        middle_m = corners_m.mean(0)
-        centre = offset_to_position(camera.position, *middle_m)
-        radius_m = float(np.hypot(*(corners_m - middle_m).T).max())
-    for fix in (sighting.fix for sighting in look.sightings if sighting.fix):
-        radius_m = max(radius_m, distance_m(centre, fix.position) + 3 * fix.bias_m)
-    return centre, radius_m + _MARGIN_M
+    fixes = [sighting.fix for sighting in look.sightings if sighting.fix]
+    places = [*look.whereabouts.footprint, *(fix.position for fix in fixes)]
+    if not places:
+        return None
+    places_m = np.array([position_to_offset(places[0], place) for place in places])
+    centre_m = (places_m.min(0) + places_m.max(0)) / 2
+    margin_m = _MARGIN_M + 4 * max((fix.bias_m for fix in fixes), default=0)
+    radius_m = float(np.linalg.norm(places_m - centre_m, axis=1).max()) + min(margin_m, _WALKED_M)
+    return _Region(offset_to_position(places[0], *centre_m), radius_m)

@@ -43,12 +43,14 @@ class Store:
             records = self.redis.hmget(keys.INCIDENTS, ids) if ids else []
         return [Incident.model_validate_json(record) for record in records if record is not None]
 
-    def incidents_near(self, centre: Position, radius_m: float) -> list[Incident]:
-        """By the geo-index, in the order that they were made."""
-        ids = self.redis.geosearch(
-            keys.GEO, longitude=centre.longitude, latitude=centre.latitude, radius=radius_m, unit="m"
-        )
-        return self.incidents(sorted(map(int, ids)))
+    def incidents_near(self, centre: Position, radius_m: float, moving_radius_m: float = 0) -> list[Incident]:
+        """By the geo-index, oldest first. People on the move are taken from the wider circle too."""
+        with self.redis.pipeline(transaction=False) as pipe:
+            for key, reach_m in (keys.GEO, radius_m), (keys.GEO_MOVING, max(moving_radius_m, radius_m)):
+                pipe.geosearch(
+                    key, longitude=centre.longitude, latitude=centre.latitude, radius=reach_m, unit="m"
+                )
+            return self.incidents(sorted({int(each) for found in pipe.execute() for each in found}))
 
     def picture(self, incident: int) -> bytes | None:
         picture: bytes | None = self.redis.hget(keys.PICTURES, incident)
@@ -77,8 +79,11 @@ def queue_incident(pipe: Pipeline, incident: Incident, picture: bytes | None) ->
     pipe.hset(keys.INCIDENTS, str(incident.id), incident.model_dump_json())
     if picture is not None:
         pipe.hset(keys.PICTURES, mapping={str(incident.id): picture})
-    if incident.position is not None:
-        pipe.geoadd(keys.GEO, [incident.position.longitude, incident.position.latitude, incident.id])
+    if incident.position is not None and incident.tracks:  # A coarse position would match everyone near.
+        entry = [incident.position.longitude, incident.position.latitude, incident.id]
+        pipe.geoadd(keys.GEO, entry)
+        if incident.has_moved:
+            pipe.geoadd(keys.GEO_MOVING, entry)
     _queue_event(pipe, "incident", incident.to_feature())
 
 

@@ -1,55 +1,75 @@
 """One drone's run of looks at one person, who may be still or on the move."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 from pydantic import BaseModel
 
-from skysweep.geo.camera import Points
-from skysweep.geo.earth import Position, offset_to_position, position_to_offset
-from skysweep.geo.locate import Fix
+from skysweep.geo.earth import Position, distance_m, offset_to_position, position_to_offset
+from skysweep.geo.view import Fix
 from skysweep.incidents.looks import Look
 
 FRESH_S = 8.0
 """Within this time a drone's errors stay the same. Later, it has turned round and they differ."""
 
-_DRIFT_M2_A_SECOND = 0.03
-_UNKNOWN_SPEED_M_S = 1.6
-_SPEED_CHANGE_M_S = 0.7
+_RECENT_POINTS = 8
+_TRAIL_POINTS = 100
+_TRAIL_STEP_M = 2.5
+
 _MOVING_AT_FIRST = 0.25
-_SWITCH_CHANCE = 0.04
+_WALKING_M_S = 1.2
+_SEEMING_M_S = 0.25
+"""Errors of height and heading make a still person seem to move at about this speed."""
+
+_SET_OFF_CHANCE = 0.05
+_STOP_CHANCE = 0.15
+_SWERVE_M_S, _SWERVE_S, _WANDER_M_S = 0.6, 3.0, 0.12
+_LONGEST_FORECAST_S = 120.0
 
 
-def density(offsets_m: Points, variance_m2: Points | float) -> Points:
-    """A round Gaussian's density a square metre, at rows of east and north."""
-    result: Points = np.exp(-0.5 * (offsets_m**2).sum(-1) / variance_m2) / (2 * np.pi * variance_m2)
-    return result
+class Point(NamedTuple):
+    time: float
+    position: Position
+
+
+class Forecast(NamedTuple):
+    """Where someone is at some time if they are still, and if they are on the move."""
+
+    still: Position
+    still_m2: float
+    moved: Position
+    moved_m2: float
+    moving: float
+    """The chance of the second."""
 
 
 class Track(BaseModel):
     """Positions are as this drone measures them, with its bias left in."""
 
     drone: str
-    recording: str
-    time: float
-    position: Position
-    variance_m2: float
+    reference: str
+    caveats: tuple[str, ...] = ()
     bias_m: float
-    strength: float
+    noise_m: float
+    strength: float = 0.0
     """The sum of its sightings' scores."""
+    recent: list[Point] = []
+    trail: list[Point] = []
+    position: Position
     moving: float = _MOVING_AT_FIRST
     """The chance that the person is on the move."""
-    velocity_m_s: tuple[float, float] | None = None
+    velocity_m_s: tuple[float, float] = (0.0, 0.0)
+    velocity_variance: float = 1.6**2
 
     @classmethod
-    def begin(cls, look: Look, fix: Fix, score: float) -> "Track":
-        return cls(
-            drone=look.recording.drone,
-            recording=look.recording.id,
-            time=look.time,
-            position=fix.position,
-            variance_m2=fix.noise_m**2,
-            bias_m=fix.bias_m,
-            strength=score,
-        )
+    def begin(cls, look: Look, fix: Fix) -> "Track":
+        """A track with no sighting in it yet."""
+        return cls(drone=look.recording.drone, reference=look.whereabouts.reference, **fix._asdict())
+
+    @property
+    def time(self) -> float:
+        return self.recent[-1].time
 
     @property
     def weight(self) -> float:
@@ -58,43 +78,58 @@ class Track(BaseModel):
 
     def continues_in(self, look: Look) -> bool:
         """Whether the look is by the same drone, soon enough to share this track's bias."""
-        return self.drone == look.recording.drone and abs(look.time - self.time) <= FRESH_S
+        same = (self.drone, self.reference) == (look.recording.drone, look.whereabouts.reference)
+        return same and -1 <= look.time - self.time <= FRESH_S
 
-    def still_density(self, offsets_m: Points, variance_m2: Points | float, time: float) -> Points:
-        """The density of a sighting at each offset from the track with the person still, times that chance."""
-        return (1 - self.moving) * density(offsets_m, variance_m2 + self._drifted_m2(time))
-
-    def moving_density(self, offsets_m: Points, variance_m2: Points | float, time: float) -> Points:
-        """As `still_density`, with the person on the move."""
-        elapsed_s = time - self.time
-        ahead_m = np.multiply(self.velocity_m_s or (0.0, 0.0), np.clip(elapsed_s, -FRESH_S, FRESH_S))
-        speed_m_s = _UNKNOWN_SPEED_M_S if self.velocity_m_s is None else _SPEED_CHANGE_M_S
-        spread_m2 = variance_m2 + 2 * self.variance_m2 + (speed_m_s * elapsed_s) ** 2
-        return self.moving * density(offsets_m - ahead_m, spread_m2)
+    def forecast(self, time: float) -> Forecast:
+        moving = _SET_OFF_CHANCE + self.moving * (1 - _SET_OFF_CHANCE - _STOP_CHANCE)
+        still_m2 = self.noise_m**2 * (0.5 + 1 / len(self.recent))
+        start = self.recent[-1]
+        if time < start.time:  # Older footage, such as a memory card's: go from where they were then.
+            start = min([*self.trail, start], key=lambda point: abs(point.time - time))
+            moving = max(moving, 0.5 if len(self.trail) > 2 else 0)
+        elapsed_s = time - start.time
+        ahead_s = min(max(elapsed_s, -_LONGEST_FORECAST_S), _LONGEST_FORECAST_S)
+        moved = offset_to_position(
+            start.position, self.velocity_m_s[0] * ahead_s, self.velocity_m_s[1] * ahead_s
+        )
+        # Someone who has been still may set off in any direction.
+        speed_variance = self.velocity_variance + _WANDER_M_S**2 + (1 - self.moving) * _WALKING_M_S**2
+        swerve_m = _SWERVE_M_S * min(abs(elapsed_s), _SWERVE_S)
+        moved_m2 = self.noise_m**2 + swerve_m**2 + speed_variance * elapsed_s**2
+        return Forecast(self.position, still_m2, moved, moved_m2, moving)
 
     def extend(self, look: Look, fix: Fix, score: float) -> None:
-        """Average a sighting in, as far as the person is still; follow it, as far as they move."""
         self.strength += score
         self.bias_m += (fix.bias_m - self.bias_m) * score / self.strength
-        elapsed_s = look.time - self.time
-        if elapsed_s < 0:  # Late footage says nothing new about where they are now.
-            return
-        step_m, noise_m2 = np.array(position_to_offset(self.position, fix.position)), fix.noise_m**2
-        still = float(self.still_density(step_m, noise_m2, look.time))
-        moved = float(self.moving_density(step_m, noise_m2, look.time))
-        moving = (moved + 1e-30) / (moved + still + 1e-30)
-        before_m2 = self._drifted_m2(look.time)
-        gain = moving + (1 - moving) * before_m2 / (before_m2 + noise_m2)
-        # Over a short time, noise would pass for great speed.
-        trust = elapsed_s / (elapsed_s + 0.4)
-        velocity_m_s = moving * step_m / (elapsed_s + 0.4) + (1 - trust) * np.array(
-            self.velocity_m_s or (0, 0)
-        )
-        self.velocity_m_s = float(velocity_m_s[0]), float(velocity_m_s[1])
-        self.position = offset_to_position(self.position, *(gain * step_m))
-        self.variance_m2 = gain * noise_m2
-        self.moving = _SWITCH_CHANCE + moving * (1 - 2 * _SWITCH_CHANCE)
-        self.time, self.recording = look.time, look.recording.id
+        self.noise_m, self.caveats = fix.noise_m, look.whereabouts.caveats
+        point = Point(look.time, fix.position)
+        # Looks close in time add little, and would crowd out those that show a speed.
+        crowding = len(self.recent) > 1 and look.time - self.recent[-2].time < 0.9
+        self.recent = sorted([*(self.recent[:-1] if crowding else self.recent), point])[-_RECENT_POINTS:]
+        if not self.trail or distance_m(self.trail[-1].position, fix.position) >= _TRAIL_STEP_M:
+            self.trail = [*self.trail, point]
+            if len(self.trail) > _TRAIL_POINTS:
+                self.trail = self.trail[::2]
+        self._fit()
 
-    def _drifted_m2(self, time: float) -> float:
-        return self.variance_m2 + _DRIFT_M2_A_SECOND * min(abs(time - self.time), FRESH_S)
+    def _fit(self) -> None:
+        """A straight line through the recent points, and whether it beats standing still."""
+        newest = self.recent[-1]
+        times_s = np.array([point.time - newest.time for point in self.recent])
+        points_m = np.array([position_to_offset(newest.position, point.position) for point in self.recent])
+        centred_s, mean_m = times_s - times_s.mean(), points_m.mean(0)
+        precision, pull = centred_s @ centred_s / self.noise_m**2, centred_s @ points_m / self.noise_m**2
+
+        def log_evidence(speed_m_s: float) -> float:
+            return float(
+                0.5 * pull @ pull / (precision + speed_m_s**-2) - math.log(1 + precision * speed_m_s**2)
+            )
+
+        log_odds = log_evidence(_WALKING_M_S) - log_evidence(_SEEMING_M_S)
+        log_odds += math.log(_MOVING_AT_FIRST / (1 - _MOVING_AT_FIRST))
+        self.moving = 0.5 + 0.5 * math.tanh(log_odds / 2)
+        self.velocity_variance = float(1 / (precision + 1.6**-2))
+        east_m_s, north_m_s = (pull * self.velocity_variance).tolist()
+        self.velocity_m_s = east_m_s, north_m_s
+        self.position = offset_to_position(newest.position, *((1 - self.moving) * mean_m))

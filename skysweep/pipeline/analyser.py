@@ -4,74 +4,87 @@ import math
 
 import numpy as np
 
-from skysweep.geo.camera import Camera
-from skysweep.geo.locate import locate
+from skysweep.geo.view import View
 from skysweep.incidents.looks import Look, Sighting
 from skysweep.pipeline.crops import crop_picture
-from skysweep.pipeline.picker import Frame
-from skysweep.settings import SearchSettings
-from skysweep.video.motion import MotionEstimator
+from skysweep.pipeline.frames import Frame
+from skysweep.vision.boxes import distinct, joined, longer_sides, select
 from skysweep.vision.scales import StreamScales, analyse_at
-from skysweep.vision.types import Ensemble, Weather
+from skysweep.vision.types import Analysis, Ensemble, Weather
 
 _MAX_DEPTH_RATIO = 3.5
 """Beyond this ratio of far to near ground, no one scale suits the whole frame."""
 
 _MIN_SIDE_PX = 320
-_MAX_PIXELS = 3840 * 2160
+_MAX_ENLARGED_PIXELS = 3840 * 2160
 _MAX_ENLARGEMENT = 2.0
 
+_CLOSER_LOOK = 2.0
+_CLOSER_LOOK_EVERY = 4
+_TOO_SMALL_PX = 12
 
-def scale_for(camera: Camera | None, metres_per_pixel: float) -> float | None:
+
+def scale_for(view: View | None, metres_per_pixel: float) -> float | None:
     """The resizing that brings the ground to the detector's resolution, where telemetry can say."""
-    if camera is None:
+    if view is None or view.errors.focal_share > 0.1:
         return None
-    sizes_m = camera.metres_per_pixel(camera.corners)
-    if not sizes_m.max() / sizes_m.min() <= _MAX_DEPTH_RATIO:  # NaN where there is sky.
+    depths_m, camera = view.depths_m, view.camera
+    if not depths_m.max() / depths_m.min() <= _MAX_DEPTH_RATIO:  # NaN where there is sky.
         return None
-    scale = float(np.sqrt(sizes_m.max() * sizes_m.min())) / metres_per_pixel
-    largest = min(_MAX_ENLARGEMENT, math.sqrt(_MAX_PIXELS / (camera.width_px * camera.height_px)))
-    return min(max(scale, _MIN_SIDE_PX / max(camera.width_px, camera.height_px)), largest)
+    scale = math.sqrt(depths_m.max() * depths_m.min()) / camera.focal_px / metres_per_pixel
+    return _within_limits(scale, camera.width_px, camera.height_px)
+
+
+def _within_limits(scale: float, width_px: int, height_px: int) -> float:
+    largest = min(_MAX_ENLARGEMENT, max(math.sqrt(_MAX_ENLARGED_PIXELS / (width_px * height_px)), 1.0))
+    return min(max(scale, _MIN_SIDE_PX / max(width_px, height_px)), largest)
 
 
 class FrameAnalyser:
     """Analyses one recording's frames, in order."""
 
-    def __init__(self, ensemble: Ensemble, metres_per_pixel: float, settings: SearchSettings) -> None:
-        self._ensemble, self._metres_per_pixel, self._settings = ensemble, metres_per_pixel, settings
+    def __init__(self, ensemble: Ensemble, metres_per_pixel: float) -> None:
+        self._ensemble, self._metres_per_pixel = ensemble, metres_per_pixel
         self._scales = StreamScales(ensemble)
-        self._motion = MotionEstimator()
         self._weather: Weather | None = None
+        self._unsettled = 0
 
     def analyse(self, frame: Frame) -> Look:
-        scale = scale_for(frame.camera, self._metres_per_pixel)
-        if scale is None:
-            analysis = self._scales.update(frame.image)
-        else:
-            analysis = analyse_at(self._ensemble, frame.image, scale, self._weather)
+        analysis, view = self._detect(frame), frame.view
         self._weather = analysis.weather
         murky = bool({"fog", "dark"} & set(analysis.weather.conditions))
-        found = zip(analysis.detections.boxes.tolist(), analysis.detections.scores.tolist(), strict=True)
-        sightings = [self._sighting(frame, box, score, murky) for box, score in found]
-        motion = None
-        if scale is None or any(sighting.fix is None for sighting in sightings):
-            motion = self._motion.update(frame.image)
-        else:
-            self._motion.reset()
+        boxes = analysis.detections.boxes.astype(np.float64)
+        fixes = view.locate((boxes[:, :2] + boxes[:, 2:]) / 2) if view and len(boxes) else [None] * len(boxes)
+        sightings = [
+            Sighting(tuple(box), round(score, 4), fix, crop_picture(frame.image, box, murky))
+            for box, score, fix in zip(
+                boxes.tolist(), analysis.detections.scores.tolist(), fixes, strict=True
+            )
+        ]
         size_px = frame.image.shape[1], frame.image.shape[0]
+        motion = frame.motion.matrix if frame.motion else None
         return Look(
             frame.recording,
             frame.video_time_s,
+            frame.whereabouts,
             size_px,
-            frame.pose,
-            frame.camera,
             analysis.weather,
             sightings,
             motion,
+            frame.gap_s,
         )
 
-    def _sighting(self, frame: Frame, box: list[float], score: float, murky: bool) -> Sighting:
-        x0, y0, x1, y1 = box
-        errors = self._settings.gps_error_m, self._settings.compass_error_deg
-        fix = frame.camera and locate(frame.camera, (x0 + x1) / 2, (y0 + y1) / 2, *errors)
-        return Sighting((x0, y0, x1, y1), round(score, 4), fix, crop_picture(frame.image, box, murky))
+    def _detect(self, frame: Frame) -> Analysis:
+        scale = scale_for(frame.view, self._metres_per_pixel)
+        if scale is None:
+            return self._scales.update(frame.image)
+        analysis = analyse_at(self._ensemble, frame.image, scale, self._weather)
+        self._unsettled = 0 if frame.whereabouts.settled else self._unsettled + 1
+        closer = _within_limits(_CLOSER_LOOK * scale, frame.image.shape[1], frame.image.shape[0])
+        is_due = frame.is_photo or self._unsettled % _CLOSER_LOOK_EVERY == 0
+        if not (self._unsettled and is_due and closer > 1.2 * scale):
+            return analysis
+        # The ground may fall away unmeasured, with people too small for the usual scale.
+        found = analyse_at(self._ensemble, frame.image, closer, self._weather).detections
+        small = select(found, longer_sides(found.boxes) * scale < _TOO_SMALL_PX)
+        return Analysis(analysis.weather, distinct(joined([analysis.detections, small])))

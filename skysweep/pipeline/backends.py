@@ -1,6 +1,5 @@
 """The only place where the two profiles differ."""
 
-from collections.abc import Callable
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,6 @@ from skysweep.transport.log import PacketLog
 from skysweep.transport.redis_log import RedisLog
 
 if TYPE_CHECKING:
-    from skysweep.pipeline.analyser import FrameAnalyser
     from skysweep.vision.types import Ensemble
 
 
@@ -40,16 +38,6 @@ def open_ensemble(settings: Settings, threads: int) -> "Ensemble":
     if not ensemble.is_ready():
         raise ServiceError(f"Triton at {models.triton_address} does not answer, or has no model `skysweep`")
     return ensemble
-
-
-def analyser_factory(settings: Settings, threads: int) -> "Callable[[], FrameAnalyser]":
-    """Makes an analyser for each recording; they share one ensemble, and so one thread."""
-    from skysweep.pipeline.analyser import FrameAnalyser
-    from skysweep.vision.detector import DetectorSpec
-
-    ensemble = open_ensemble(settings, threads)
-    metres_per_pixel = DetectorSpec.load(settings.models.folder).metres_per_pixel
-    return lambda: FrameAnalyser(ensemble, metres_per_pixel, settings.search)
 
 
 def require_fleet_extra() -> None:

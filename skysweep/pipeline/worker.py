@@ -11,8 +11,9 @@ import cv2
 
 from skysweep.incidents import keys
 from skysweep.incidents.store import Store
-from skysweep.pipeline.backends import analyser_factory, open_log
+from skysweep.pipeline.backends import open_log
 from skysweep.pipeline.ingest import Ingest
+from skysweep.pipeline.tools import Tools
 from skysweep.services.redis_client import connect
 from skysweep.settings import Settings, available_cores
 from skysweep.transport.log import PARTITIONS
@@ -32,9 +33,9 @@ def run_worker(settings: Settings, index: int) -> NoReturn:
     partitions = range(index, PARTITIONS, count)
     while True:
         try:
-            new_analyser = analyser_factory(settings, threads=max(available_cores() // count, 1))
+            tools = Tools(settings, threads=max(available_cores() // count, 1))
             with closing(open_log(settings).reader(partitions)) as reader:
-                ingest = Ingest(reader, store, new_analyser, settings.search)
+                ingest = Ingest(reader, store, tools)
                 while True:
                     store.redis.set(keys.heartbeat(index), 1, ex=_HEARTBEAT_S)
                     ingest.step(timeout_s=0.5)

@@ -77,13 +77,19 @@ def read_picture(path: Path) -> Image:
     """The picture, turned upright by its EXIF orientation."""
     require_content(path)
     try:
-        image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+        return decode_picture(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+
+
+def decode_picture(content: bytes, name: str) -> Image:
+    """As `read_picture`, from a file's bytes."""
+    try:
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)
     except cv2.error as error:
-        raise InputError(f"{path}: the picture is too large or damaged") from error
+        raise InputError(f"{name}: the picture is too large or damaged") from error
     if image is None:
-        raise InputError(f"{path}: not a picture, or a damaged one")
+        raise InputError(f"{name}: not a picture, or a damaged one")
     return cast(Image, image)
 
 

@@ -1,42 +1,72 @@
 """How the ground moved in the picture between two frames."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from skysweep.geo.camera import Points
 from skysweep.vision.types import Image
 
-_WIDTH_PX = 640
-_MIN_INLIERS = 10
+_SIDE_PX = 480
+_MIN_MATCHES = 14
+_KEPT_MATCHES = 40
+
+
+class Motion(NamedTuple):
+    """The same spots in two frames, as rows of x, y."""
+
+    before: Points
+    after: Points
+
+    @property
+    def matrix(self) -> Points:
+        """The 2×3 matrix that best takes the earlier frame's pixels to the later one's."""
+        solution = np.linalg.lstsq(np.insert(self.before, 2, 1, 1), self.after, rcond=None)[0]
+        return np.asarray(solution.T, np.float64)
 
 
 class MotionEstimator:
     """Matches corners between each frame and the one before."""
 
     def __init__(self) -> None:
-        self._corners = cv2.ORB.create(nfeatures=600, nlevels=3, edgeThreshold=16, fastThreshold=8)
+        self._corners = cv2.ORB.create(nfeatures=500, nlevels=2, edgeThreshold=16, fastThreshold=12)
         self._previous: tuple[Points, cv2.typing.MatLike] | None = None
 
     def reset(self) -> None:
         """Forget the frame before."""
         self._previous = None
 
-    def update(self, image: Image) -> Points | None:
-        """The 2×3 matrix from the last frame's pixels to this one's; None where too little matches."""
-        scale = min(_WIDTH_PX / image.shape[1], 1.0)
-        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-        grey = cv2.equalizeHist(cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
-        corners, descriptors = self._corners.detectAndCompute(grey, None)
+    def update(self, image: Image) -> Motion | None:
+        """The motion since the last frame; None where too little matches."""
+        scale = min(_SIDE_PX / max(image.shape[:2]), 1.0)
+        # Sampling at twice the size and halving costs a third of averaging every pixel.
+        sampled = cv2.resize(image, None, fx=2 * scale, fy=2 * scale, interpolation=cv2.INTER_LINEAR)
+        grey = cv2.resize(
+            cv2.cvtColor(sampled, cv2.COLOR_BGR2GRAY), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA
+        )
+        corners, descriptors = self._corners.detectAndCompute(cv2.equalizeHist(grey), None)
         previous, self._previous = self._previous, None
-        if len(corners) < _MIN_INLIERS:
+        if len(corners) < _MIN_MATCHES:
             return None
-        points = np.array([corner.pt for corner in corners]) / scale
+        points = np.array([corner.pt for corner in corners])
         self._previous = points, descriptors
         if previous is None:
             return None
         matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(previous[1], descriptors)
-        if len(matches) < _MIN_INLIERS:
-            return None
         before, after = previous[0][[m.queryIdx for m in matches]], points[[m.trainIdx for m in matches]]
-        matrix, inliers = cv2.estimateAffinePartial2D(before, after, ransacReprojThreshold=4 / scale)
-        return np.asarray(matrix, np.float64) if inliers.sum() >= _MIN_INLIERS else None
+        # A controller's screen graphics stay still, and must not pass for ground that does.
+        moved = np.linalg.norm(after - before, axis=1) > 1.5
+        found = _consistent(before[moved], after[moved]) or _consistent(before, after)
+        return Motion((found.before + 0.5) / scale, (found.after + 0.5) / scale) if found else None
+
+
+def _consistent(before: Points, after: Points) -> Motion | None:
+    if len(before) < _MIN_MATCHES:
+        return None
+    matrix, inliers = cv2.findHomography(before, after, cv2.USAC_FAST, 3.0, maxIters=1000)
+    if matrix is None or inliers.sum() < _MIN_MATCHES:
+        return None
+    rows = np.flatnonzero(inliers)
+    rows = rows[:: -(-len(rows) // _KEPT_MATCHES)]
+    return Motion(before[rows], after[rows])

@@ -1,12 +1,13 @@
 """Reads a video file, as compressed packets or as pictures."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import av
+import numpy as np
 
 from skysweep.errors import InputError
 from skysweep.video.files import require_content
@@ -34,9 +35,14 @@ class Packet(NamedTuple):
     data: bytes
 
 
-def frame_to_image(frame: av.VideoFrame) -> Image:
-    """A decoded frame's pixels."""
-    return cast(Image, frame.to_ndarray(format="bgr24"))
+PICTURE_CODEC = Codec("picture", b"", 0, 0)
+"""Each packet is a whole JPEG, PNG or TIFF file."""
+
+
+def frame_to_image(frame: av.VideoFrame, rotation_deg: int) -> Image:
+    """A decoded frame's pixels, turned anticlockwise."""
+    image = np.rot90(frame.to_ndarray(format="bgr24"), round(rotation_deg / 90))
+    return np.ascontiguousarray(image, np.uint8)
 
 
 class VideoFile:
@@ -56,8 +62,6 @@ class VideoFile:
             raise InputError(f"{path}: the file has no video that can be decoded")
         self._stream = streams[0]
         self._tick_s = float(self._stream.time_base or 0)
-        context = self._stream.codec_context
-        self.codec = Codec(context.name, context.extradata or b"", context.width, context.height)
         self._declared_s = (self._stream.duration or 0) * self._tick_s
         self.duration_s = self._declared_s or (self._container.duration or 0) / av.time_base
         self.frame_interval_s = 1 / float(self._stream.average_rate or self._stream.guessed_rate or 30)
@@ -67,6 +71,15 @@ class VideoFile:
 
     def __exit__(self, *exception: object) -> None:
         self._container.close()
+
+    @property
+    def codec(self) -> Codec:
+        """Decodes a frame, which is the only place where PyAV shows the rotation."""
+        rotation_deg = 0
+        with VideoFile(self.path) as again, suppress(InputError, av.FFmpegError, StopIteration):
+            rotation_deg = next(again._decode()).rotation
+        context = self._stream.codec_context
+        return Codec(context.name, context.extradata or b"", context.width, context.height, rotation_deg)
 
     @property
     def started_at(self) -> float:
@@ -86,7 +99,7 @@ class VideoFile:
         self._stream.thread_type = "AUTO"
         with self._errors("the video is damaged"):
             for index, frame in enumerate(self._decode()):
-                yield self._time_s(frame.pts, index), frame_to_image(frame)
+                yield self._time_s(frame.pts, index), frame_to_image(frame, frame.rotation)
 
     def _decode(self) -> Iterator[av.VideoFrame]:
         for _, packet in self._demux():

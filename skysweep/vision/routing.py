@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 from skysweep.vision.detector import DetectorSpec
 from skysweep.vision.types import Enhancement, Image, Weather
@@ -37,7 +36,7 @@ class Router:
         """Choices left as None follow what the detector was trained behind."""
         spec = DetectorSpec.load(model_dir)
         return cls(
-            enhancement or cast(Enhancement, spec.enhancement),
+            enhancement or spec.enhancement,
             spec.edge_filter if edge_filter is None else edge_filter,
         )
 

@@ -1,0 +1,124 @@
+"""From a pixel to a place on the ground, and how wrong that may be."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from skysweep.geo.camera import Camera, Points
+from skysweep.geo.earth import Position, offset_to_position, position_to_offset
+from skysweep.geo.ground import Ground, Hits
+
+RADIUS_90 = math.sqrt(-2 * math.log(0.1))
+"""Standard deviations to the radius that holds 90% of a round two-dimensional error."""
+
+_MIN_INCIDENCE = math.sin(math.radians(8))
+"""A ray that meets the ground more glancingly gives no position: one pixel there is many metres."""
+
+_BODY_CENTRE_M = 0.5  # Between that of someone lying and someone standing.
+
+
+class Fix(NamedTuple):
+    """A position, with standard deviations on each axis."""
+
+    position: Position
+    bias_m: float
+    """The error that stays through a pass, however many looks are taken."""
+    noise_m: float
+    """The error that changes from one look to the next."""
+
+
+class Errors(NamedTuple):
+    """Standard deviations of what the telemetry says."""
+
+    gps_m: float
+    yaw_deg: float
+    tilt_deg: float
+    focal_share: float
+    timing_s: float
+
+
+@dataclass(frozen=True)
+class View:
+    """A camera over the ground, at one moment."""
+
+    camera: Camera
+    ground: Ground
+    errors: Errors
+    nearby: tuple[tuple[Camera, float], ...] = ()
+    """The camera so many seconds before and after, which shows what a timing error costs."""
+    climb_m: float = 0.0
+    """The camera's height above any fixed level."""
+
+    def locate(self, pixels: Points) -> list[Fix | None]:
+        """Where the people with their middles at these pixels are; None near or above the horizon."""
+        rays = self.camera.pixel_to_ray(pixels)
+        hits = self._cast(rays)
+        facing = (hits.normals * rays).sum(1)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            points_m = rays * (hits.ranges_m + _BODY_CENTRE_M / facing)[:, None]
+            # A ray moved by some error slides along itself until it meets the ground again.
+            moves_m = self._ray_errors_m(pixels, rays, hits)
+            slides = (moves_m * hits.normals).sum(-1, keepdims=True) / facing[:, None]
+            shifts_m = (moves_m - rays * slides)[..., :2]
+        fixes: list[Fix | None] = []
+        for index, (east_m, north_m, _) in enumerate(points_m):
+            if math.isnan(east_m):
+                fixes.append(None)
+                continue
+            shifts = shifts_m[:, index]
+            least_m2, most_m2 = np.linalg.eigvalsh(shifts.T @ shifts)
+            # These weights give the 90% radius of an ellipse of any shape, to within 4%.
+            bias_m = math.sqrt(0.6 * most_m2 + 0.4 * least_m2)
+            noise_m = math.hypot(0.3, 0.12 * float(np.linalg.norm(shifts[2:])))
+            fixes.append(Fix(offset_to_position(self.camera.position, east_m, north_m), bias_m, noise_m))
+        return fixes
+
+    @cached_property
+    def footprint(self) -> list[Position]:
+        """The ground at the picture's corners; empty if one of them has no position."""
+        rays, ranges_m = self._outline
+        if np.isnan(ranges_m).any():
+            return []
+        corners_m = rays[:4, :2] * ranges_m[:4, None]
+        return [offset_to_position(self.camera.position, *corner_m) for corner_m in corners_m]
+
+    @property
+    def depths_m(self) -> Points:
+        """Along the optical axis, to the ground at the corners and then the middle; NaN for sky."""
+        rays, ranges_m = self._outline
+        depths_m: Points = ranges_m * (rays @ self.camera.axes[2])
+        return depths_m
+
+    @cached_property
+    def _outline(self) -> tuple[Points, Points]:
+        corners = self.camera.corners
+        rays = self.camera.pixel_to_ray(np.vstack([corners, corners.mean(0)]))
+        return rays, self._cast(rays).ranges_m
+
+    def _cast(self, rays: Points) -> Hits:
+        hits = self.ground.cast(rays)
+        incidence = -(hits.normals * rays).sum(1) / np.linalg.norm(hits.normals, axis=1)
+        hits.ranges_m[incidence < _MIN_INCIDENCE] = np.nan
+        return hits
+
+    def _ray_errors_m(self, pixels: Points, rays: Points, hits: Hits) -> Points:
+        """For each source of error, GPS first: how far it moves each ray's end."""
+        errors, ends_m = self.errors, rays * hits.ranges_m[:, None]
+        (east, north, up), (right, _, forward) = np.eye(3), self.camera.axes
+        moves_m = [
+            np.broadcast_to(east * errors.gps_m, rays.shape),
+            np.broadcast_to(north * errors.gps_m, rays.shape),
+            up * hits.height_errors_m[:, None],
+            np.cross(up, ends_m) * math.radians(errors.yaw_deg),
+            np.cross(right, ends_m) * math.radians(errors.tilt_deg),
+            np.cross(np.cross(up, right), ends_m) * math.radians(errors.tilt_deg),
+            (ends_m - forward * (ends_m @ forward)[:, None]) * errors.focal_share,
+        ]
+        for other, apart_s in self.nearby:
+            flown_m = [*position_to_offset(self.camera.position, other.position), 0]
+            moved_m = flown_m + other.pixel_to_ray(pixels) * hits.ranges_m[:, None] - ends_m
+            moves_m.append(moved_m * errors.timing_s / abs(apart_s) / math.sqrt(len(self.nearby)))
+        return np.array(moves_m)

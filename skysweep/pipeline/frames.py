@@ -1,0 +1,95 @@
+"""From one recording's chunks to the frames to analyse, each with where it was taken."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from skysweep.geo.view import View
+from skysweep.navigation.navigator import Navigator, Whereabouts
+from skysweep.pipeline.picker import FramePicker, Picked
+from skysweep.transport.messages import Chunk, Recording
+from skysweep.video.motion import Motion, MotionEstimator
+from skysweep.video.reader import PICTURE_CODEC
+from skysweep.vision.types import Image
+
+_POSE_WAIT_S = 3.0
+_GAP_INTERVALS = 2.5
+
+
+@dataclass(frozen=True)
+class Frame:
+    recording: Recording
+    video_time_s: float
+    image: Image
+    whereabouts: Whereabouts
+    view: View | None
+    motion: Motion | None
+    gap_s: float
+    """Video that was passed over since the last frame, as when it could not be decoded."""
+    is_photo: bool
+
+
+class Frames:
+    """A frame is held back for a moment if its pose is still on the way."""
+
+    def __init__(
+        self, first: Chunk, navigator: Navigator, look_interval_s: float, on_problem: Callable[[str], None]
+    ) -> None:
+        self._recording, self._navigator, self._interval_s = first.recording, navigator, look_interval_s
+        self._is_photo = first.codec == PICTURE_CODEC
+        self._picker = FramePicker(first, navigator.rough_camera, look_interval_s, on_problem)
+        self._motion = MotionEstimator()
+        self._held: deque[Picked] = deque()
+        # After a restart, what came before the first chunk has been dealt with.
+        self._looked_at_s = first.packets[0].video_time_s if first.packets else 0.0
+
+    @property
+    def unseen_s(self) -> float:
+        """The gap between the last frame and the end of the video so far."""
+        return self._gap_s(self._picker.newest_time_s)
+
+    def can_resume_at(self, chunk: Chunk) -> bool:
+        """Whether starting again from this chunk, which is next, would lose nothing."""
+        return chunk.starts_at_keyframe and self._picker.is_new(chunk) and not self._held
+
+    def feed(self, chunk: Chunk) -> Iterator[Frame]:
+        """The frames that this chunk makes ready."""
+        self._navigator.add_poses(chunk.poses)
+        yield from self.release()
+        for picked in self._picker.feed(chunk):
+            self._held.append(picked)
+            yield from self.release()
+
+    def release(self) -> Iterator[Frame]:
+        """The frames whose poses have come, or have been waited for long enough."""
+        while self._held:
+            video_time_s = self._held[0].video_time_s
+            if (
+                self._navigator.awaits_pose(video_time_s)
+                and self._picker.newest_time_s - video_time_s < _POSE_WAIT_S
+            ):
+                return
+            yield self._frame(self._held.popleft())
+
+    def finish(self) -> Iterator[Frame]:
+        """All that is left."""
+        while self._held:
+            yield self._frame(self._held.popleft())
+        yield from map(self._frame, self._picker.finish())
+
+    def _frame(self, picked: Picked) -> Frame:
+        video_time_s, image = picked
+        motion = None
+        if self._navigator.wants_motion(video_time_s) and not self._is_photo:
+            motion = self._motion.update(image)
+        else:
+            self._motion.reset()
+        whereabouts, view = self._navigator.locate(video_time_s, (image.shape[1], image.shape[0]), motion)
+        gap_s, self._looked_at_s = self._gap_s(video_time_s), video_time_s
+        return Frame(self._recording, video_time_s, image, whereabouts, view, motion, gap_s, self._is_photo)
+
+    def _gap_s(self, video_time_s: float) -> float:
+        elapsed_s = video_time_s - self._looked_at_s
+        return (
+            elapsed_s - self._interval_s if elapsed_s > max(_GAP_INTERVALS * self._interval_s, 1.0) else 0.0
+        )
