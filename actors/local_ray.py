@@ -19,7 +19,7 @@ _UNWANTED = [
 
 @contextmanager
 def local_ray() -> Iterator[None]:
-    """Start Ray and connect to it. Call this before anything imports Ray, which reads its environment once."""
+    """Start Ray and connect to it. Call this before importing Ray, which reads its environment once."""
     os.environ.update(
         RAY_AUTH_MODE="token",
         RAY_AUTH_TOKEN=secrets.token_hex(32),

@@ -4,7 +4,7 @@ import importlib
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 from ray import serve
 
@@ -50,7 +50,7 @@ def serving(settings: Settings) -> Iterator[None]:
             "enable_access_log": False,
         },  # A sign-in link holds the token.
     )
-    serve.run(Api.bind(), name="skysweep")
+    serve.run(cast(serve.Deployment, Api).bind(), name="skysweep")
     try:
         yield
     finally:

@@ -8,10 +8,11 @@ from urllib.parse import parse_qs
 from fastapi import APIRouter, FastAPI, Header, HTTPException, Request
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, Response, StreamingResponse
 from fastapi.staticfiles import StaticFiles
-from redis import RedisError
 
-from skysweep.api.auth import RequireToken, Token
+from skysweep.api.auth import RequireToken, SafeHeaders, Token
+from skysweep.api.drones import drone_routes
 from skysweep.api.events import EVENT_ID_PATTERN, event_stream
+from skysweep.api.limits import refuse_bad_requests
 from skysweep.errors import ServiceError
 from skysweep.incidents.incident import feature_collection
 from skysweep.incidents.store import Store
@@ -31,8 +32,9 @@ def create_app(settings: Settings) -> FastAPI:
     store = Store(connect(settings))
     # FastAPI's documentation pages load their scripts from the internet.
     app = FastAPI(title="Skysweep", version=version("skysweep"), docs_url=None, redoc_url=None)
+    refuse_bad_requests(app)
     app.add_middleware(RequireToken, token=token)
-    app.add_exception_handler(RedisError, lambda *_: JSONResponse({"detail": "Redis cannot be reached"}, 503))
+    app.add_middleware(SafeHeaders)
 
     @app.get("/healthz")
     def health() -> dict[str, str]:
@@ -44,6 +46,7 @@ def create_app(settings: Settings) -> FastAPI:
         return {"status": "ok"}
 
     app.include_router(_operation_routes(store, url_of(settings)))
+    app.include_router(drone_routes(store, settings))
     app.include_router(_page_routes(token))
     app.mount("/static", StaticFiles(directory=str(_WEB / "static")))
     return app
@@ -63,11 +66,6 @@ def _operation_routes(store: Store, redis_url: str) -> APIRouter:
         if (jpeg := store.picture(incident)) is None:
             raise HTTPException(404, f"there is no incident {incident}")
         return Response(jpeg, media_type="image/jpeg")
-
-    @routes.get("/drones")
-    def drones() -> Response:
-        """Every drone heard from."""
-        return JSONResponse([drone.to_json() for drone in store.drones()])
 
     @routes.get("/events")
     def events(last_event_id: Annotated[str | None, Header(pattern=EVENT_ID_PATTERN)] = None) -> Response:

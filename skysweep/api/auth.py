@@ -31,10 +31,8 @@ class Token:
         return secrets.compare_digest(offered.encode(errors="replace"), self.secret.encode())
 
     def is_in(self, request: HTTPConnection) -> bool:
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        return self.matches(
-            bearer.strip() if scheme.lower() == "bearer" else request.cookies.get(self.cookie, "")
-        )
+        bearer = _bearer(request)
+        return self.matches(request.cookies.get(self.cookie, "") if bearer is None else bearer)
 
 
 class RequireToken:
@@ -44,17 +42,43 @@ class RequireToken:
         self._app, self._token = app, token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
-            await send(message)
-
         app = self._app
         if scope["type"] != "lifespan" and scope["path"] not in OPEN_PATHS:
             request = HTTPConnection(scope)
             if not self._token.is_in(request):
                 app = _refusal(request)
-        await app(scope, receive, send_with_headers)
+            elif _may_be_forged(request):
+                app = JSONResponse({"detail": "with the sign-in cookie, only the map may change things"}, 403)
+        await app(scope, receive, send)
+
+
+class SafeHeaders:
+    """Middleware that tells browsers to keep every reply to themselves."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await self._app(scope, receive, send_with_headers)
+
+
+def _bearer(request: HTTPConnection) -> str | None:
+    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+    return bearer.strip() if scheme.lower() == "bearer" else None
+
+
+def _may_be_forged(request: HTTPConnection) -> bool:
+    """A browser adds the cookie to requests from any page on this host, whatever its port."""
+    if request.scope.get("method") in ("GET", "HEAD") or _bearer(request) is not None:
+        return False
+    if (site := request.headers.get("sec-fetch-site")) is not None:
+        return site != "same-origin"
+    return request.headers.get("origin", "").partition("://")[2] != request.headers.get("host")
 
 
 def _refusal(request: HTTPConnection) -> Response:

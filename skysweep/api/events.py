@@ -1,5 +1,6 @@
 """The operation's changes as server-sent events."""
 
+import json
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -7,6 +8,7 @@ from redis import RedisError
 from redis.asyncio import Redis
 
 from skysweep.incidents import keys
+from skysweep.sources.registry import SOURCES, Source
 
 EVENT_ID_PATTERN = r"^\d{1,19}-\d{1,19}$"
 
@@ -27,9 +29,8 @@ async def event_stream(url: str, last_event_id: str | None) -> AsyncIterator[byt
                 cursor, events = newest[0][0] if newest else b"0-0", []
                 yield b"id: %b\nevent: reset\ndata: {}\n\n" % cursor
             if fresh := [(at, event) for at, event in events if at != cursor]:
-                yield b"".join(
-                    b"id: %b\nevent: %b\ndata: %b\n\n" % (at, e[b"type"], e[b"data"]) for at, e in fresh
-                )
+                lines = [(at, event[b"type"], await _data(redis, event)) for at, event in fresh]
+                yield b"".join(b"id: %b\nevent: %b\ndata: %b\n\n" % each for each in lines)
                 cursor = fresh[-1][0]
             elif not await redis.xread({keys.EVENTS: cursor}, count=1, block=_KEEP_ALIVE_MS):
                 yield b": keep-alive\n\n"
@@ -37,3 +38,14 @@ async def event_stream(url: str, last_event_id: str | None) -> AsyncIterator[byt
         return  # The client sees the stream end, and resumes it.
     finally:
         await redis.aclose()
+
+
+async def _data(redis: Any, event: dict[bytes, bytes]) -> bytes:
+    """Ingest writes a drone's events, and does not know whether it is registered or paused."""
+    if event[b"type"] == b"drone":
+        drone = json.loads(event[b"data"])
+        if record := await redis.hget(SOURCES, drone["id"]):
+            return json.dumps(
+                {**drone, "state": Source.model_validate_json(record).state(drone["state"])}
+            ).encode()
+    return event[b"data"]

@@ -19,8 +19,9 @@ def command(fetch: bool, profile: str | None, config: Path | None) -> None:
     click.echo(f"The {settings.profile} profile:")
     missing = 0
     for check in run_checks(settings, fetch):
-        missing += not check.ok
-        click.echo(f"  {'ok     ' if check.ok else 'MISSING'}  {check.subject}: {check.detail}")
+        missing += not check.ok and not check.optional
+        verdict = "ok" if check.ok else "optional" if check.optional else "MISSING"
+        click.echo(f"  {verdict:<8}  {check.subject}: {check.detail}")
     if settings.profile == "embedded":
         click.echo("`skysweep doctor --profile fleet` checks Kafka and Triton too.")
     if missing:

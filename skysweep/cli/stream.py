@@ -1,42 +1,103 @@
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 from tqdm import tqdm
 
-from skysweep.cli._shared import Failures, config_option, data_dir_option, path_type, profile_option
+from skysweep.cli._shared import Failures, interrupt_on_signals, show_notices, until_interrupted
+from skysweep.cli._sources import drone_option, operation_options, optics_options
 from skysweep.errors import InputError
+
+if TYPE_CHECKING:
+    from skysweep.geo.optics import Optics
+    from skysweep.settings import Settings
 
 
 @click.command()
-@click.argument("source", type=path_type)
-@click.option("--drone", required=True, metavar="ID", help="The drone's name on the map.")
+@click.argument("source")
+@drone_option
 @click.option(
-    "--speed", type=click.FloatRange(0), default=1.0, help="Times real time; 0 is as fast as it can."
+    "--telemetry",
+    metavar="SOURCE",
+    help="For live video, MAVLink at udp://:PORT or tcp://HOST:PORT; for a file, a flight log.",
 )
-@profile_option
-@config_option
-@data_dir_option
-def command(source: Path, drone: str, speed: float, config: Path | None, **options: object) -> None:
-    """Send a video file, and the DJI SRT beside it, to a running `skysweep up`."""
-    from skysweep.pipeline.publish import publish_file
-    from skysweep.services.running import find_operation
+@optics_options
+@click.option(
+    "--speed",
+    type=click.FloatRange(0),
+    default=1.0,
+    help="For a file, times real time; 0 is as fast as it can.",
+)
+@click.option("--wait", is_flag=True, help="Keep trying if the source or Skysweep is not there at the start.")
+@operation_options
+def command(
+    source: str,
+    drone: str,
+    telemetry: str | None,
+    camera: str | None,
+    focal_35mm: float | None,
+    mount_pitch_deg: float | None,
+    speed: float,
+    wait: bool,
+    config: Path | None,
+    **options: object,
+) -> None:
+    """Send live video or a file to a running `skysweep up`.
+
+    SOURCE is a file, or rtsp://, rtmp://, srt:// or udp://:PORT for MPEG-TS. A dropped source is tried
+    again, and video waits on disk while Skysweep is out of reach.
+    """
     from skysweep.settings import load_settings
-    from skysweep.transport.messages import check_name
-    from skysweep.video.reader import VideoFile
+    from skysweep.sources.addresses import is_url
+    from skysweep.sources.optics import choose_optics
 
-    try:
-        check_name(drone)
-    except ValueError as error:
-        raise InputError(f"--drone: {error}") from error
-    with VideoFile(source) as video:
-        duration_s = video.duration_s
-    settings, failures = find_operation(load_settings(config, **options)), Failures()
-    bar_format = "{l_bar}{bar}| {n:.0f} s" if duration_s else "{n:.0f} s"
-    with tqdm(total=duration_s or None, bar_format=bar_format, disable=None, leave=False) as bar:
+    settings, optics = load_settings(config, **options), choose_optics(camera, focal_35mm, mount_pitch_deg)
+    if is_url(source):
+        _send_live(settings, source, drone, telemetry, optics, wait)
+    elif telemetry is not None and is_url(telemetry):
+        raise InputError("--telemetry: a file takes a flight log; a MAVLink address goes with live video")
+    else:
+        _send_file(settings, Path(source), drone, Path(telemetry) if telemetry else None, optics, speed, wait)
 
-        def show(video_time_s: float) -> None:
-            bar.update(min(video_time_s, duration_s or video_time_s) - bar.n)
 
-        publish_file(settings, source, drone, failures, speed=speed, on_progress=show)
-    click.echo(f"Sent {click.format_filename(source.name)} as drone {drone}")
+def _send_live(
+    settings: "Settings", url: str, drone: str, telemetry: str | None, optics: "Optics | None", wait: bool
+) -> None:
+    from skysweep.sources.addresses import parse_mavlink, parse_video
+    from skysweep.sources.streaming import open_outbox, stream_live
+
+    video, mavlink = parse_video(url), None if telemetry is None else parse_mavlink(telemetry)
+    with until_interrupted(), open_outbox(settings, drone, wait) as outbox:
+        stream_live(settings, outbox, video, mavlink, optics, wait)
+
+
+def _send_file(
+    settings: "Settings",
+    path: Path,
+    drone: str,
+    log: Path | None,
+    optics: "Optics | None",
+    speed: float,
+    wait: bool,
+) -> None:
+    from skysweep.pipeline.publish import duration_s, paced
+    from skysweep.sources.streaming import open_outbox
+    from skysweep.transport.chunking import read_file
+    from skysweep.video.files import require_content
+
+    total_s, failures = duration_s(path), Failures()
+    if log is not None:
+        require_content(log)
+    show_notices()
+    interrupt_on_signals()
+    bar_format = "{l_bar}{bar}| {n:.0f} s" if total_s else "{n:.0f} s"
+    with (
+        open_outbox(settings, drone, wait) as outbox,
+        tqdm(total=total_s or None, bar_format=bar_format, disable=None, leave=False) as bar,
+    ):
+        for video_time_s, chunk in paced(read_file(path, drone, failures, optics=optics, log=log), speed):
+            outbox.put(chunk, can_wait=True)
+            bar.update(min(video_time_s, total_s or video_time_s) - bar.n)
+        outbox.drain()
+    click.echo(f"Sent {click.format_filename(path.name)} as drone {drone}")
     failures.exit()

@@ -1,17 +1,40 @@
-"""Sends a video file to the packet log, as a drone would."""
+"""Sends a file to the packet log, as a drone would."""
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
 from skysweep.errors import InputError
 from skysweep.pipeline.backends import open_log
 from skysweep.settings import Settings
-from skysweep.transport.chunking import read_chunks
-from skysweep.transport.messages import encode
+from skysweep.transport.chunking import read_file
+from skysweep.transport.messages import Chunk, encode
+from skysweep.video.files import PICTURE_SUFFIXES, require_content
 from skysweep.video.reader import VideoFile
+
+
+def duration_s(path: Path) -> float:
+    """0 for a photo, or a video that does not say. Raises `InputError` for a file that is neither."""
+    if path.suffix.lower() in PICTURE_SUFFIXES:
+        require_content(path)
+        return 0.0
+    with VideoFile(path) as video:
+        return video.duration_s
+
+
+def paced(
+    chunks: Iterable[Chunk], speed: float, stop: threading.Event | None = None
+) -> Iterator[tuple[float, Chunk]]:
+    """Each chunk with its video time, when its last frame is due at `speed` times real time; 0 is at once."""
+    stop = stop or threading.Event()
+    started, video_time_s = time.monotonic(), 0.0
+    for chunk in chunks:
+        video_time_s = max([video_time_s, *(packet.video_time_s for packet in chunk.packets)])
+        if stop.wait(started + video_time_s / speed - time.monotonic() if speed else 0):
+            return
+        yield video_time_s, chunk
 
 
 def publish_file(
@@ -22,16 +45,9 @@ def publish_file(
     *,
     speed: float = 1.0,
     simulated: bool = False,
-    on_progress: Callable[[float], object] = lambda video_time_s: None,
     stop: threading.Event | None = None,
 ) -> None:
-    """Append each chunk when its last frame is due at `speed` times real time; 0 does not wait."""
-    stop = stop or threading.Event()
-    with VideoFile(path) as video, closing(open_log(settings).writer()) as writer:
-        started, video_time_s = time.monotonic(), 0.0
-        for chunk in read_chunks(video, drone, on_error, simulated=simulated):
-            video_time_s = max([video_time_s, *(packet.video_time_s for packet in chunk.packets)])
-            if stop.wait(started + video_time_s / speed - time.monotonic() if speed else 0):
-                return
+    """Append a video's or photo's chunks to the log, with no spool."""
+    with closing(open_log(settings).writer()) as writer:
+        for _, chunk in paced(read_file(path, drone, on_error, simulated=simulated), speed, stop):
             writer.append(drone, encode(chunk))
-            on_progress(video_time_s)

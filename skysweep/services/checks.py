@@ -10,6 +10,8 @@ import numpy as np
 from skysweep.errors import ServiceError, SkysweepError
 from skysweep.pipeline.backends import open_ensemble, open_log, require_fleet_extra
 from skysweep.services.kafka_server import JAVA, KAFKA
+from skysweep.services.mediamtx_server import MEDIAMTX
+from skysweep.services.mosquitto_server import MOSQUITTO
 from skysweep.services.programs import Download, Program
 from skysweep.services.redis_client import connect, redis_errors
 from skysweep.services.redis_server import REDIS
@@ -23,14 +25,19 @@ class Check(NamedTuple):
     subject: str
     ok: bool
     detail: str
+    optional: bool = False
 
 
 def run_checks(settings: Settings, fetch: bool) -> Iterator[Check]:
     """Everything that `up` needs with these settings; with `fetch`, missing programs are installed."""
 
-    def program(needed: Program | Download) -> Check:
+    def program(needed: Program | Download, only_for: str | None = None) -> Check:
         def find() -> str:
             place = needed.fetch(settings.cache_dir) if fetch else needed.find(settings.cache_dir)
+            if place is None and only_for:
+                raise ServiceError(
+                    f"only for {only_for}; its first use fetches it, as does `skysweep doctor --fetch`"
+                )
             if place is None:
                 profile = " --profile fleet" if needed is not REDIS else ""
                 raise ServiceError(
@@ -38,7 +45,7 @@ def run_checks(settings: Settings, fetch: bool) -> Iterator[Check]:
                 )
             return str(place)
 
-        return _check(needed.title, find)
+        return _check(needed.title, find)._replace(optional=only_for is not None and not fetch)
 
     yield _check("Models", lambda: _run_models(settings.with_local_models()))
     yield _check("Data folder", lambda: _data_folder(settings))
@@ -49,13 +56,16 @@ def run_checks(settings: Settings, fetch: bool) -> Iterator[Check]:
         if settings.log.kafka_address:
             yield _check("Apache Kafka", lambda: _reach_kafka(settings))
         else:
-            yield from map(program, (JAVA, KAFKA))
+            yield program(JAVA)
+            yield program(KAFKA)
     if settings.models.backend == "triton":
         yield (
             _check("Triton", lambda: _run_models(settings))
             if settings.models.triton_address
             else program(TRITON)
         )
+    yield program(MEDIAMTX, only_for="pushed and SRT video")
+    yield program(MOSQUITTO, only_for="DJI's Cloud API")
 
 
 def _check(subject: str, probe: Callable[[], str]) -> Check:

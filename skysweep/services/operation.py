@@ -12,6 +12,7 @@ from skysweep.errors import ServiceError
 from skysweep.pipeline.backends import open_ensemble
 from skysweep.services.process import LOOPBACK, claim_port, write_private
 from skysweep.services.running import advertise
+from skysweep.services.source_service import supervised_sources
 from skysweep.services.stack import Stack, local_servers
 from skysweep.settings import Settings
 
@@ -27,13 +28,18 @@ def run_operation(settings: Settings) -> Iterator[Stack]:
     """Start everything and wait until it is ready; stop it all afterwards."""
     with _claim_folder(settings):
         claim_port(settings.port)
+        claim_port(host=str(settings.sources.address))
         if settings.models.backend == "local" or settings.models.triton_address is None:
             # A bad model is one clear line here, and a stack trace inside an actor or Triton.
             open_ensemble(settings.with_local_models(), threads=1)
         settings = settings.model_copy(update={"token": settings.token or _kept_token(settings)})
         with local_servers(settings) as stack:
             application = pkgutil.resolve_name(settings.ray.application)
-            with application(stack.settings, stack.wait_until_ready), advertise(stack.settings):
+            with (
+                application(stack.settings, stack.wait_until_ready),
+                supervised_sources(stack.settings),
+                advertise(stack.settings),
+            ):
                 yield stack
 
 

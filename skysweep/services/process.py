@@ -1,5 +1,6 @@
 """A server that runs as our child, and never outlives us."""
 
+import errno
 import os
 import re
 import signal
@@ -12,6 +13,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import psutil
+
 from skysweep.errors import ServiceError
 
 LOOPBACK = "127.0.0.1"
@@ -21,15 +24,21 @@ _STOP_TIMEOUT_S = 15
 _WATCHDOG = Path(__file__).with_name("watchdog.py")
 
 
-def claim_port(port: int = 0) -> int:
+def claim_port(
+    port: int = 0, host: str = LOOPBACK, chosen_by: str = "--port", kind: int = socket.SOCK_STREAM
+) -> int:
     """`port`, or with 0 any free one; raises `ServiceError` if it is taken."""
-    with socket.socket() as probe:
+    with socket.socket(type=kind) as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
-            probe.bind((LOOPBACK, port))
+            probe.bind((host, port))
         except OSError as error:
+            if error.errno == errno.EADDRNOTAVAIL:
+                raise ServiceError(
+                    f"this machine has no address {host}: change the setting sources.address"
+                ) from error
             raise ServiceError(
-                f"port {port} cannot be used ({error.strerror}): choose another with --port"
+                f"port {port} cannot be used ({error.strerror}): choose another with {chosen_by}"
             ) from error
         return int(probe.getsockname()[1])
 
@@ -87,6 +96,13 @@ class Server:
                     cause = telling_line(log.read())
                 raise ServiceError(f"{self.name} did not start ({cause}): see {self.log}")
             time.sleep(0.03)
+
+    def send_signal(self, number: int) -> None:
+        """To the server itself, not to its watchdog."""
+        if self._process is not None:
+            with suppress(psutil.NoSuchProcess):
+                for child in psutil.Process(self._process.pid).children():
+                    child.send_signal(number)
 
     def stop(self) -> None:
         if self._process is None or self._process.stdin is None:

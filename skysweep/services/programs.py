@@ -1,11 +1,11 @@
 """Finds the programs that Skysweep runs, and fetches missing ones into the user's cache."""
 
-import asyncio
 import logging
 import os
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,25 +59,29 @@ class Program:
     title: str
     command: str
     package: str
-    version_flag: str
+    version_flag: str | None
+    """None for a program that is never taken from `PATH`."""
     version_pattern: str
     oldest_major: int
+    folder: str = "bin"
 
     def find(self, cache_dir: Path) -> Path | None:
         if (on_path := shutil.which(self.command)) and self._new_enough(on_path):
             return Path(on_path)
         folder = self._download.find(cache_dir)
-        return folder and folder / "bin" / self.command
+        return folder and folder / self.folder / self.command
 
     def fetch(self, cache_dir: Path) -> Path:
         """The executable, installed first if need be."""
-        return self.find(cache_dir) or self._download.fetch(cache_dir) / "bin" / self.command
+        return self.find(cache_dir) or self._download.fetch(cache_dir) / self.folder / self.command
 
     @property
     def _download(self) -> Download:
         return Download(self.title, self.command, lambda folder: install_conda([self.package], folder))
 
     def _new_enough(self, executable: str) -> bool:
+        if self.version_flag is None:
+            return False
         reply = subprocess.run(
             [executable, self.version_flag], capture_output=True, text=True, errors="replace"
         )
@@ -87,22 +91,7 @@ class Program:
 
 def install_conda(packages: Sequence[str], prefix: Path) -> None:
     """Install packages from conda-forge, with no need for root or conda."""
-    import rattler
-
-    async def install() -> None:
-        downloads = prefix.parent / "conda"
-        records = await rattler.solve(
-            ["conda-forge"],
-            packages,
-            gateway=rattler.Gateway(cache_dir=downloads / "index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
-
-    try:
-        asyncio.run(install())
-    except Exception as error:  # rattler's errors share no base class.
-        raise ServiceError(" ".join(str(error).split())[:200]) from error
+    run_tool([sys.executable, "-P", Path(__file__).with_name("conda_install.py"), prefix, *packages])
 
 
 def run_tool(

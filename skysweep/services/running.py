@@ -1,8 +1,9 @@
-"""How `stream` finds the packet log of the `up` that runs in a data folder."""
+"""How other commands find the packet log and the API of the `up` that runs in a data folder."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from pydantic import SecretStr
 
@@ -18,21 +19,32 @@ def find_operation(settings: Settings) -> Settings:
     """`settings` with the addresses of the packet log: the user's own, or those of a running `up`."""
     if settings.log.backend == "kafka" and settings.log.kafka_address is not None:
         return settings
-    path = settings.data_dir / _RUNNING
-    if not path.is_file():
-        raise ServiceError(
-            f"Skysweep is not running in {settings.data_dir}: start `skysweep up`, or give its --data-dir"
-        )
-    running = json.loads(path.read_bytes())
+    running = _read(settings)
     update = {"log": LogSettings(**running["log"]), "redis_url": SecretStr(running["redis_url"])}
     return settings.model_copy(update=update)
+
+
+def find_api(settings: Settings) -> tuple[int, str]:
+    """The port and the token."""
+    running = _read(settings)
+    return running["port"], running["token"]
+
+
+def _read(settings: Settings) -> Any:
+    try:
+        return json.loads((settings.data_dir / _RUNNING).read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        raise ServiceError(
+            f"Skysweep is not running in {settings.data_dir}: start `skysweep up`, or give its --data-dir"
+        ) from None
 
 
 @contextmanager
 def advertise(settings: Settings) -> Iterator[None]:
     """Leave the addresses in the data folder while the operation runs."""
     path = settings.data_dir / _RUNNING
-    write_private(path, json.dumps({"log": settings.log.model_dump(), "redis_url": url_of(settings)}))
+    api = {"port": settings.port, "token": settings.token and settings.token.get_secret_value()}
+    write_private(path, json.dumps({"log": settings.log.model_dump(), "redis_url": url_of(settings), **api}))
     try:
         yield
     finally:

@@ -1,0 +1,144 @@
+"""The routes that list, add, pause and remove drones, and take their poses."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, HTTPException
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from skysweep.errors import ServiceError
+from skysweep.geo.optics import Optics
+from skysweep.incidents.drone import Drone
+from skysweep.incidents.store import Store
+from skysweep.pipeline.backends import open_log
+from skysweep.settings import Settings
+from skysweep.sources.access import access_addresses
+from skysweep.sources.optics import choose_optics
+from skysweep.sources.registry import PUSH, ConflictError, Registry, Source, SourceStatus
+from skysweep.telemetry.dji_cloud import Lens
+from skysweep.telemetry.json_pose import JsonPose
+from skysweep.transport.log import LogWriter
+from skysweep.transport.messages import Name, PoseReport, encode
+
+MAX_POSES = 500
+
+_Poses = Annotated[
+    list[JsonPose],
+    Field(min_length=1, max_length=MAX_POSES),
+    BeforeValidator(lambda body: [body] if isinstance(body, dict) else body),
+]
+
+
+class NewDrone(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    id: Name
+    video: str = PUSH
+    """An rtsp://, rtmp://, srt:// or udp:// address, or `push`."""
+    telemetry: str | None = None
+    """A MAVLink udp:// or tcp:// address, or `dji`."""
+    lens: Lens | None = None
+    """With `dji`, the lens that is streamed."""
+    camera: str | None = Field(None, max_length=200)
+    focal_35mm: float | None = None
+    mount_pitch_deg: float | None = None
+
+
+class _Poster:
+    """One writer for all requests, opened when first needed and again after a failure."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._lock = settings, threading.Lock()
+        self._writer: LogWriter | None = None
+
+    def post(self, report: PoseReport) -> None:
+        with self._lock:
+            writer = self._writer = self._writer or open_log(self._settings).writer()
+            try:
+                writer.append(report.drone, encode(report))
+            except ServiceError:
+                self._writer = None
+                writer.close()
+                raise
+
+
+def drone_routes(store: Store, settings: Settings) -> APIRouter:
+    """An id may hold a slash, hence the `path` parameters."""
+    routes, registry, poster = APIRouter(prefix="/api/v1/drones"), Registry(store.redis), _Poster(settings)
+
+    def entry(drone: str) -> dict[str, Any]:
+        return _entry(store.drone(drone), registry.sources()[drone], registry.statuses().get(drone))
+
+    @routes.get("")
+    def drones() -> list[dict[str, Any]]:
+        """Every drone that is registered or has been heard from."""
+        sources, statuses = registry.sources(), registry.statuses()
+        records = {name: Drone(id=name) for name in sources} | {each.id: each for each in store.drones()}
+        return [_entry(records[name], sources.get(name), statuses.get(name)) for name in sorted(records)]
+
+    @routes.post("", status_code=201)
+    def add(new: NewDrone) -> dict[str, Any]:
+        """Register a drone. The reply's `addresses` hold its key."""
+        optics = choose_optics(new.camera, new.focal_35mm, new.mount_pitch_deg) or Optics()
+        source = Source(id=new.id, video=new.video, telemetry=new.telemetry, lens=new.lens, optics=optics)
+        source.check(settings.sources.address)
+        registry.add(source)
+        return {**entry(source.id), "addresses": access_addresses(source, settings.sources)}
+
+    @routes.get("/{drone:path}/addresses")
+    def addresses(drone: str) -> dict[str, str]:
+        """Where the drone's controller pushes video and signs in. They hold its key."""
+        with _registered(drone):
+            return access_addresses(registry.sources()[drone], settings.sources)
+
+    @routes.post("/{drone:path}/pause")
+    def pause(drone: str) -> dict[str, Any]:
+        """Stop taking the drone's video and poses."""
+        with _registered(drone):
+            registry.set_paused(drone, True)
+            return entry(drone)
+
+    @routes.post("/{drone:path}/resume")
+    def resume(drone: str) -> dict[str, Any]:
+        """Take them again."""
+        with _registered(drone):
+            registry.set_paused(drone, False)
+            return entry(drone)
+
+    @routes.delete("/{drone:path}", status_code=204)
+    def remove(drone: str) -> None:
+        """Stop the drone's links and revoke its key. What it found and searched stays."""
+        with _registered(drone):
+            registry.remove(drone)
+
+    @routes.post("/{drone:path}/poses", status_code=202)
+    def poses(drone: Name, poses: Annotated[_Poses, Body()]) -> dict[str, int]:
+        """A pose, or a list of them, for the drone's live video. The drone need not be registered."""
+        received_at = time.time()
+        if (source := registry.sources().get(drone)) is not None and source.paused:
+            raise ConflictError(f"drone {drone} is paused")
+        poster.post(PoseReport(drone=drone, poses=[pose.to_pose(received_at) for pose in poses]))
+        return {"accepted": len(poses)}
+
+    return routes
+
+
+@contextmanager
+def _registered(drone: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyError:
+        raise HTTPException(404, f"no drone {drone} is registered") from None
+
+
+def _entry(record: Drone, source: Source | None, status: SourceStatus | None) -> dict[str, Any]:
+    shown = record.to_json()
+    if source is None:
+        return {**shown, "source": None}
+    if not record.heard_at:
+        shown |= {"state": "waiting", "silent_s": 0.0}
+    links = {**source.describe(), **(status or SourceStatus()).model_dump()}
+    return {**shown, "state": source.state(shown["state"]), "source": links}

@@ -1,0 +1,94 @@
+"""The page that DJI Pilot 2 opens, on a server of its own: the drones' network must not reach the map."""
+
+import secrets
+import socket
+import threading
+import uuid
+from importlib.resources import files
+from typing import Annotated, Any
+
+import uvicorn
+from fastapi import Depends, FastAPI, HTTPException
+from fastapi.responses import HTMLResponse, Response
+from pydantic import BaseModel
+
+from skysweep.api.auth import SafeHeaders
+from skysweep.api.limits import refuse_bad_requests
+from skysweep.errors import ServiceError
+from skysweep.services.process import claim_port
+from skysweep.settings import SourceSettings
+from skysweep.sources.access import access_addresses
+from skysweep.sources.dji_bridge import DjiBridge, Serial
+from skysweep.sources.registry import DJI, Registry, Source
+
+_WEB = files("skysweep.web")
+_MAX_CONNECTIONS = 200
+
+
+class _Devices(BaseModel):
+    controller: Serial
+    aircraft: Serial | None = None
+
+
+class PilotServer:
+    """Listens from when it is made."""
+
+    def __init__(self, settings: SourceSettings, registry: Registry, bridge: DjiBridge) -> None:
+        claim_port(settings.pilot_port, str(settings.address), "the setting sources.pilot_port")
+        listener = socket.create_server((str(settings.address), settings.pilot_port))
+        config = uvicorn.Config(
+            _pilot_app(settings, registry, bridge),
+            access_log=False,  # Each path holds a key.
+            log_level="error",
+            limit_concurrency=_MAX_CONNECTIONS,
+            timeout_graceful_shutdown=1,
+        )
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+        self._thread.join()
+
+
+def _pilot_app(settings: SourceSettings, registry: Registry, bridge: DjiBridge) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    refuse_bad_requests(app)
+    app.add_middleware(SafeHeaders)
+
+    def holder(key: str) -> Source:
+        for source in registry.sources().values():
+            offered = key.lower().encode(errors="replace")
+            if source.telemetry == DJI and secrets.compare_digest(offered, source.key.encode()):
+                return source
+        raise HTTPException(404, "no drone has this address: `skysweep drones addresses ID` shows it")
+
+    @app.get("/pilot.js")
+    def script() -> Response:
+        return Response((_WEB / "pilot.js").read_bytes(), media_type="text/javascript")
+
+    @app.get("/{key}", dependencies=[Depends(holder)])
+    def page() -> Response:
+        return HTMLResponse((_WEB / "pilot.html").read_bytes())
+
+    @app.get("/{key}/licence", dependencies=[Depends(holder)])
+    def licence() -> dict[str, str]:
+        if settings.dji_app_id is None or settings.dji_app_key is None or settings.dji_licence is None:
+            raise ServiceError("Skysweep needs the settings sources.dji_app_id, dji_app_key and dji_licence")
+        return {
+            "app_id": str(settings.dji_app_id),
+            "app_key": settings.dji_app_key.get_secret_value(),
+            "licence": settings.dji_licence.get_secret_value(),
+        }
+
+    @app.post("/{key}/session")
+    def session(source: Annotated[Source, Depends(holder)], devices: _Devices) -> dict[str, Any]:
+        return {
+            "drone": source.id,
+            "workspace": uuid.uuid5(uuid.NAMESPACE_URL, f"skysweep:{source.id}"),
+            "mqtt": bridge.sign_in(source, devices.controller, devices.aircraft),
+            "rtmp": access_addresses(source, settings).get("rtmp"),
+        }
+
+    return app

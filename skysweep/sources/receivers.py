@@ -1,0 +1,86 @@
+"""The links of a live drone: its video, and its MAVLink."""
+
+import socket
+import time
+from contextlib import closing
+from ipaddress import IPv4Address
+
+from skysweep.errors import ServiceError
+from skysweep.geo.optics import Optics
+from skysweep.sources.addresses import Address
+from skysweep.sources.connection import TIMEOUT_S, Connection
+from skysweep.sources.link import Link
+from skysweep.sources.outbox import Outbox
+from skysweep.sources.recorder import record
+from skysweep.telemetry.mavlink import MavlinkDecoder
+from skysweep.telemetry.pose import Pose
+from skysweep.transport.messages import PoseReport
+
+_REPORT_EVERY_S = 0.2
+_MAX_DATAGRAM_BYTES = 2**16
+
+
+def video_link(outbox: Outbox, address: Address, source: str, optics: Optics, interface: IPv4Address) -> Link:
+    """`source` is the name that people see, since `address` may be our own relay's."""
+
+    def receive(link: Link) -> None:
+        with closing(Connection(address.listening_on(interface), interface)) as connection:
+            link.report("connected, and waiting for a keyframe")
+            for chunk in record(connection.read(link.stopping), outbox.drone, source, optics):
+                outbox.put(chunk)
+                link.report(None)
+        if not link.stopping.is_set():
+            raise ServiceError(connection.ended_by)
+
+    return Link(f"drone {outbox.drone}, video from {source}", receive)
+
+
+def mavlink_link(outbox: Outbox, address: Address, interface: IPv4Address) -> Link:
+    """Only listens: nothing is ever sent to an aircraft."""
+    address = address.listening_on(interface)
+
+    def receive(link: Link) -> None:
+        with _open_socket(address) as channel:
+            link.report("no position has come yet")
+            _read_mavlink(channel, link, outbox)
+
+    return Link(f"drone {outbox.drone}, MAVLink from {address}", receive)
+
+
+def _open_socket(address: Address) -> socket.socket:
+    if address.scheme == "tcp":
+        return socket.create_connection((address.host, address.port), TIMEOUT_S)
+    channel = socket.socket(type=socket.SOCK_DGRAM)
+    try:
+        channel.bind((address.host, address.port))
+    except OSError:
+        channel.close()
+        raise
+    return channel
+
+
+def _read_mavlink(channel: socket.socket, link: Link, outbox: Outbox) -> None:
+    channel.settimeout(_REPORT_EVERY_S)
+    decoder = MavlinkDecoder()
+    poses: list[Pose] = []
+    heard_at = reported_at = time.monotonic()
+    while not link.stopping.is_set():
+        try:
+            data = channel.recv(_MAX_DATAGRAM_BYTES)
+        except TimeoutError:
+            data = None
+        now = time.monotonic()
+        if data:
+            heard_at = now
+            poses += decoder.feed(data, time.time())
+        closed = data == b"" and channel.type == socket.SOCK_STREAM
+        if poses and (closed or now - reported_at >= _REPORT_EVERY_S):
+            outbox.put(PoseReport(drone=outbox.drone, poses=poses))
+            poses, reported_at = [], now
+            link.report(None)
+        if closed:
+            raise ServiceError("the connection was closed")
+        if now - heard_at > TIMEOUT_S and channel.type == socket.SOCK_STREAM:
+            raise ServiceError(f"nothing came for {TIMEOUT_S:g} s")
+        if now - reported_at > TIMEOUT_S:
+            link.report("nothing is coming" if now - heard_at > TIMEOUT_S else "data comes, but no position")

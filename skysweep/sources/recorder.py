@@ -1,0 +1,139 @@
+"""Turns a connection's frames and poses into recordings, timed by when they arrived."""
+
+import math
+import secrets
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import count, groupby
+from typing import NamedTuple
+
+from skysweep.geo.optics import Optics
+from skysweep.sources.connection import Arrival
+from skysweep.telemetry.pose import MAX_GAP_S, Pose, PoseTrack
+from skysweep.transport.chunking import runs
+from skysweep.transport.messages import Chunk, Recording
+from skysweep.video.reader import Codec, Packet
+
+_JUMP_S = 2.0
+"""More than B-frames are ever out of order by."""
+
+_SETTLE_S = 0.5
+"""Frames held while a connection opens come in a rush, so the clock is set from those after them."""
+
+_DRIFT_S = 1.5
+_DRIFT_WINDOW_S = 5.0
+_MAX_HELD_FRAMES = 300
+_POSE_HISTORY_S = 30.0
+
+
+class _Take:
+    """A stretch of the stream whose timestamps run on unbroken."""
+
+    def __init__(self, first: Arrival, poses: PoseTrack) -> None:
+        self.origin_s, self.poses = first.stream_time_s, poses
+        self.started_at = first.arrived_at
+        self.drifted = False
+        self._window_from, self._window_best = first.arrived_at, math.inf
+        self._settled = False
+        self._held: deque[Arrival] = deque()
+
+    def add(self, frame: Arrival) -> Iterator[Arrival]:
+        """Take a frame, and give those that need wait no longer."""
+        self._held.append(frame)
+        self._time(frame)
+        while self._held and (len(self._held) > _MAX_HELD_FRAMES or self._is_ready(self._held[0], frame)):
+            self._settled = True
+            yield self._held.popleft()
+
+    def flush(self) -> Iterable[Arrival]:
+        return self._held
+
+    def poses_for(self, packets: list[Packet]) -> list[Pose]:
+        """Those round the packets, timed as they are."""
+        times = [packet.video_time_s + self.origin_s for packet in packets]
+        near = self.poses.covering(min(times), max(times))
+        return [pose._replace(time_s=pose.time_s - self.origin_s) for pose in near]
+
+    def _time(self, frame: Arrival) -> None:
+        """The frame that was held up least says most about the clock."""
+        started_at = frame.arrived_at - (frame.stream_time_s - self.origin_s)
+        if not self._settled:
+            self.started_at = min(self.started_at, started_at)
+            self._settled = frame.arrived_at - self._held[0].arrived_at >= _SETTLE_S
+            return
+        self._window_best = min(self._window_best, started_at)
+        if abs(frame.arrived_at - self._window_from) >= _DRIFT_WINDOW_S:
+            # One late frame after a stall proves nothing: its backlog may be right behind it.
+            drifting = abs(self._window_best - self.started_at) > _DRIFT_S
+            self.drifted = drifting and abs(started_at - self.started_at) > _DRIFT_S
+            self._window_from, self._window_best = frame.arrived_at, math.inf
+
+    def _is_ready(self, frame: Arrival, newest: Arrival) -> bool:
+        awaits_pose = len(self.poses) > 0 and self.poses.newest_time_s < frame.stream_time_s
+        return self._settled and (not awaits_pose or newest.stream_time_s - frame.stream_time_s > MAX_GAP_S)
+
+
+class _Timed(NamedTuple):
+    take: _Take
+    codec: Codec
+    packet: Packet
+
+
+def record(events: Iterable[Arrival | Pose], drone: str, source: str, optics: Optics) -> Iterator[Chunk]:
+    """Each recording starts at a keyframe and ends with a `last` chunk."""
+    for take, timed in groupby(_timed(events), lambda each: each.take):
+        recording = Recording(
+            drone=drone,
+            id=secrets.token_hex(8),
+            source=source,
+            started_at=max(take.started_at, 0),
+            clock="arrival",
+            optics=optics,
+        )
+        sequence = count()
+        for codec, alike in groupby(timed, lambda each: each.codec):
+            for packets in runs(each.packet for each in alike):
+                poses = take.poses_for(packets)
+                yield Chunk(
+                    recording=recording, sequence=next(sequence), codec=codec, packets=packets, poses=poses
+                )
+        yield Chunk(
+            recording=recording, sequence=next(sequence), codec=codec, packets=[], poses=[], last=True
+        )
+
+
+def _timed(events: Iterable[Arrival | Pose]) -> Iterator[_Timed]:
+    codec = None
+    for take, frame in _takes(events):
+        codec = frame.codec or codec
+        assert codec is not None, "a take starts at a keyframe"
+        packet = Packet(frame.stream_time_s - take.origin_s, frame.codec is not None, frame.data)
+        yield _Timed(take, codec, packet)
+
+
+def _takes(events: Iterable[Arrival | Pose]) -> Iterator[tuple[_Take, Arrival]]:
+    take, previous, poses = None, None, PoseTrack()
+    for event in events:
+        if isinstance(event, Pose):
+            poses.extend([event])
+            poses.forget_before(event.time_s - _POSE_HISTORY_S)
+            continue
+        jumped = previous is not None and _jumps(previous, event)
+        previous = event
+        if take is not None and (jumped or (take.drifted and event.codec)):
+            yield from ((take, frame) for frame in take.flush())
+            take = None
+        if jumped:
+            poses = PoseTrack()
+        if take is None and event.codec:
+            take = _Take(event, poses)
+        if take is not None:
+            yield from ((take, frame) for frame in take.add(event))
+    if take is not None:
+        yield from ((take, frame) for frame in take.flush())
+
+
+def _jumps(before: Arrival, after: Arrival) -> bool:
+    """Whether the timestamps went back, or leapt ahead of the time that passed."""
+    step_s, waited_s = after.stream_time_s - before.stream_time_s, after.arrived_at - before.arrived_at
+    return step_s < -_JUMP_S or step_s - waited_s > _JUMP_S

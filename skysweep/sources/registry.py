@@ -1,0 +1,185 @@
+"""The drones that the server receives itself, kept in Redis. docs/sources.md describes the records."""
+
+import base64
+import json
+import secrets
+from collections.abc import Callable
+from ipaddress import IPv4Address
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from redis import Redis
+
+from skysweep.errors import InputError, ServiceError
+from skysweep.geo.optics import Optics
+from skysweep.incidents import keys
+from skysweep.sources.addresses import Address, parse_mavlink, parse_video
+from skysweep.telemetry.dji_cloud import Lens
+from skysweep.transport.messages import Name
+
+FORMAT_VERSION = 1
+MAX_DRONES = 256
+PUSH, DJI = "push", "dji"
+
+SOURCES = "skysweep:sources"
+STATUS = "skysweep:sources:status"
+
+_STATUS_KEPT_S = 15
+
+
+class ConflictError(InputError):
+    """The request is sound, but at odds with what is registered."""
+
+
+def _new_key() -> str:
+    """80 bits in letters and digits that survive being typed on a controller."""
+    return base64.b32encode(secrets.token_bytes(10)).decode().lower()
+
+
+class Source(BaseModel):
+    """A registered drone. It holds credentials: only `describe` is fit to show."""
+
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+    version: Literal[1] = 1
+    id: Name
+    video: str = Field(PUSH, repr=False)
+    telemetry: str | None = None
+    lens: Lens | None = None
+    optics: Optics = Optics()
+    key: str = Field(default_factory=_new_key, repr=False)
+    paused: bool = False
+    controller_serial: str | None = None
+    aircraft_serial: str | None = None
+
+    @property
+    def video_address(self) -> Address | None:
+        """None for video that is pushed."""
+        return None if self.video == PUSH else parse_video(self.video)
+
+    @property
+    def mavlink_address(self) -> Address | None:
+        return None if self.telemetry is None or self.telemetry == DJI else parse_mavlink(self.telemetry)
+
+    @property
+    def addresses(self) -> list[Address]:
+        return [each for each in (self.video_address, self.mavlink_address) if each is not None]
+
+    def check(self, interface: IPv4Address) -> None:
+        """Raise `InputError` unless the server may use these addresses."""
+        for address in self.addresses:
+            address.require_within(interface)
+        if self.lens is not None and self.telemetry != DJI:
+            raise InputError("a lens is chosen only with the telemetry `dji`")
+
+    def state(self, heard: str) -> str:
+        """The drone's state, given that of its video. A registered drone's video never ends for good."""
+        return "paused" if self.paused else "waiting" if heard == "ended" else heard
+
+    def describe(self) -> dict[str, str | None]:
+        mavlink = self.mavlink_address
+        return {
+            "video": str(self.video_address or PUSH),
+            "telemetry": str(mavlink) if mavlink else self.telemetry,
+        }
+
+
+class SourceStatus(BaseModel):
+    """How a registered drone's links are doing. A problem of None means that data flows."""
+
+    started: bool = False
+    error: str | None = None
+    """Why the drone cannot be started."""
+    video_problem: str | None = None
+    telemetry_problem: str | None = None
+    spooled_mb: float = 0.0
+    dropped_messages: int = 0
+
+
+class Registry:
+    def __init__(self, redis: Redis) -> None:
+        self._redis: Any = redis  # redis-py types each reply as possibly awaitable.
+
+    def sources(self) -> dict[str, Source]:
+        """By drone id."""
+        return _read(self._redis)
+
+    def add(self, source: Source) -> None:
+        def insert(sources: dict[str, Source]) -> None:
+            if source.id in sources:
+                raise ConflictError(f"there is a drone {source.id} already: remove it first")
+            if len(sources) >= MAX_DRONES:
+                raise ConflictError(f"{MAX_DRONES} drones are registered, which is the limit")
+            ports = [port for each in [source, *sources.values()] for port in _udp_ports(each)]
+            if shared := [port for port in _udp_ports(source) if ports.count(port) > 1]:
+                raise ConflictError(f"UDP port {shared[0][1]} is taken: each link needs a port of its own")
+            sources[source.id] = source
+
+        self._change(insert)
+
+    def set_paused(self, drone: str, paused: bool) -> None:
+        """Raises `KeyError` for a drone that is not registered, as the next two do."""
+        self._change(
+            lambda sources: sources.update({drone: sources[drone].model_copy(update={"paused": paused})})
+        )
+
+    def remove(self, drone: str) -> None:
+        self._change(lambda sources: sources.pop(drone))
+
+    def set_serials(self, drone: str, controller: str, aircraft: str | None) -> None:
+        """Say which DJI devices speak for a drone. No other drone may have them."""
+
+        def bind(sources: dict[str, Source]) -> None:
+            for other in sources.values():
+                taken = {other.controller_serial, other.aircraft_serial} & {controller, aircraft} - {None}
+                if other.id != drone and taken:
+                    raise ConflictError(f"the device {taken.pop()} is signed in as drone {other.id}")
+            serials = {"controller_serial": controller, "aircraft_serial": aircraft}
+            sources[drone] = sources[drone].model_copy(update=serials)
+
+        self._change(bind)
+
+    def statuses(self) -> dict[str, SourceStatus]:
+        """Empty unless the service that runs the sources has reported lately."""
+        return {
+            drone: SourceStatus(**each) for drone, each in json.loads(self._redis.get(STATUS) or "{}").items()
+        }
+
+    def report(self, statuses: dict[str, SourceStatus]) -> None:
+        content = json.dumps({drone: each.model_dump() for drone, each in statuses.items()})
+        self._redis.set(STATUS, content, ex=_STATUS_KEPT_S)
+
+    def _change(self, change: Callable[[dict[str, Source]], object]) -> None:
+        def attempt(pipe: Any) -> None:
+            before = _read(pipe)
+            change(after := dict(before))
+            pipe.multi()
+            for drone in before.keys() - after.keys():
+                pipe.hdel(SOURCES, drone)
+            for drone, source in after.items():
+                if source != before.get(drone):
+                    pipe.hset(SOURCES, drone, source.model_dump_json())
+            if after != before:  # Open pages then fetch the list of drones again.
+                pipe.xadd(keys.EVENTS, {"type": "reset", "data": "{}"})
+
+        self._redis.transaction(attempt, SOURCES)
+
+
+def _udp_ports(source: Source) -> list[tuple[str, int]]:
+    """Multicast groups may share a port."""
+    return [
+        (each.host if each.is_multicast else "", each.port)
+        for each in source.addresses
+        if each.scheme == "udp"
+    ]
+
+
+def _read(redis: Any) -> dict[str, Source]:
+    records = [json.loads(record) for record in redis.hvals(SOURCES)]
+    for record in records:
+        if record.get("version") != FORMAT_VERSION:
+            raise ServiceError(
+                f"the registered drones have format version {record.get('version')}, and this Skysweep "
+                f"reads {FORMAT_VERSION}: upgrade Skysweep"
+            )
+    return {record["id"]: Source(**record) for record in records}

@@ -1,0 +1,88 @@
+"""One drone's unsent messages, a file each, in the order that they must reach the log."""
+
+import hashlib
+from collections import deque
+from itertools import count
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from skysweep.errors import ServiceError
+from skysweep.services.process import write_private
+
+FORMAT_VERSION = 1
+
+_BLOCK_BYTES = 4096
+
+
+def drone_digest(drone: str) -> str:
+    """Stands for a drone's id in file names and accounts, where its own text could mean something."""
+    return hashlib.sha256(drone.encode()).hexdigest()[:16]
+
+
+class Spool:
+    """Takes over what an earlier process left. For one thread at a time."""
+
+    def __init__(self, parent: Path, drone: str, limit_bytes: int) -> None:
+        self.limit_bytes = limit_bytes
+        self.folder, self._lock = _claim(parent, drone)
+        marker = self.folder / "format"
+        if not marker.exists():
+            write_private(marker, f"{FORMAT_VERSION}\n")
+        if (version := marker.read_text(errors="replace").strip()) != str(FORMAT_VERSION):
+            self.close()
+            raise ServiceError(
+                f"the spool {self.folder} has format version {version:.20}, and this Skysweep reads "
+                f"{FORMAT_VERSION}: upgrade Skysweep, or move the folder away"
+            )
+        files = sorted(self.folder.glob("[0-9]" * 12))
+        self._waiting = deque((file, _on_disk(file.stat().st_size)) for file in files)
+        self._numbers = count(int(files[-1].name) + 1 if files else 0)
+        self.size_bytes = sum(size for _, size in self._waiting)
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def push(self, message: bytes) -> int:
+        """Add a message, and return how many of the oldest had to make room for it."""
+        dropped, size = 0, _on_disk(len(message))
+        while self._waiting and self.size_bytes + size > self.limit_bytes:
+            self.discard(self._waiting[0][0])
+            dropped += 1
+        partial = self.folder / "partial"
+        partial.write_bytes(message)
+        self._waiting.append((partial.replace(self.folder / f"{next(self._numbers):012}"), size))
+        self.size_bytes += size
+        return dropped
+
+    def oldest(self) -> Path:
+        return self._waiting[0][0]
+
+    def discard(self, file: Path) -> None:
+        """Remove what `oldest` gave, unless `push` has dropped it since."""
+        if self._waiting and self._waiting[0][0] == file:
+            self.size_bytes -= self._waiting.popleft()[1]
+            file.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        self._lock.release()
+
+
+def _on_disk(size_bytes: int) -> int:
+    return -(-size_bytes // _BLOCK_BYTES) * _BLOCK_BYTES
+
+
+def _claim(parent: Path, drone: str) -> tuple[Path, BaseFileLock]:
+    """The drone's first free folder: two lenses of one aircraft may be sent at once."""
+    parent.mkdir(0o700, parents=True, exist_ok=True)
+    slot = 0
+    while True:
+        folder = parent / f"{drone_digest(drone)}-{slot}"
+        folder.mkdir(exist_ok=True)
+        lock = FileLock(folder / "lock", thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            slot += 1
+        else:
+            return folder, lock
