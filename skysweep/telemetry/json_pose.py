@@ -40,6 +40,7 @@ class JsonPose(BaseModel):
     takeoff_longitude: _Longitude = None
     aircraft_pitch_deg: _Pitch = None
     aircraft_roll_deg: _Turn = None
+    zoom: float | None = Field(default=None, ge=1, le=1000, description="Used without `focal_35mm`.")
 
     def to_pose(self, received_at: float) -> Pose:
         """Timed in Unix time."""

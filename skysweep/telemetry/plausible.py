@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,8 @@ METRES_PER_DEGREE = 111_700.0
 """At most, anywhere."""
 
 _SLACK_M = 30.0
+_SLACK_SHARE = 0.03
+"""Of the height above the ground: a smaller step moves the view less than a compass's error does."""
 _MAX_REPEAT_S = 1.1
 """A receiver gives a new fix at least once a second."""
 _NO_FIX_DEG = 1e-3
@@ -32,6 +35,7 @@ _RANGES = {
     "pitch_deg": (-180, 180),
     "roll_deg": (-360, 360),
     "focal_35mm": (1, 1e5),
+    "zoom": (1, 1e3),
     "gps_error_m": (0, 1e5),
 }
 
@@ -43,7 +47,8 @@ def fix(latitude: float | None, longitude: float | None) -> Position | tuple[Non
     return Position(latitude, longitude)
 
 
-def _is_fix(latitude: float | Column, longitude: float | Column) -> bool | np.ndarray:
+def _is_fix(latitude: Any, longitude: Any) -> Any:
+    """Of numbers or of arrays."""
     north, east = abs(latitude), abs(longitude)
     return (north <= 90) & (east <= 180) & (north + east > _NO_FIX_DEG)
 
@@ -63,10 +68,10 @@ class _Trail:
         self.began_s = self.moved_s = self.time_s = time_s
         self.position = position
 
-    def follow(self, time_s: float, position: Position) -> bool:
+    def follow(self, time_s: float, position: Position, slack_m: float) -> bool:
         if position != self.position:
             elapsed_s = abs(time_s - self.time_s) + min(abs(self.time_s - self.moved_s), _MAX_REPEAT_S)
-            if distance_m(self.position, position) > _SLACK_M + MAX_SPEED_M_S * elapsed_s:
+            if distance_m(self.position, position) > slack_m + MAX_SPEED_M_S * elapsed_s:
                 return False
             self.moved_s, self.position = time_s, position
         self.time_s = time_s
@@ -86,15 +91,19 @@ class JumpFilter:
 
     def update(self, pose: Pose) -> Pose:
         position = fix(pose.latitude, pose.longitude)
-        if isinstance(position, Position) and self.accepts(pose.time_s, position):
+        above_m = 0.0
+        if pose.sea_level_m is not None and pose.ground_sea_level_m is not None:
+            above_m = pose.sea_level_m - pose.ground_sea_level_m
+        if isinstance(position, Position) and self.accepts(pose.time_s, position, above_m):
             return pose
         return pose._replace(latitude=None, longitude=None)
 
-    def accepts(self, time_s: float, position: Position) -> bool:
+    def accepts(self, time_s: float, position: Position, above_ground_m: float) -> bool:
+        slack_m = max(_SLACK_M, _SLACK_SHARE * above_ground_m)
         if self._trusted is None:
             self._trusted = _Trail(time_s, position)
-        if not self._trusted.follow(time_s, position):
-            if self._rival is None or not self._rival.follow(time_s, position):
+        if not self._trusted.follow(time_s, position, slack_m):
+            if self._rival is None or not self._rival.follow(time_s, position, slack_m):
                 self._rival = _Trail(time_s, position)
             if abs(time_s - self._rival.began_s) < self._settle_s:
                 return False
@@ -124,18 +133,20 @@ def clean_track(columns: Columns, extras: Columns | None = None) -> tuple[PoseTr
         )
         lost = np.logical_not(_is_fix(north, east))
         north[lost] = east[lost] = np.nan
-    jumps = 0
+    jumps, above_m = 0, np.zeros(len(times))
+    if columns.keys() >= {"sea_level_m", "ground_sea_level_m"}:
+        above_m = np.nan_to_num(columns["sea_level_m"] - columns["ground_sea_level_m"])
     splices = np.flatnonzero(np.diff(extras.pop("part", np.empty(0)))) + 1
     for start, end in pairwise([0, *splices, len(times)]):
         part = times[start:end], north[start:end], east[start:end]
-        jumps += _drop_jumps(*part)
+        jumps += _drop_jumps(*part, above_m[start:end])
         _spread_repeats(*part)
     known = {name: each for name, each in columns.items() if name == "time_s" or not np.isnan(each).all()}
     notes = [f"positions left out as impossible jumps: {jumps}"] if jumps else []
     return PoseTrack.from_columns(known), notes
 
 
-def _drop_jumps(times: Column, north: Column, east: Column) -> int:
+def _drop_jumps(times: Column, north: Column, east: Column, above_m: Column) -> int:
     rows = np.flatnonzero(~np.isnan(north))
     steps_m = np.hypot(np.diff(north[rows]), np.diff(east[rows])) * METRES_PER_DEGREE
     suspects = np.flatnonzero(steps_m > _SLACK_M + MAX_SPEED_M_S * np.diff(times[rows])) + 1
@@ -149,7 +160,9 @@ def _drop_jumps(times: Column, north: Column, east: Column) -> int:
     for outwards in (rows[last - lead_in :], rows[first + lead_in :: -1]):
         jumps = JumpFilter(_FILE_SETTLE_S)
         for row in outwards.tolist():
-            if not jumps.accepts(times.item(row), Position(north.item(row), east.item(row))):
+            if not jumps.accepts(
+                times.item(row), Position(north.item(row), east.item(row)), above_m.item(row)
+            ):
                 north[row] = east[row] = math.nan
                 dropped += 1
     return dropped

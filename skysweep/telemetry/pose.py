@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple, overload
 
 import numpy as np
@@ -14,6 +15,7 @@ MAX_GAP_S = 2.5
 """Poses further apart than this say nothing of the time between them."""
 
 _HOLD_S = 0.25
+_BATCH = 4096
 _STEEP_PITCH_DEG = -75.0
 
 Column = NDArray[np.float64]
@@ -53,6 +55,8 @@ class Pose(NamedTuple):
     aircraft_pitch_deg: float | None = None
     """Nose up. With the roll, it aims a camera that has no gimbal."""
     aircraft_roll_deg: float | None = None
+    zoom: float | None = None
+    """Only where `focal_35mm` is unknown: what to multiply the camera's unzoomed focal length by."""
 
     @property
     def position(self) -> Position | None:
@@ -91,11 +95,15 @@ def _between(start: Pose, end: Pose, time_s: float) -> Pose:
     return pose._replace(roll_deg=wrap_deg(first + share * wrap_deg(last - first) - pose.yaw_deg))
 
 
-def to_columns(poses: Sequence[Pose]) -> Columns:
+def to_columns(poses: Iterable[Pose]) -> Columns:
     """The same poses, field by field."""
-    fields = zip(Pose._fields, zip(*poses, strict=True), strict=False)
-    columns = {name: np.array(values, float) for name, values in fields if values.count(None) < len(poses)}
-    return columns or {"time_s": np.empty(0)}
+    source, parts = iter(poses), [np.empty((0, len(Pose._fields)))]
+    while batch := list(islice(source, _BATCH)):
+        parts.append(np.array([[math.nan if value is None else value for value in pose] for pose in batch]))
+    fields = (
+        (name, np.concatenate([part[:, index] for part in parts])) for index, name in enumerate(Pose._fields)
+    )
+    return {name: values for name, values in fields if name == "time_s" or not np.isnan(values).all()}
 
 
 class _Rows(Sequence[Pose]):

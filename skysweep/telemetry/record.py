@@ -11,6 +11,7 @@ from skysweep.geo.optics import Optics
 from skysweep.telemetry.pose import Columns, PoseTrack
 
 MAX_BYTES = 512 * 2**20
+MAX_POSES = 1_000_000
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,10 @@ import numpy as np
 from skysweep.errors import InputError
 from skysweep.telemetry.plausible import clean_track
 from skysweep.telemetry.pose import Column, Columns
-from skysweep.telemetry.record import Telemetry, open_telemetry
+from skysweep.telemetry.record import MAX_POSES, Telemetry, open_telemetry
 from skysweep.telemetry.srt_layout import LATITUDE_FIRST, LONGITUDE_FIRST, NO_POSITION, TO_SHAPE, find_layout
 
 __all__ = ["Telemetry", "find_srt", "parse_srt", "read_srt"]
-
-MAX_CUES = 2_000_000
 
 _ARROW = b"-->"
 _BLOCK_BYTES = 2**20
@@ -50,8 +48,8 @@ def parse_srt(blocks: Iterable[bytes], path: Path) -> Telemetry:
         block = _read_block(text)
         for name, values in block.items():
             parts.setdefault(name, []).append((count, values))
-        if (count := count + len(block["part"])) > MAX_CUES:
-            raise InputError(f"{path}: more than the {MAX_CUES:,} cues that an SRT file may have")
+        if (count := count + len(block["part"])) > MAX_POSES:
+            raise InputError(f"{path}: more than the {MAX_POSES:,} cues that an SRT file may have")
     columns = {name: _joined(parts.pop(name), count) for name in list(parts)}
     if "seconds" not in columns:
         raise InputError(
@@ -73,17 +71,17 @@ def _telemetry(columns: Columns, started_at: float | None, path: Path) -> Teleme
     if not columns["part"].any():
         raise InputError(f"{path}: no cue has a position, as [latitude: …] [longitude: …] or GPS(…)")
     _settle_order(columns)
-    notes = _apply_zoom(columns)
+    _apply_zoom(columns)
     if "stated_altitude_m" in columns and not np.nan_to_num(columns["stated_altitude_m"]).any():
         del columns["stated_altitude_m"]
     # Cues with no fix belong to the dialect before them.
     located = ~np.isnan(columns.get("latitude", columns["time_s"]))
     columns["part"] = columns["part"][np.maximum.accumulate(np.arange(len(located)) * located)]
-    hints = {name: columns.pop(name) for name in ("part", "home_distance_m") if name in columns}
-    poses, dropped = clean_track(columns, hints)
+    hints: Columns = {name: columns.pop(name) for name in ("part", "home_distance_m") if name in columns}
+    poses, notes = clean_track(columns, hints)
     if "latitude" not in poses.to_columns():
         raise InputError(f"{path}: no cue has a position; the aircraft had no satellite fix")
-    return Telemetry(poses, started_at, notes=notes + dropped, source="SRT", zone_known=False, hints=hints)
+    return Telemetry(poses, started_at, notes=notes, source="SRT", zone_known=False, hints=hints)
 
 
 def _whole_cues(blocks: Iterable[bytes], path: Path) -> Iterator[bytes]:
@@ -158,17 +156,13 @@ def _settle_order(columns: Columns) -> None:
                     north[rows], east[rows] = east[rows], north[rows]
 
 
-def _apply_zoom(columns: Columns) -> list[str]:
+def _apply_zoom(columns: Columns) -> None:
     """Fold the digital zoom into the focal length, unless the aircraft has done so."""
-    if (zoom := columns.pop("zoom", None)) is None:
-        return []
+    if not columns.keys() >= {"zoom", "focal_35mm"}:
+        return
+    zoom, focal = columns.pop("zoom"), columns["focal_35mm"]
     zoom[~(zoom >= 1)] = 1
-    if (focal := columns.get("focal_35mm")) is None:
-        if zoom.max(initial=1) == 1:
-            return []
-        return [f"the picture is zoomed up to {zoom.max():g}×, but no focal length is given to apply that to"]
     steps = np.flatnonzero((np.diff(zoom) != 0) & (focal[:-1] > 0))
     in_step = np.isclose(focal[steps + 1] / focal[steps], zoom[steps + 1] / zoom[steps], rtol=0.005)
     if not (in_step & (focal[steps + 1] != focal[steps])).sum() > len(steps) / 2:
         focal *= zoom
-    return []

@@ -69,7 +69,7 @@ class Span(NamedTuple):
 
 class Layout(NamedTuple):
     spans: dict[str, Span]
-    """By field of `Pose`; also `zoom`, `home_distance_m`, and the next cue's `hours`, `minutes`, `seconds`."""
+    """By field of `Pose`; also `home_distance_m`, and the next cue's `hours`, `minutes`, `seconds`."""
     style: int
     gps_error_m: float
     """NaN unless the position is rounded coarsely."""
