@@ -7,19 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from skysweep.cli._shared import path_type
 from skysweep.training import train_extra
+from skysweep.training.enhancers.command import command as enhancer
 
 if TYPE_CHECKING:
     from skysweep.training.corpus import Corpus
     from skysweep.training.detector import Run
     from skysweep.training.recipe import Recipe
 
-_PATH = click.Path(path_type=Path)
 _SHARED_OPTIONS = (
-    click.argument("data", type=_PATH),
-    click.option("--out", type=_PATH, required=True, help="The run's folder, for its checkpoint and plot."),
+    click.argument("data", type=path_type),
     click.option(
-        "--recipe", type=_PATH, help="Sources within DATA, and settings. Without it DATA is one set."
+        "--out", type=path_type, required=True, help="The run's folder, for its checkpoint and plot."
+    ),
+    click.option(
+        "--recipe", type=path_type, help="Sources within DATA, and settings. Without it DATA is one set."
     ),
     click.option(
         "--minutes", type=click.FloatRange(0, min_open=True), default=30.0, help="The time to train."
@@ -43,15 +46,18 @@ def command() -> None:
     """Train a model on your own pictures; `skysweep export` then makes it usable."""
 
 
+command.add_command(enhancer)
+
+
 @command.command()
 @_shared_options
 @click.option("--start", default="shipped", help="shipped, imagenet, or the folder of an exported detector.")
 def detector(data: Path, start: str, **options: Any) -> None:
     """Train the detector on DATA: a COCO file, or a folder with COCO, YOLO or Pascal VOC labels."""
     with train_extra():
-        from skysweep.training.detector import starting_weights, train_detector
+        from skysweep.training.detector import detector_weights, train_detector
 
-    weights = starting_weights(start)
+    weights = None if start == "imagenet" else detector_weights(start)
     train_detector(data, *_prepare(data, **options), weights)
     _say_done(options["out"])
 
@@ -64,6 +70,22 @@ def predictor(data: Path, **options: Any) -> None:
         from skysweep.training.predictor import train_predictor
 
     train_predictor(*_prepare(data, **options))
+    _say_done(options["out"])
+
+
+@command.command()
+@_shared_options
+@click.option(
+    "--detector", "proposer", default="shipped", help="shipped, or the folder of an exported detector."
+)
+def verifier(data: Path, proposer: str, **options: Any) -> None:
+    """Train the second-stage check on the candidates that a detector finds in DATA."""
+    with train_extra():
+        from skysweep.training.detector import detector_weights
+        from skysweep.training.verifier import train_verifier
+
+    weights = detector_weights(proposer)
+    train_verifier(data, *_prepare(data, **options), weights)
     _say_done(options["out"])
 
 

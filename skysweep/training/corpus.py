@@ -82,6 +82,7 @@ def to_picture(labelled: Labelled, classes: tuple[str, ...], min_aspect: float =
 def _read_source(data_dir: Path, source: Source, held_out: tuple[str, ...]) -> list[Labelled]:
     path = data_dir / source.path
     pictures = read_labels(path) if source.labelled else [Labelled(file) for file in find_pictures(path)]
+    pictures = [p for p in pictures if fnmatch(p.path.name, source.only)]
     pictures = [p for p in pictures if not any(fnmatch(p.path.name, pattern) for pattern in held_out)]
     if not pictures:
         raise InputError(f"{path}: no picture is left to train on")

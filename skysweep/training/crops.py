@@ -7,19 +7,22 @@ from numpy.typing import NDArray
 from skysweep.simulate.noise import log_uniform
 from skysweep.simulate.weather import CONDITIONS, degrade
 from skysweep.training.cameras import in_palette, recoloured, recorded, through_lens
+from skysweep.training.clutter import add_relief, add_specks
 from skysweep.training.corpus import IGNORED, Corpus, Picture
+from skysweep.training.cutouts import Cutouts
 from skysweep.training.paste import Paster
 from skysweep.training.recipe import Recipe, Source
 from skysweep.training.views import View, blank_view, random_view
 from skysweep.vision.boxes import longer_sides
-from skysweep.vision.types import Image
+from skysweep.vision.types import Floats, Image
 
 MAX_BOXES = 48
 PADDING = -2
 """The class of an unused row of boxes."""
 
-_SMALLEST_PX, _LARGEST_PX = 8, 130
+_SMALLEST_PX, _LARGEST_PX = 9, 130
 _NARROWEST_VIEW_PX = 40
+_LEAST_LIKENESS, _LEAST_CONTRAST_LEVELS = 0.45, 4
 
 
 class PicturePicker:
@@ -46,15 +49,15 @@ def _draw(cumulative: NDArray[np.float64], rng: np.random.Generator) -> int:
 class Crops:
     """Makes one training crop a call."""
 
-    def __init__(self, corpus: Corpus, recipe: Recipe, portraits: list[Image], aerial: list[Image]) -> None:
+    def __init__(self, corpus: Corpus, recipe: Recipe, cutouts: Cutouts) -> None:
         self._recipe = recipe
         self._pick = PicturePicker(corpus)
         self._paste = None
         if recipe.paste_share:
-            self._paste = Paster(portraits, aerial, corpus.classes.index("person"), self._background)
+            self._paste = Paster(cutouts, corpus.classes.index("person"), self._background)
 
     def __call__(self, rng: np.random.Generator) -> dict[str, NDArray[np.generic]]:
-        """The crop as `image`, its twin before any weather as `clear`, and padded `boxes` and `classes`."""
+        """The crop as `image`, padded `boxes` and `classes`, and if needed its twin before weather as `clear`."""
         side = self._recipe.crop_px
         thermal = self._pick(rng)[0].thermal
         mosaic = blank_view(np.zeros((side, side, 3), np.uint8))
@@ -69,8 +72,10 @@ class Crops:
 
         sizes = longer_sides(mosaic.boxes)
         known = (sizes >= _SMALLEST_PX / min(sensor_scale, 1) ** 0.5) & (sizes <= _LARGEST_PX)
+        known &= _visible(mosaic.boxes, clear, image)
         boxes, classes = _padded(mosaic.boxes, np.where(known, mosaic.classes, IGNORED))
-        return {"image": image, "clear": clear, "boxes": boxes, "classes": classes}
+        twin = {"clear": clear} if self._recipe.twin_weight else {}
+        return {"image": image, "boxes": boxes, "classes": classes, **twin}
 
     def _fill(
         self, mosaic: View, x: int, y: int, width: int, height: int, thermal: bool, rng: np.random.Generator
@@ -86,6 +91,10 @@ class Crops:
         source, picture = self._pick(rng, thermal)
         view = random_view(picture, width, height, source.turn_share, rng)
         if not thermal:
+            if not len(view.boxes) and rng.random() < 0.3:
+                add_relief(view.image, rng)
+            if rng.random() < 0.3:
+                add_specks(view.image, rng)
             # Ground that has its own people needs fewer pasted ones.
             share = self._recipe.paste_share * (0.25 if len(view.boxes) else 1)
             if self._paste and rng.random() < share:
@@ -103,6 +112,17 @@ class Crops:
             if not len(view.boxes) and view.image.shape[:2] == (side, side):
                 return view.image
         return None
+
+
+def _visible(boxes: Floats, clear: Image, degraded: Image) -> NDArray[np.bool_]:
+    """Whether each box still shows what it did. Asking for people whom the weather has erased teaches guessing."""
+    before, after = (_resized(image, len(image) // 2).astype(np.float32) for image in (clear, degraded))
+    visible = []
+    for x0, y0, x1, y1 in (boxes / 2 + [-1, -1, 2, 2]).clip(0).astype(int):
+        first, second = (part - part.mean((0, 1)) for part in (before[y0:y1, x0:x1], after[y0:y1, x0:x1]))
+        likeness = np.vdot(first, second) / np.sqrt(np.vdot(first, first) * np.vdot(second, second) + 1e-6)
+        visible.append(likeness > _LEAST_LIKENESS and first.std() > _LEAST_CONTRAST_LEVELS)
+    return np.array(visible, bool)
 
 
 def _resized(image: Image, side: int) -> Image:

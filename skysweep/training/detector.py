@@ -11,7 +11,7 @@ from torch.nn import functional
 from skysweep.errors import InputError
 from skysweep.training.corpus import Corpus
 from skysweep.training.crops import Crops
-from skysweep.training.cutouts import cut_out, read_cutouts
+from skysweep.training.cutouts import load_cutouts
 from skysweep.training.loop import Schedule, fit, has_bfloat16, mixed_precision
 from skysweep.training.loss import detection_losses
 from skysweep.training.network import DetectorNetwork
@@ -37,9 +37,9 @@ class Run:
         """A processor learns more from many small steps than from a few large ones."""
         return recipe.batch if self.device.type == "cuda" else min(recipe.batch, _CPU_BATCH)
 
-    def schedule(self, recipe: Recipe) -> Schedule:
-        """The recipe's learning rate, lowered with the batch."""
-        rate = recipe.learning_rate * (self.batch(recipe) / recipe.batch) ** 0.5
+    def schedule(self, recipe: Recipe, rate_share: float = 1.0) -> Schedule:
+        """A share of the recipe's learning rate, lowered with the batch."""
+        rate = rate_share * recipe.learning_rate * (self.batch(recipe) / recipe.batch) ** 0.5
         return Schedule(self.minutes, rate, recipe.weight_decay)
 
 
@@ -47,18 +47,14 @@ def make_crops(data_dir: Path, corpus: Corpus, recipe: Recipe) -> Crops:
     """The recipe's crop maker."""
     if recipe.paste_share and "person" not in corpus.classes:
         raise InputError("paste_share pastes people, so the labels need a class named person")
-    portraits = read_cutouts(data_dir / recipe.cutouts) if recipe.cutouts else []
-    aerial = cut_out([p for source, pictures in corpus.training.items() if source.cut_out for p in pictures])
-    return Crops(corpus, recipe, portraits, aerial)
+    return Crops(corpus, recipe, load_cutouts(data_dir, corpus, recipe))
 
 
-def starting_weights(start: str) -> Path | None:
-    """The weights that `start` names: `shipped`, an exported detector's folder, or none for `imagenet`."""
-    if start == "imagenet":
-        return None
-    path = (SHIPPED_MODELS if start == "shipped" else Path(start)) / WEIGHTS
+def detector_weights(name: str) -> Path:
+    """The PyTorch weights of `shipped`, or of the exported detector in the folder `name`."""
+    path = (SHIPPED_MODELS if name == "shipped" else Path(name)) / WEIGHTS
     if not path.is_file():
-        raise InputError(f"{start}: not shipped, imagenet, or a folder with {WEIGHTS} in it")
+        raise InputError(f"{name}: not a folder with {WEIGHTS} in it, as `skysweep export` writes")
     return path
 
 
@@ -118,7 +114,8 @@ def mirrored(batch: Batch) -> Batch:
     x0, y0, x1, y1 = batch["boxes"].unbind(2)
     boxes = torch.where(chosen, torch.stack([side - x1, y0, side - x0, y1], 2), batch["boxes"])
     images = {
-        name: torch.where(chosen[..., None], batch[name].flip(2), batch[name]) for name in ("image", "clear")
+        name: torch.where(chosen[..., None], batch[name].flip(2), batch[name])
+        for name in {"image", "clear"} & {*batch}
     }
     return batch | images | {"boxes": boxes}
 

@@ -39,7 +39,6 @@ def pick_device(name: str = "auto") -> torch.device:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name.startswith("cuda") and not torch.cuda.is_available():
         raise InputError(f"device {name}: PyTorch finds no CUDA device")
-    torch.backends.cudnn.benchmark = True
     return torch.device(name)
 
 

@@ -16,9 +16,8 @@ def detection_losses(logits: Tensor, edges: Tensor, boxes: Tensor, classes: Tens
     A cell's target is its nearness to an object's centre, lowered where the cell's own box fits badly, so
     that the highest score goes with the best box.
     """
-    batch, class_count, rows, columns = logits.shape
-    x = (torch.arange(columns, device=logits.device) + 0.5) * STRIDE_PX
-    y = (torch.arange(rows, device=logits.device) + 0.5) * STRIDE_PX
+    batch, class_count = logits.shape[:2]
+    x, y = _cell_centres(edges)
     x0, y0, x1, y1 = boxes[..., None].unbind(2)
     is_object = classes >= 0
     across, down = _bell(x, x0, x1) * is_object[..., None], _bell(y, y0, y1)
@@ -28,10 +27,8 @@ def detection_losses(logits: Tensor, edges: Tensor, boxes: Tensor, classes: Tens
     # Large objects cover more cells; without this they would drown the small ones.
     cells = (across.sum(2) * down.sum(2)).clamp(min=1).gather(1, owner)
 
-    cell_centres = torch.stack([x.repeat(rows), y.repeat_interleave(columns)], 1)
-    distances = edges.flatten(2).transpose(1, 2)
-    predicted = torch.cat([cell_centres - distances[..., :2], cell_centres + distances[..., 2:]], 2)
-    overlap, generalised = _overlaps(predicted, boxes.gather(1, owner[..., None].expand(-1, -1, 4)))
+    predicted = cell_boxes(edges)
+    overlap, generalised = paired_overlaps(predicted, boxes.gather(1, owner[..., None].expand(-1, -1, 4)))
     box_loss = ((1 - generalised) * nearness / cells).sum(1)
 
     own_class = classes.gather(1, owner)[:, None] == torch.arange(class_count, device=logits.device)[:, None]
@@ -50,13 +47,26 @@ def detection_losses(logits: Tensor, edges: Tensor, boxes: Tensor, classes: Tens
     return 2 * (focal.sum(1) * weight).sum(1) / objects, _BOX_WEIGHT * box_loss / objects
 
 
+def _cell_centres(maps: Tensor) -> tuple[Tensor, Tensor]:
+    y, x = ((torch.arange(cells, device=maps.device) + 0.5) * STRIDE_PX for cells in maps.shape[2:])
+    return x, y
+
+
+def cell_boxes(edges: Tensor) -> Tensor:
+    """The box that each cell predicts, as batch × cells × 4."""
+    x, y = _cell_centres(edges)
+    centres = torch.stack([x.repeat(len(y)), y.repeat_interleave(len(x))], 1)
+    distances = edges.flatten(2).transpose(1, 2)
+    return torch.cat([centres - distances[..., :2], centres + distances[..., 2:]], 2)
+
+
 def _bell(cells: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """A Gaussian along one axis of each box, which is exactly 1 at the cell nearest the middle."""
     squared = ((cells - (low + high) / 2) / ((high - low) / 6).clamp(min=2.2)) ** 2
     return torch.exp((squared.amin(2, keepdim=True) - squared) / 2)
 
 
-def _overlaps(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+def paired_overlaps(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     """Intersection over union of paired boxes, plain and generalised."""
 
     def area(low: Tensor, high: Tensor) -> Tensor:

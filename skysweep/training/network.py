@@ -11,26 +11,39 @@ from skysweep.vision.detector import STRIDE_PX
 
 BACKBONE = "mobilenetv3_large_100.ra_in1k"
 _STAGE_WIDTHS = (24, 40, 112)
-_CELL_PX, _WINDOW_CELLS = 16, 7
-_NOISE_FLOOR_LEVELS = 1.5
+_CELL_PX, _WINDOW_CELLS, _SAMPLED_EVERY_PX = 16, 8, 4
+NOISE_FLOOR_LEVELS = 2.0
 
 
-def normalise_contrast(pixels: Tensor) -> Tensor:
-    """Take away the local mean colour and divide by the local contrast.
+def normalise_contrast(images: Tensor) -> Tensor:
+    """Take away the local mean colour and divide by the local contrast; bytes in, floats of the same shape out.
 
     Fog and darkness are, to first order, a gain and an offset that vary slowly over the frame. This undoes
     both, so the same weights serve every weather.
     """
 
-    def window(cells: Tensor) -> Tensor:
+    def at_corners(values: Tensor) -> Tensor:
+        cells = functional.avg_pool2d(values, _CELL_PX // _SAMPLED_EVERY_PX)
         return functional.avg_pool2d(cells, _WINDOW_CELLS, 1, _WINDOW_CELLS // 2, count_include_pad=False)
 
-    def spread(cells: Tensor) -> Tensor:
-        return functional.interpolate(cells, scale_factor=float(_CELL_PX), mode="bilinear")
+    batch, height, width, _ = images.shape
+    samples = images[:, 1::_SAMPLED_EVERY_PX, 1::_SAMPLED_EVERY_PX].permute(0, 3, 1, 2).float()
+    mean = at_corners(samples)
+    variance = (at_corners(samples * samples) - mean * mean).mean(1, keepdim=True)
+    gain = torch.rsqrt(variance + NOISE_FLOOR_LEVELS**2).expand_as(mean)
+    bands = images.reshape(batch, -1, _CELL_PX, width * 3).float()
+    return ((bands - _between_corners(mean)) * _between_corners(gain)).reshape(batch, height, width, 3)
 
-    detail = pixels - spread(window(functional.avg_pool2d(pixels, _CELL_PX)))
-    variance = window(functional.avg_pool2d(detail * detail, _CELL_PX).mean(1, keepdim=True))
-    return detail * spread(torch.rsqrt(variance + _NOISE_FLOOR_LEVELS**2))
+
+def _between_corners(corners: Tensor) -> Tensor:
+    """Bilinear values for each pixel, as batch × rows of cells × a cell's rows × the bytes of a row.
+
+    Written as arithmetic that fuses into one pass: resizing three channels costs OpenVINO ten times as much.
+    """
+    steps = ((torch.arange(_CELL_PX, device=corners.device) + 0.5) / _CELL_PX)[:, None]
+    grid = corners.permute(0, 2, 3, 1)[:, :, :, None]
+    rows = (grid[:, :, :-1] + steps * (grid[:, :, 1:] - grid[:, :, :-1])).flatten(2)[:, :, None]
+    return rows[:, :-1] + steps * (rows[:, 1:] - rows[:, :-1])
 
 
 def _pointwise(inputs: int, outputs: int) -> nn.Sequential:
@@ -93,7 +106,7 @@ class DetectorNetwork(nn.Module):
 
     def features(self, images: Tensor) -> list[Tensor]:
         """The backbone's features at strides 4, 8 and 16."""
-        levels = [normalise_contrast(images.permute(0, 3, 1, 2).float())]
+        levels = [normalise_contrast(images).permute(0, 3, 1, 2)]
         for stage in self.stages:
             levels.append(stage(levels[-1]))
         return levels[1:]

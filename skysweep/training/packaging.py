@@ -13,14 +13,16 @@ from skysweep.training.export import export_onnx
 from skysweep.training.loop import read_checkpoint
 from skysweep.training.network import DetectorNetwork
 from skysweep.training.predictor import PredictorNetwork
+from skysweep.training.verifier import VerifierNetwork
 from skysweep.vision.detector import DetectorSpec
 from skysweep.vision.predictor import SIDE_PX
+from skysweep.vision.verifier import CROP_PX
 
 
 def export_run(run_dir: Path, model_dir: Path) -> str:
     """Write the model that `run_dir` trained into `model_dir`, and return which it is."""
     checkpoint = read_checkpoint(run_dir)
-    exporters = {"detector": _export_detector, "predictor": _export_predictor}
+    exporters = {"detector": _export_detector, "predictor": _export_predictor, "verifier": _export_verifier}
     kind = str(checkpoint["notes"].get("model"))
     if kind not in exporters:
         raise InputError(f"{run_dir}: trained none of {', '.join(exporters)}")
@@ -48,3 +50,10 @@ def _export_predictor(checkpoint: dict[str, Any], model_dir: Path) -> None:
     network.load_state_dict(checkpoint["average"])
     example = {"images": torch.zeros(1, SIDE_PX, SIDE_PX, 3, dtype=torch.uint8)}
     export_onnx(nn.Sequential(network, nn.Sigmoid()), example, ["weather"], model_dir / "predictor.onnx")
+
+
+def _export_verifier(checkpoint: dict[str, Any], model_dir: Path) -> None:
+    network = VerifierNetwork()
+    network.load_state_dict(checkpoint["average"])
+    example = {"crops": torch.zeros(2, CROP_PX, CROP_PX, 3, dtype=torch.uint8)}
+    export_onnx(network, example, ["logits", "boxes"], model_dir / "verifier.onnx", {"crops": [0]})

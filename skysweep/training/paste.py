@@ -1,51 +1,50 @@
 """Adds people to a view, and decoys that are pasted the same way, so that a seam proves nothing."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 
 from skysweep.simulate.figures import Sun, draw_person
 from skysweep.simulate.noise import log_uniform
+from skysweep.training.clutter import PROP_PX, add_lamps, lump, machine, post
+from skysweep.training.cutouts import Cutouts
 from skysweep.training.views import View, object_size_px
 from skysweep.vision.boxes import intersections
 from skysweep.vision.types import Floats, Image
 
-_DECOY_PX = 48
-
 
 class Paster:
-    """Pastes upright `portraits`, `aerial` cutouts and rendered figures as class `person`."""
+    """Pastes cutouts and rendered figures as the class `person`."""
 
     def __init__(
-        self,
-        portraits: Sequence[Image],
-        aerial: Sequence[Image],
-        person: int,
-        background: Callable[[int, np.random.Generator], Image | None],
+        self, cutouts: Cutouts, person: int, background: Callable[[int, np.random.Generator], Image | None]
     ) -> None:
         """`background` gives a square of real pixels with nobody in it, or None, to make a decoy of."""
-        self._portraits, self._aerial, self._person, self._background = portraits, aerial, person, background
+        self._cutouts, self._person, self._background = cutouts, person, background
 
     def __call__(self, view: View, rng: np.random.Generator) -> None:
         """Change `view` in place. Its new people share a sun, an angle of view and roughly a size."""
         sun, tilt_deg, size_px = Sun.random(rng), rng.uniform(0, 80), object_size_px(rng)
         light = float(np.clip(view.image[::8, ::8].mean() / 120, 0.35, 1.15))
         area = view.image.shape[0] * view.image.shape[1] / 256**2
-        for _ in range(rng.poisson(5 * area)):
-            decoy_px = size_px * log_uniform(rng, 0.4, 1.4)
+        for _ in range(rng.poisson(7 * area)):
+            decoy_px = size_px * log_uniform(rng, 0.45, 1.4)
             if (place := _free_place(view, decoy_px, rng)) is not None:
-                _paste(view.image, self._decoy(rng), place, decoy_px, rng.uniform(0, 360), light, sun, rng)
-        for _ in range(rng.poisson(2.5 * area)):
+                decoy, angle_deg = self._decoy(rng)
+                _paste(view.image, decoy, place, decoy_px, angle_deg, light, sun, rng)
+        if rng.random() < 0.15:
+            add_lamps(view.image, rng)
+        for _ in range(rng.poisson(3 * area)):
             place = _free_place(view, size_px, rng)
-            for _ in range(0 if place is None else 1 if rng.random() < 0.75 else rng.integers(2, 4)):
+            for _ in range(0 if place is None else 1 if rng.random() < 0.7 else rng.integers(2, 4)):
                 assert place is not None
                 box = self._add_person(
                     view, place, size_px * rng.uniform(0.85, 1.15), tilt_deg, light, sun, rng
                 )
                 view.add(box[None], np.array([self._person], np.int32))
-                place = place + (box[2:] - box[:2]) * [rng.uniform(0.75, 1.5), rng.uniform(-0.5, 0.5)]
+                place = place + (box[2:] - box[:2]) * [rng.uniform(0.6, 1.4), rng.uniform(-0.5, 0.5)]
 
     def _add_person(
         self,
@@ -57,19 +56,33 @@ class Paster:
         sun: Sun,
         rng: np.random.Generator,
     ) -> Floats:
-        ground = view.image.copy() if rng.random() < 0.15 else None
+        ground = view.image.copy() if rng.random() < 0.25 else None
         kind = rng.random()
-        if kind < 0.4 and self._aerial:
-            cutout = self._aerial[rng.integers(len(self._aerial))]
+        if kind < 0.4 and self._cutouts.aerial:
+            cutout = self._cutouts.aerial[rng.integers(len(self._cutouts.aerial))]
             angle_deg = rng.uniform(0, 360) if tilt_deg < 40 else rng.normal(0, 6)
+            if tilt_deg < 40 and self._cutouts.portraits and rng.random() < 0.5:
+                self._add_silhouette(view.image, place, size_px, sun, rng)
+                size_px = min(size_px, 40)
             box = _paste(view.image, cutout, place, size_px, angle_deg, light, sun, rng)
-        elif kind < 0.72 and self._portraits:
-            cutout = self._portraits[rng.integers(len(self._portraits))]
+        elif kind < 0.72 and self._cutouts.portraits:
+            cutout = self._cutouts.portraits[rng.integers(len(self._cutouts.portraits))]
             # Seen from above, a standing person is shortened; one at any angle is lying down.
             lying = tilt_deg < 25
             rows = round(len(cutout) * rng.uniform(0.7 if lying else 0.55, 1))
             cutout = np.asarray(cv2.resize(cutout, (cutout.shape[1], rows)), np.uint8)
             angle_deg = rng.uniform(0, 360) if lying else rng.normal(0, 4)
+            if not lying and rng.random() < 0.2:
+                _paste(
+                    view.image,
+                    machine(rng),
+                    place + np.array([0, 0.25 * size_px]),
+                    1.2 * size_px,
+                    0,
+                    light,
+                    sun,
+                    rng,
+                )
             sun = sun._replace(elevation_deg=85) if lying else sun
             box = _paste(view.image, cutout, place, max(size_px, 22 * lying), angle_deg, light, sun, rng)
         else:
@@ -80,22 +93,27 @@ class Paster:
             _half_hide(view.image, ground, box, rng)
         return box.astype(np.float32)
 
-    def _decoy(self, rng: np.random.Generator) -> Image:
-        """A lump, a box or a post, of real texture or of one or two plain colours."""
-        texture = self._background(_DECOY_PX, rng) if rng.random() < 0.6 else None
-        if texture is None:
-            tones = rng.uniform(10, 250, (2, 1)) + rng.normal(0, rng.choice([6, 55]), (2, 3))
-            mix = cv2.resize(rng.random((3, 3)), (_DECOY_PX, _DECOY_PX))[..., None] * rng.uniform(0, 1.2)
-            texture = (tones[0] * (1 - mix) + tones[1] * mix).clip(0, 255).astype(np.uint8)
-        corners = int(rng.integers(4, 12))
-        angles = (
-            (np.arange(corners) + rng.uniform(-0.3, 0.3, corners) * (corners > 4) + 0.5) * math.tau / corners
-        )
-        radii = rng.uniform(0.55 if corners > 4 else 0.97, 1, corners) * _DECOY_PX / 2
-        outline = np.stack([np.cos(angles) * log_uniform(rng, 0.15, 1.0), np.sin(angles)], 1) * radii[:, None]
-        alpha = np.zeros((_DECOY_PX, _DECOY_PX), np.uint8)
-        cv2.fillPoly(alpha, [(outline + _DECOY_PX / 2).astype(np.int32)], (255,))
-        return np.dstack([texture, alpha])
+    def _add_silhouette(
+        self, image: Image, feet: Floats, size_px: float, sun: Sun, rng: np.random.Generator
+    ) -> None:
+        """A standing person's shadow, which from above looks more like a person than they do."""
+        shadow = self._cutouts.portraits[rng.integers(len(self._cutouts.portraits))].copy()
+        shadow[..., :3] = 0
+        shadow[..., 3] = shadow[..., 3] * max(sun.shadow, 0.3)
+        length_px, away = min(size_px, 40) * rng.uniform(1.2, 2.6), math.radians(sun.azimuth_deg)
+        middle = feet - length_px / 2 * np.array([math.sin(away), math.cos(away)], np.float32)
+        _paste(image, shadow, middle, length_px, sun.azimuth_deg, 0, sun._replace(shadow=0), rng)
+
+    def _decoy(self, rng: np.random.Generator) -> tuple[Image, float]:
+        """Something that is not a person, and the angle to paste it at."""
+        kind, things = rng.random(), self._cutouts.things
+        if kind < 0.2:
+            return post(rng), rng.normal(0, 5)
+        if kind < 0.32:
+            return machine(rng), rng.normal(0, 10)
+        if kind < 0.75 and things:
+            return things[rng.integers(len(things))], rng.uniform(0, 360)
+        return lump(self._background(PROP_PX, rng) if rng.random() < 0.5 else None, rng), rng.uniform(0, 360)
 
 
 def _free_place(view: View, size_px: float, rng: np.random.Generator) -> Floats | None:
@@ -146,10 +164,13 @@ def _paste(
 
 
 def _half_hide(image: Image, ground: Image, box: Floats, rng: np.random.Generator) -> None:
-    """Put the ground back over patches of the box, as leaves and grass would."""
+    """Put the ground back over patches of the box, as leaves would, or faintly over all of it, as mist would."""
     x0, y0, x1, y1 = box.clip(0).astype(int)
-    window = image[y0:y1, x0:x1]
-    if window.size:
+    window, before = image[y0:y1, x0:x1], ground[y0:y1, x0:x1]
+    if window.size and rng.random() < 0.45:
+        share = rng.uniform(0.3, 0.7)
+        window[:] = share * window + (1 - share) * before
+    elif window.size:
         field = cv2.resize(rng.random((5, 5)), window.shape[1::-1])
         hidden = field < np.quantile(field, rng.uniform(0.1, 0.4))
-        window[hidden] = ground[y0:y1, x0:x1][hidden]
+        window[hidden] = before[hidden]

@@ -16,8 +16,8 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 Maker = Callable[[np.random.Generator], Mapping[str, NDArray[np.generic]]]
 Batch = dict[str, Tensor]
 
-_MAX_USES = 8
-_BATCHES_HELD = 128
+_MAX_USES = 12
+_SAMPLES_HELD = 32_768
 
 
 class _Samples(IterableDataset[Mapping[str, NDArray[np.generic]]]):
@@ -37,7 +37,7 @@ class SamplePool:
     def __init__(self, make: Maker, batch: int, workers: int, device: torch.device, seed: int) -> None:
         """With no `workers`, samples are made in this process and each is used once."""
         self._batch, self._device = batch, device
-        self._capacity = batch * (_BATCHES_HELD if device.type == "cuda" else 16)
+        self._capacity = max(4 * batch, _SAMPLES_HELD if device.type == "cuda" else 128)
         self._held: Batch = {}
         self._difficulty = torch.ones(self._capacity, device=device)
         self._made = self._used = 0
@@ -45,7 +45,7 @@ class SamplePool:
         self._closed = threading.Event()
         # OpenCV's threads do not survive a fork.
         cv2.setNumThreads(0)
-        chunk = min(batch, 32) if workers else batch
+        chunk = min(batch, 64) if workers else batch
         loader = DataLoader(
             _Samples(make, seed), chunk, num_workers=workers, pin_memory=device.type == "cuda"
         )
@@ -85,7 +85,7 @@ class SamplePool:
     def rate(self, batch: Batch, losses: Tensor) -> None:
         """Note each sample's loss. The cap keeps a wrong label from taking over."""
         self._difficulty[batch["slots"]] = (losses.detach() / losses.detach().mean().clamp(min=1e-9)).clamp(
-            0.3, 2
+            0.5, 2
         )
 
     def _collect(self) -> None:

@@ -12,6 +12,7 @@ from torch.nn import functional
 from skysweep.simulate.noise import clouds, log_uniform, resized
 from skysweep.simulate.weather import CONDITIONS, degrade
 from skysweep.training.cameras import in_palette, recoloured, recorded, through_lens
+from skysweep.training.clutter import add_lamps, add_relief, add_specks
 from skysweep.training.corpus import Corpus
 from skysweep.training.crops import PicturePicker
 from skysweep.training.detector import Run
@@ -22,7 +23,10 @@ from skysweep.vision.predictor import SIDE_PX, thumbnail
 from skysweep.vision.types import Image, Weather
 
 _WIDTHS = (3, 16, 32, 32, 48, 48)
-_DIM_LEVEL, _DARK_LEVEL = 70, 45
+_DIM_LEVEL = 68
+"""A mean level under which a clear picture may fairly be called dark."""
+_HAZE_STRENGTH, _FOG_STRENGTH = 0.52, 0.68
+"""Haze down to a transmission of 0.55 counts as clear, and from 0.4 down as fog."""
 
 
 class PredictorNetwork(nn.Module):
@@ -62,11 +66,19 @@ class Scenes:
         """`image`, and `truth` in the order of `Weather`: 1, 0, or −1 where either answer is fair."""
         source, picture = self._pick(rng)
         image = _random_window(picture.image, rng)
+        for addition in () if source.thermal else (add_specks, add_relief, add_lamps):
+            if rng.random() < 0.15:
+                addition(image, rng)
         truth = dict.fromkeys(Weather._fields, 0.0)
         if source.thermal:
             image, truth["thermal"] = through_lens(in_palette(image, rng), rng), 1
         else:
-            image = _in_weather(through_lens(recoloured(image, rng, 0.7), rng), truth, rng)
+            image = through_lens(recoloured(image, rng, 0.7), rng)
+            if rng.random() < 0.2:
+                nearby = _random_window(self._pick(rng, False)[1].image, rng)
+                image, truth["fog"] = _deep_fog(image, recoloured(nearby, rng), rng), 1
+            else:
+                image = _in_weather(image, truth, rng)
         return {"image": thumbnail(recorded(image, rng)), "truth": np.array([*truth.values()], np.float32)}
 
 
@@ -83,27 +95,21 @@ def _in_weather(image: Image, truth: dict[str, float], rng: np.random.Generator)
     """The picture in a random condition or in none, which is noted in `truth`."""
     kind, level = rng.random(), image[::8, ::8].mean()
     if level < _DIM_LEVEL:
-        truth["dark"] = -1 if level < _DARK_LEVEL else 0
-    if kind < 0.12:
-        return degrade(image, "fog", rng.uniform(0, 0.3), rng)
-    if kind < 0.2:
+        truth["dark"] = -1
+    if kind < 0.22:
+        return degrade(image, "fog", _HAZE_STRENGTH * rng.random() ** 0.6, rng)
+    if kind < 0.29:
         return _under_sky(image, rng)
-    if kind < 0.42:
+    if kind < 0.5:
         return image
-    if kind < 0.54:
-        truth["fog"] = 1
-        return _deep_fog(image, rng)
-    if kind < 0.64:
+    if kind < 0.61:
         truth["dark"] = 1
         return _lit_night(image, rng)
     condition = str(rng.choice(CONDITIONS))
-    strength = rng.uniform(0.4, 1)
     truth |= dict.fromkeys(condition.split("_"), 1.0)
-    if "fog" in condition and strength < 0.55:
-        truth["fog"] = -1
-    image = degrade(image, condition, strength, rng)
-    if "dark" in condition and image[::8, ::8].mean() > 90:
-        truth["dark"] = -1
+    image = degrade(image, condition, rng.uniform(_FOG_STRENGTH if "fog" in condition else 0.45, 1), rng)
+    if "dark" in condition and image[::8, ::8].mean() > _DIM_LEVEL:
+        truth["dark"] = -1 if image[::8, ::8].mean() < 1.3 * _DIM_LEVEL else 0
     return image
 
 
@@ -114,16 +120,26 @@ def _veiled(image: Image, transmission: NDArray[np.floating], airlight: NDArray[
     return np.asarray(cv2.blendLinear(image, veil, share, 1 - share), np.uint8)
 
 
-def _deep_fog(image: Image, rng: np.random.Generator) -> Image:
-    """Fog towards the horizon: the foreground shows through and the distance is gone."""
-    rows = np.linspace(0, 1, 32)[:, None]
+def _deep_fog(image: Image, nearby: Image, rng: np.random.Generator) -> Image:
+    """Fog towards the horizon: the distance is gone, and trees, vehicles and lamps close by stand out."""
+    rows, columns = np.linspace(0, 1, 32)[:, None], np.linspace(-1, 1, 128)
     depth = np.exp(rng.uniform(0, 0.5) * clouds(rng, 32, 32, 10)) / np.maximum(
-        rows - rng.uniform(-0.2, 0.6), 0.03
+        rows - rng.uniform(-0.1, 0.7), 0.03
     )
-    transmission = rng.uniform(0.35, 0.85) ** (depth / depth[-1].mean())
-    colour = rng.uniform(95, 245) * (1 + rng.normal(0, 0.06) * np.array([-1, 0, 0.8]))
-    glow = 1 + rng.uniform(0, 0.08) * clouds(rng, 32, 32, 32, 1) + rng.uniform(-0.05, 0.3) * (0.5 - rows)
-    return _veiled(image, transmission, glow[..., None] * colour)
+    colour = rng.uniform(85, 250) * (1 + rng.normal(0, 0.05) * np.array([-1, 0, 0.8]))
+    glow = 1 + rng.uniform(0, 0.12) * clouds(rng, 32, 32, 24, 1) + rng.uniform(-0.05, 0.5) * (0.5 - rows)
+    image = _veiled(image, rng.uniform(0.35, 0.92) ** (depth / depth[-1].mean()), glow[..., None] * colour)
+    near = np.zeros((128, 128), np.float32)
+    if rng.random() < 0.35:
+        foliage = clouds(rng, 128, 128, 16, 4) + 3 * (columns - rng.normal(0, 0.3)) ** 2 - rng.uniform(1, 3)
+        near = (foliage.clip(0, 1) * rng.uniform(0.2, 0.9)).astype(np.float32)
+    for _ in range(rng.integers(4)):
+        corners = rng.uniform((0, 50), 128) + rng.normal(0, rng.uniform(3, 20, 2), (8, 2))
+        cv2.fillPoly(near, [cv2.convexHull(corners.astype(np.int32))], (rng.uniform(0.4, 1),))
+    image = _veiled(image, 1 - near, nearby * np.float32(rng.uniform(0.4, 1.2)))
+    if rng.random() < 0.4:
+        add_lamps(image, rng)
+    return image
 
 
 def _under_sky(image: Image, rng: np.random.Generator) -> Image:
@@ -137,7 +153,7 @@ def _under_sky(image: Image, rng: np.random.Generator) -> Image:
 def _lit_night(image: Image, rng: np.random.Generator) -> Image:
     """A town at night or dusk: deep shadows, pools of coloured light and burnt-out lamps."""
     height, width = image.shape[:2]
-    pools = np.exp(rng.uniform(0.2, 0.9) * clouds(rng, 48, 48, rng.uniform(6, 30)))
+    pools = np.exp(rng.uniform(0.2, 1.5) * clouds(rng, 48, 48, rng.uniform(6, 30)))
     warmth = rng.normal(0.15, 0.3) + rng.uniform(0, 0.3) * clouds(rng, 48, 48, 24, 1)
     light = resized(
         (pools[..., None] * np.exp(warmth[..., None] * np.array([-1.3, 0, 0.6]))).astype(np.float32),

@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from skysweep.errors import InputError
 from skysweep.training.labels import read_yaml
@@ -16,13 +16,14 @@ class Source:
     """One folder of pictures. docs/training.md describes each field."""
 
     path: str
+    only: str = "*"
     share: float = 1.0
     labelled: bool = True
     extra_labels: str = ""
     thermal: bool = False
     turn_share: float = 0.3
     min_aspect: float = 0.0
-    cut_out: bool = False
+    cut_out: Literal["nothing", "people", "things"] = "nothing"
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,10 @@ def _checked(kind: Any, value: Any, where: str) -> Any:
         if not isinstance(value, list):
             raise InputError(f"{where}: expected a list")
         return tuple(_checked(get_args(kind)[0], item, where) for item in value)
+    if get_origin(kind) is Literal:
+        if value not in get_args(kind):
+            raise InputError(f"{where}: expected one of {', '.join(get_args(kind))}, not {value!r}")
+        return value
     if type(value) not in ((int, float) if kind is float else (kind,)):
         raise InputError(f"{where}: expected {kind.__name__}, not {value!r}")
     if kind in (int, float) and not value >= 0:

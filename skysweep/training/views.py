@@ -28,8 +28,9 @@ class View:
         cut = boxes.clip(0, np.tile(self.image.shape[1::-1], 2)).astype(np.float32)
         visible = areas(cut) / np.maximum(areas(boxes), 1e-6)
         classes = np.where(visible > 0.6, classes, IGNORED).astype(np.int32)
-        self.boxes = np.concatenate([self.boxes, cut[visible > 0.1]])
-        self.classes = np.concatenate([self.classes, classes[visible > 0.1]])
+        shown = (visible > 0.1) | (areas(cut) > 100)
+        self.boxes = np.concatenate([self.boxes, cut[shown]])
+        self.classes = np.concatenate([self.classes, classes[shown]])
 
 
 def blank_view(image: Image) -> View:
@@ -39,7 +40,7 @@ def blank_view(image: Image) -> View:
 
 def object_size_px(rng: np.random.Generator) -> float:
     """A longer side to show an object at: mostly 14 to 60 px, which is what scaled frames hold."""
-    return float(np.clip(rng.lognormal(math.log(28), 0.48), 10, 100))
+    return float(np.clip(rng.lognormal(math.log(29), 0.46), 11, 100))
 
 
 def random_view(
@@ -49,7 +50,9 @@ def random_view(
     image = picture.image
     size = np.array(image.shape[1::-1])
     objects = picture.boxes[picture.classes != IGNORED]
-    scale, centre = log_uniform(rng, 0.4, 1.9), rng.uniform(0, size)
+    # A small picture with nobody in it is a close-up, whose things must shrink to a person's size.
+    scale = log_uniform(rng, 0.4, 1.9) if size.max() > 600 else log_uniform(rng, 0.2, 1.1)
+    centre = rng.uniform(0, size)
     if len(objects):
         chosen = objects[rng.integers(len(objects))][None]
         scale = object_size_px(rng) / float(longer_sides(chosen)[0])

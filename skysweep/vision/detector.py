@@ -3,23 +3,24 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from skysweep.errors import InputError
-from skysweep.vision.boxes import areas, distinct, select
+from skysweep.vision.boxes import areas, distinct, joined, select
 from skysweep.vision.runtime import Network, model_file
 from skysweep.vision.types import Detections, Enhancement, Floats, Image
+from skysweep.vision.verifier import Verifier
 
 STRIDE_PX = 4
 """The network answers for each square of this side."""
 
 FORMAT = 1
 _SIDE_MULTIPLE_PX = 16
-_WEAKEST_PEAK_LOGIT = -2.5
+_WEAKEST_PEAK_LOGIT = -1.5
+_WEAKEST_SCORE = 0.01
 _MOST_PEAKS = 1000
 
 
@@ -34,6 +35,8 @@ class DetectorSpec:
     edge_filter: bool = False
     calibration: tuple[float, float] = (1.0, 0.0)
     """The slope and offset that turn the network's logit into the log odds that a box is right."""
+    verification: tuple[float, float, float] | None = None
+    """The same with a verifier: the slopes of the two logits, and the offset. None runs no verifier."""
 
     @classmethod
     def load(cls, model_dir: Path | None = None) -> "DetectorSpec":
@@ -46,12 +49,17 @@ class DetectorSpec:
                     f"{path}: format {found}, but this version of Skysweep reads format {FORMAT}"
                 )
             slope, offset = map(float, fields["calibration"])
+            verification = None
+            if fields.get("verification") is not None:
+                first, second, shift = map(float, fields["verification"])
+                verification = (first, second, shift)
             spec = cls(
                 tuple(map(str, fields["classes"])),
                 float(fields["metres_per_pixel"]),
                 fields["enhancement"],
                 bool(fields["edge_filter"]),
                 (slope, offset),
+                verification,
             )
         except KeyError as error:
             raise InputError(f"{path}: lacks {error}") from error
@@ -75,16 +83,28 @@ class Detector:
     def __init__(self, model_dir: Path | None = None, threads: int = 0) -> None:
         self.spec = DetectorSpec.load(model_dir)
         self._network = Network(model_file("detector.onnx", model_dir), threads)
+        self._verifier = Verifier(model_dir, threads) if self.spec.verification else None
 
     def __call__(self, image: Image) -> Detections:
         """One box on each person, scored by the probability that it is one."""
+        found = self.candidates(image)
+        if self._verifier and self.spec.verification:
+            first, second, offset = self.spec.verification
+            logits, boxes = self._verifier(image, found)
+            log_odds = first * found.scores + second * logits + offset
+        else:
+            slope, offset = self.spec.calibration
+            boxes, log_odds = found.boxes, slope * found.scores + offset
+        scored = Detections(boxes, (0.5 + 0.5 * np.tanh(log_odds / 2)).astype(np.float32), found.classes)
+        return distinct(joined([select(scored, (scored.scores >= _WEAKEST_SCORE) & (areas(boxes) >= 4))]))
+
+    def candidates(self, image: Image) -> Detections:
+        """The first stage's boxes, with its logits as their scores."""
         height, width = image.shape[:2]
         below, beside = -height % _SIDE_MULTIPLE_PX, -width % _SIDE_MULTIPLE_PX
         padded = cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REPLICATE)
         logits, edges = self._network(padded[None])
-        found = _peaks(logits[0], edges[0], width, height)
-        slope, offset = self.spec.calibration
-        return Detections(found.boxes, _sigmoid(slope * found.scores + offset), found.classes)
+        return _peaks(logits[0], edges[0], width, height)
 
 
 def _peaks(logits: Floats, edges: Floats, width: int, height: int) -> Detections:
@@ -100,7 +120,3 @@ def _peaks(logits: Floats, edges: Floats, width: int, height: int) -> Detections
     classes = logits[:, rows, columns].argmax(axis=0).astype(np.int32)
     found = Detections(boxes.astype(np.float32), best[rows, columns], classes)
     return distinct(select(found, areas(found.boxes) >= 4))
-
-
-def _sigmoid(log_odds: NDArray[Any]) -> Floats:
-    return np.asarray(0.5 + 0.5 * np.tanh(log_odds / 2), np.float32)

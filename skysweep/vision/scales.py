@@ -16,7 +16,7 @@ _SCALE_STEP = 1.6
 _MOST_ENLARGED_PX = 16e6
 _SMALLEST_LEVEL_PX = 96
 # How far the detector is trusted on a box, by that box's longer side as the detector saw it.
-_TRUST_SIZES_PX = (7, 20, 60, 110)
+_TRUST_SIZES_PX = (9, 30, 70, 120)
 _TRUST = (0.02, 1.0, 1.0, 0.02)
 _FULL_SEARCH_EVERY = 8
 _FOLLOWED_SCORE = 0.3

@@ -1,0 +1,103 @@
+"""The figures in docs/models.md: `python -m benchmarks.accuracy --help`."""
+
+import time
+from pathlib import Path
+from statistics import mean, median
+from typing import get_args
+
+import click
+import cv2
+import numpy as np
+
+from skysweep.simulate.weather import CONDITIONS
+from skysweep.training.calibration import verdicts
+from skysweep.training.corpus import to_picture
+from skysweep.training.labels import find_pictures, read_labels
+from skysweep.training.scoring import CLEAR, picture_in, score
+from skysweep.video.files import read_picture
+from skysweep.vision.ensemble import LocalEnsemble
+from skysweep.vision.predictor import Predictor
+from skysweep.vision.scales import search_scales
+from skysweep.vision.types import Enhancement
+
+PERSON = ("person",)
+TOWN_SETS = ("campus", "street", "city")
+LABELLED_SETS = (*TOWN_SETS, "wilderness", "real_fog", "thermal")
+TRUE_WEATHER = {"real_fog": ["fog"], "real_night": ["dark"], "thermal": ["thermal"]}
+
+val_argument = click.argument("val", type=click.Path(exists=True, file_okay=False, path_type=Path))
+model_option = click.option("--model", type=click.Path(path_type=Path))
+
+
+@click.group()
+def main() -> None:
+    """VAL is the folder that holds the validation sets. Everything runs on one thread."""
+    cv2.setNumThreads(1)
+
+
+@main.command()
+@val_argument
+@model_option
+def sets(val: Path, model: Path | None) -> None:
+    """AP50 on each labelled set, and how often boxes of each score are right."""
+    ensemble, scores, truths = LocalEnsemble(model, threads=1), [], []
+    for name in LABELLED_SETS:
+        pictures = read_labels(val / name)
+        found = [search_scales(ensemble, read_picture(picture.path)).detections for picture in pictures]
+        click.echo(f"{name}: {score(pictures, found, PERSON).ap50:.3f}")
+        for picture, detections in zip(pictures, found, strict=True):
+            labels = to_picture(picture, PERSON)
+            scores.append(detections.scores)
+            truths.append(verdicts(detections.boxes, labels.boxes, labels.classes))
+    bands, truth = (np.concatenate(scores) * 5).astype(int).clip(max=4), np.concatenate(truths)
+    for band in np.unique(bands):
+        right = truth[bands == band]
+        click.echo(
+            f"scores {band / 5:.1f} to {(band + 1) / 5:.1f}: {np.nanmean(right):.0%} of {len(right)} right"
+        )
+
+
+@main.command()
+@val_argument
+@model_option
+@click.option("--enhancement", type=click.Choice(get_args(Enhancement)))
+def weather(val: Path, model: Path | None, enhancement: Enhancement | None) -> None:
+    """A row of the table: mean AP50 over the three town sets in each heavy condition, and the cost."""
+    ensemble = LocalEnsemble(model, threads=1, enhancement=enhancement)
+    towns = [read_labels(val / name) for name in TOWN_SETS]
+    ap50, costs_ms = {}, {}
+    for condition in (CLEAR, *CONDITIONS):
+        each = []
+        for pictures in towns:
+            found = [search_scales(ensemble, picture_in(one, condition)).detections for one in pictures]
+            each.append(score(pictures, found, PERSON).ap50)
+        ap50[condition] = mean(each)
+        times_ms = []
+        for picture in towns[1]:
+            frame = np.asarray(cv2.resize(picture_in(picture, condition), (1024, 576)), np.uint8)
+            started = time.process_time()
+            ensemble.analyse(frame)
+            times_ms.append(1000 * (time.process_time() - started))
+        costs_ms[condition] = median(times_ms)
+        click.echo(
+            f"{condition}: {ap50[condition]:.3f} ({ap50[condition] / ap50[CLEAR]:.0%}), {costs_ms[condition]:.0f} ms"
+        )
+    kept = mean(ap50[condition] for condition in CONDITIONS) / ap50[CLEAR]
+    click.echo(
+        f"kept {kept:.0%}; {mean(costs_ms[condition] for condition in CONDITIONS):.0f} ms in bad weather"
+    )
+
+
+@main.command()
+@val_argument
+@model_option
+def predictor(val: Path, model: Path | None) -> None:
+    """How many pictures of each set get exactly the right conditions."""
+    predict = Predictor(model, threads=1)
+    for folder in sorted(filter(Path.is_dir, val.iterdir())):
+        answers = [predict(read_picture(path)).conditions for path in find_pictures(folder)]
+        click.echo(f"{folder.name}: {answers.count(TRUE_WEATHER.get(folder.name, []))} of {len(answers)}")
+
+
+if __name__ == "__main__":
+    main()

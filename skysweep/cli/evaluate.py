@@ -1,0 +1,79 @@
+"""`skysweep evaluate`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import get_args
+
+import click
+from tqdm import tqdm
+
+from skysweep.cli._shared import path_type
+from skysweep.errors import InputError
+from skysweep.simulate.weather import CONDITIONS
+from skysweep.training import train_extra
+from skysweep.vision.types import Enhancement
+
+_ALL = ("clear", *CONDITIONS)
+
+
+@click.command()
+@click.argument("data", type=path_type)
+@click.option("--model", type=path_type, metavar="DIR", help="Models from `skysweep export`.")
+@click.option(
+    "--condition",
+    "conditions",
+    type=click.Choice(_ALL),
+    multiple=True,
+    default=_ALL,
+    help="Repeat it for several.",
+)
+@click.option("--strength", type=click.FloatRange(0, 1), help="Of the weather.  [default: heavy, 0.8 to 1]")
+@click.option("--enhancement", type=click.Choice(get_args(Enhancement)), help="[default: the detector's own]")
+@click.option("--seed", type=click.IntRange(0), default=0, help="Of the weather.")
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each condition.")
+def command(
+    data: Path,
+    model: Path | None,
+    conditions: tuple[str, ...],
+    strength: float | None,
+    enhancement: Enhancement | None,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Score the models on DATA, as it is and in simulated weather, with the COCO scorer.
+
+    DATA is a COCO file, or a folder with COCO, YOLO or Pascal VOC labels.
+    """
+    with train_extra():
+        from skysweep.training.labels import class_names, read_labels
+        from skysweep.training.scoring import HEAVY, picture_in, score
+    from skysweep.vision.detector import DetectorSpec
+    from skysweep.vision.ensemble import LocalEnsemble
+    from skysweep.vision.scales import search_scales
+
+    pictures = read_labels(data)
+    ensemble, classes = LocalEnsemble(model, enhancement=enhancement), DetectorSpec.load(model).classes
+    labelled = class_names(pictures)
+    if not {*labelled} & {*classes}:
+        raise InputError(
+            f"{data}: the labels name {', '.join(labelled) or 'nothing'}, but the detector knows {', '.join(classes)}"
+        )
+    if unknown := [name for name in labelled if name not in classes]:
+        click.echo(
+            f"Counted as background, as the detector does not know them: {', '.join(unknown)}", err=True
+        )
+    if not as_json:
+        click.echo(f"{'condition':<10}{'AP50':>8}{'AP50:95':>9}")
+    strengths = HEAVY if strength is None else (strength, strength)
+    for condition in dict.fromkeys(conditions):
+        images = (picture_in(picture, condition, strengths, seed) for picture in pictures)
+        progress = tqdm(images, condition, len(pictures), leave=False, disable=None)
+        result = score(pictures, [search_scales(ensemble, image).detections for image in progress], classes)
+        if as_json:
+            click.echo(json.dumps({"condition": condition} | asdict(result)))
+        else:
+            each = "".join(f"  {name} {ap50:.3f}" for name, ap50 in result.ap50_by_class.items())
+            click.echo(
+                f"{condition:<10}{result.ap50:>8.3f}{result.ap:>9.3f}{each if len(classes) > 1 else ''}"
+            )
