@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Iterator
-from ipaddress import IPv4Address
 from typing import Any, NamedTuple
 
 import av
@@ -11,6 +10,7 @@ import av
 from skysweep.errors import InputError, ServiceError
 from skysweep.sources.addresses import Address
 from skysweep.sources.parameter_sets import CODECS, ParameterSets
+from skysweep.sources.udp import UdpFeed
 from skysweep.telemetry.klv import KlvDecoder
 from skysweep.telemetry.pose import Pose
 from skysweep.video.reader import Codec
@@ -20,9 +20,12 @@ TIMEOUT_S = 5.0
 
 # With the format forced and these protocols alone, nothing that a source sends can name a file or a playlist.
 _INPUTS = {
-    "rtsp": ("rtsp", {"protocol_whitelist": "tcp", "rtsp_transport": "tcp"}),
-    "rtmp": ("flv", {"protocol_whitelist": "rtmp,tcp"}),
-    "udp": ("mpegts", {"protocol_whitelist": "udp", "buffer_size": str(2**22), "overrun_nonfatal": "1"}),
+    "rtsp": (
+        "rtsp",
+        {"protocol_whitelist": "tcp", "rtsp_transport": "tcp", "allowed_media_types": "video+data"},
+    ),
+    "rtmp": ("flv", {"protocol_whitelist": "rtmp,tcp", "rtmp_enhanced_codecs": "hvc1"}),
+    "udp": ("mpegts", {"protocol_whitelist": "none"}),
 }
 _PROBING = {"analyzeduration": "1000000", "fpsprobesize": "0"}
 
@@ -40,17 +43,18 @@ class Arrival(NamedTuple):
 class Connection:
     """Opening raises `ServiceError` for a source out of reach, and `InputError` for one of no use."""
 
-    def __init__(self, address: Address, interface: IPv4Address) -> None:
+    def __init__(self, address: Address, feed: UdpFeed | None) -> None:
+        """`feed` brings the bytes of a UDP address."""
         self.ended_by = "the stream ended"
+        self._shares_clock = address.scheme != "rtsp"  # RTP times each stream from a start of its own.
         form, options = _INPUTS[address.scheme]
-        if address.scheme == "udp":  # FFmpeg would otherwise listen on every interface.
-            options = {**options, "localaddr": str(interface) if address.is_multicast else address.host}
         try:
             self._container = av.open(
-                address.url,
+                feed or address.url,
+                "r",
                 format=form,
                 container_options={**options, **_PROBING},
-                timeout=TIMEOUT_S,
+                timeout=None if feed else TIMEOUT_S,
                 metadata_errors="replace",
             )
         except av.FFmpegError as error:
@@ -71,13 +75,14 @@ class Connection:
         context = self._video.codec_context
         sets = ParameterSets(context.name, context.extradata or b"")
         decoders = {each.index: KlvDecoder() for each in self._container.streams.data}
-        time_s, frame_at = 0.0, time.monotonic()
+        time_s, place_s, frame_at = 0.0, 0.0, time.monotonic()
         try:
             packets: Iterator[Any] = self._container.demux()
             for packet in packets:
                 stated_s = None if packet.pts is None else float(packet.pts * packet.time_base)
                 if packet.size and packet.stream.index == self._video.index:
                     time_s, frame_at = time_s if stated_s is None else stated_s, time.monotonic()
+                    place_s = time_s if packet.dts is None else float(packet.dts * packet.time_base)
                     if packet.has_sidedata("new_extradata"):
                         sets.replace(bytes(packet.get_sidedata("new_extradata")))
                     data = bytes(packet)
@@ -86,7 +91,8 @@ class Connection:
                     )
                 elif packet.size and (decoder := decoders.get(packet.stream.index)):
                     # Asynchronous KLV has no time but its place among the frames.
-                    yield from decoder.feed(bytes(packet), time_s if stated_s is None else stated_s)
+                    pose_s = stated_s if stated_s is not None and self._shares_clock else place_s
+                    yield from decoder.feed(bytes(packet), pose_s)
                 if stop.is_set():
                     return
                 # An encoder that restarts may number its streams anew, which only a new connection sees.

@@ -39,6 +39,13 @@ class Link:
         self.problem, self.ever_connected = problem, True
         self.tried.set()
 
+    def fail(self, problem: str) -> None:
+        """Say why there is no connection."""
+        if self.problem is None:
+            logger.warning("%s: %s; trying again", self.title, problem)
+        self.problem = problem
+        self.tried.set()
+
     def close(self) -> None:
         """Stop, and wait for what has been received to be passed on."""
         self.stopping.set()
@@ -49,16 +56,10 @@ class Link:
             try:
                 self._receive(self)
             except SkysweepError as error:
-                self._fail(str(error))
+                self.fail(str(error))
             except OSError as error:
-                self._fail(error.strerror or "no answer")
+                self.fail(error.strerror or "no answer")
             except Exception as error:  # Whatever one drone sends, its link and the others must go on.
                 logger.exception("%s: what came could not be handled", self.title)
-                self._fail(f"what came could not be handled ({type(error).__name__})")
+                self.fail(f"what came could not be handled ({type(error).__name__})")
             self.stopping.wait(_RETRY_S)
-
-    def _fail(self, problem: str) -> None:
-        if self.problem is None:
-            logger.warning("%s: %s; trying again", self.title, problem)
-        self.problem = problem
-        self.tried.set()

@@ -2,7 +2,7 @@
 
 import socket
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from ipaddress import IPv4Address
 
 from skysweep.errors import ServiceError
@@ -12,19 +12,31 @@ from skysweep.sources.connection import TIMEOUT_S, Connection
 from skysweep.sources.link import Link
 from skysweep.sources.outbox import Outbox
 from skysweep.sources.recorder import record
+from skysweep.sources.udp import MAX_DATAGRAM_BYTES, UdpFeed, listen
 from skysweep.telemetry.mavlink import MavlinkDecoder
 from skysweep.telemetry.pose import Pose
 from skysweep.transport.messages import PoseReport
 
 _REPORT_EVERY_S = 0.2
-_MAX_DATAGRAM_BYTES = 2**16
 
 
 def video_link(outbox: Outbox, address: Address, source: str, optics: Optics, interface: IPv4Address) -> Link:
     """`source` is the name that people see, since `address` may be our own relay's."""
 
+    address = address.listening_on(interface)
+
     def receive(link: Link) -> None:
-        with closing(Connection(address.listening_on(interface), interface)) as connection:
+        with ExitStack() as exits:
+            feed = None
+            if address.scheme == "udp":
+                feed = exits.enter_context(
+                    closing(UdpFeed(listen(address, interface), link.stopping, TIMEOUT_S))
+                )
+                while not feed.wait():
+                    if link.stopping.is_set():
+                        return
+                    link.fail(f"nothing came for {TIMEOUT_S:g} s")
+            connection = exits.enter_context(closing(Connection(address, feed)))
             link.report("connected, and waiting for a keyframe")
             for chunk in record(connection.read(link.stopping), outbox.drone, source, optics):
                 outbox.put(chunk)
@@ -40,23 +52,17 @@ def mavlink_link(outbox: Outbox, address: Address, interface: IPv4Address) -> Li
     address = address.listening_on(interface)
 
     def receive(link: Link) -> None:
-        with _open_socket(address) as channel:
+        place = address.host, address.port
+        channel = (
+            listen(address, interface)
+            if address.scheme == "udp"
+            else socket.create_connection(place, TIMEOUT_S)
+        )
+        with channel:
             link.report("no position has come yet")
             _read_mavlink(channel, link, outbox)
 
     return Link(f"drone {outbox.drone}, MAVLink from {address}", receive)
-
-
-def _open_socket(address: Address) -> socket.socket:
-    if address.scheme == "tcp":
-        return socket.create_connection((address.host, address.port), TIMEOUT_S)
-    channel = socket.socket(type=socket.SOCK_DGRAM)
-    try:
-        channel.bind((address.host, address.port))
-    except OSError:
-        channel.close()
-        raise
-    return channel
 
 
 def _read_mavlink(channel: socket.socket, link: Link, outbox: Outbox) -> None:
@@ -66,7 +72,7 @@ def _read_mavlink(channel: socket.socket, link: Link, outbox: Outbox) -> None:
     heard_at = reported_at = time.monotonic()
     while not link.stopping.is_set():
         try:
-            data = channel.recv(_MAX_DATAGRAM_BYTES)
+            data = channel.recv(MAX_DATAGRAM_BYTES)
         except TimeoutError:
             data = None
         now = time.monotonic()

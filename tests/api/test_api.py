@@ -24,7 +24,9 @@ def client(redis_settings, store):
     "headers", [{}, {"Authorization": "Bearer wrong"}, {"Authorization": b"Bearer \xe9"}]
 )
 def test_everything_but_health_and_sign_in_needs_the_token(client, headers):
-    routes = [path.format(incident=1) for path in client.app.openapi()["paths"] if path != "/healthz"]
+    routes = [
+        path.format(incident=1, drone="a") for path in client.app.openapi()["paths"] if path != "/healthz"
+    ]
     assert len(routes) >= 4
     assert {client.get(path, headers=headers).status_code for path in routes + CLOSED} == {401}
 
