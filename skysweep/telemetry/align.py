@@ -113,19 +113,21 @@ def align_cues(cues: Telemetry, log: Telemetry) -> Alignment:
     if not misfit < _MAX_MISFIT:
         raise InputError("its path does not match the video's")
     rivals = offsets[misfits <= misfits.min() * (1 + _RIVAL_MARGIN) + _RIVAL_MARGIN]
-    if np.abs(rivals - best_s).max() <= _SAME_MOMENT_S:
-        return Alignment(best_s, misfit, "the path flown")
+    is_clear = np.abs(rivals - best_s).max() <= _SAME_MOMENT_S
+    # A cue's values are read at some time while it shows, so slow cues place the start less well than a mark.
+    cue_s = float(np.median(np.diff(times))) if len(times := cues.poses.to_columns()["time_s"]) > 1 else 0.0
 
     def fits(offset_s: float) -> bool:
-        return bool(np.abs(rivals - offset_s).min() <= _SAME_MOMENT_S)
+        return bool(
+            abs(offset_s - best_s) < cue_s if is_clear else np.abs(rivals - offset_s).min() <= _SAME_MOMENT_S
+        )
 
-    marks = [
-        start_s
-        for start_s, end_s in recordings(log)
-        if fits(start_s) and end_s - start_s > comparison.cue_times[-1] - _LENGTH_TOLERANCE_S
-    ]
+    shortest_s = times[-1] - _LENGTH_TOLERANCE_S
+    marks = [start_s for start_s, end_s in recordings(log) if fits(start_s) and end_s - start_s > shortest_s]
     if len(marks) == 1:
         return Alignment(marks[0], misfit, "the path flown and the log's recording mark")
+    if is_clear:
+        return Alignment(best_s, misfit, "the path flown")
     if len(by_clock := [each for each in _zone_offsets(cues.started_at, log) if fits(each)]) == 1:
         return Alignment(by_clock[0], misfit, "the path flown and the clocks", _SAME_MOMENT_S)
     raise InputError("the video's path fits it at several moments, and no clock decides")

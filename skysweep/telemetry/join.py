@@ -74,7 +74,8 @@ def _resample(columns: Columns, times: Column) -> Columns:
             turn = (step + 180) % 360 - 180
             # A gimbal's yaw and roll flip together; nothing lies between the two readings.
             values = start + turn * np.where(np.abs(turn) > _FLIP_DEG, share.round(), share)
-            resampled[name] = np.where(np.abs(values) > 180, (values + 180) % 360 - 180, values)
+            low = 0 if (columns[name] > 180).any() else -180  # The source's own range.
+            resampled[name] = values - 360 * np.floor((values - low) / 360)
         else:
             resampled[name] = start + step * share
     return resampled
