@@ -4,20 +4,16 @@ python -m benchmarks.telemetry_speed
 """
 
 import math
+import multiprocessing
 import random
 import resource
 import struct
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-
-from pymavlink.dialects.v20 import ardupilotmega as dialect
-
-from skysweep.telemetry.klv import KEY, checksum
 
 _SECONDS = 7200
 _START = datetime(2025, 6, 1, 10, tzinfo=UTC)
@@ -68,6 +64,8 @@ def _airdata() -> Iterator[bytes]:
 
 def _tlog() -> Iterator[bytes]:
     """Position, attitude, gimbal and GPS five times a second, among 100 messages a second."""
+    from pymavlink.dialects.v20 import ardupilotmega as dialect
+
     link = dialect.MAVLink(None, 1, 1)
     others = [link.vfr_hud_encode(1, 2, 3, 4, 5, 6).pack(link)] * 16
     for time_s, north, east, height_m, yaw_deg in _flight(5):
@@ -83,6 +81,8 @@ def _tlog() -> Iterator[bytes]:
 
 
 def _klv() -> Iterator[bytes]:
+    from skysweep.telemetry.klv import KEY, checksum
+
     for time_s, north, east, _, yaw_deg in _flight(5):
         items = {
             2: round((_START.timestamp() + time_s) * 1e6).to_bytes(8),
@@ -110,22 +110,32 @@ def _measure(path: Path) -> None:
     )
 
 
+_FORMATS: dict[str, Callable[[], Iterator[bytes]]] = {
+    "30fps.srt": lambda: _srt(30),
+    "60fps.srt": lambda: _srt(60),
+    "10hz.csv": _airdata,
+    "5hz.tlog": _tlog,
+    "5hz.klv": _klv,
+}
+
+
+def _write(path: Path) -> None:
+    with path.open("wb") as file:
+        file.writelines(_FORMATS[path.name]())
+
+
 def main() -> None:
-    files = {
-        "30fps.srt": _srt(30),
-        "60fps.srt": _srt(60),
-        "10hz.csv": _airdata(),
-        "5hz.tlog": _tlog(),
-        "5hz.klv": _klv(),
-    }
+    # A child's peak memory starts at its parent's, so this process stays small.
     with tempfile.TemporaryDirectory() as folder:
-        for name, pieces in files.items():
-            path = Path(folder, name)
-            with path.open("wb") as file:
-                file.writelines(pieces)
-            subprocess.run([sys.executable, "-m", "benchmarks.telemetry_speed", path], check=True)
-            path.unlink()
+        for name in _FORMATS:
+            for step in (_write, _measure):
+                process = multiprocessing.get_context("spawn").Process(target=step, args=[Path(folder, name)])
+                process.start()
+                process.join()
+                if process.exitcode:
+                    sys.exit(process.exitcode)
+            Path(folder, name).unlink()
 
 
 if __name__ == "__main__":
-    _measure(Path(sys.argv[1])) if sys.argv[1:] else main()
+    main()

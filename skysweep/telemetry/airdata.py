@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -46,8 +47,9 @@ _HEADINGS = {
     "isvideo": ("recording", _PLAIN),
     "datetime": ("clock", {"utc": 1.0}),
 }
+_FORMATTED = re.compile(r"(?P<before>[-+(]?)(?P<size>\d+\.?\d*(e[-+]?\d+)?)(?P<after>[-)]?)(?P<unit>[a-z]*)")
 _WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
-_SIGNS = {"−": "-", "\N{EN DASH}": "-", " ": "", "\xa0": "", "\u202f": "", "'": "", "’": "", "°": ""}
+_SIGNS = {"−": "-", "\N{EN DASH}": "-", " ": "", "'": "", "’": "", "°": ""}
 _POINT = str.maketrans(_SIGNS | {",": ""})
 _COMMA = str.maketrans(_SIGNS | {".": "", ",": "."})
 
@@ -85,7 +87,8 @@ def _header(lines: Iterator[str], path: Path) -> tuple[str, dict[str, tuple[int,
         )
     delimiter, found = max(",;\t|", key=line.count), dict[str, list[tuple[int, str]]]()
     for index, heading in enumerate(next(csv.reader([line], delimiter=delimiter))):
-        name, _, unit = re.sub(r"[^a-z(]", "", heading.lower().replace("[", "(")).partition("(")
+        plain = unicodedata.normalize("NFKC", heading).lower().replace("[", "(")
+        name, _, unit = re.sub(r"[^a-z(]", "", plain).partition("(")
         found.setdefault(name, []).append((index, unit))
     header: dict[str, tuple[int, float]] = {}
     for name, (field, units) in _HEADINGS.items():
@@ -116,7 +119,7 @@ def _read_rows(
         # A latitude has no thousands, so its mark is the file's decimal mark.
         latitudes = "".join(cells["latitude"])
         comma = latitudes.count(",") > latitudes.count(".")
-        batches.append({name: _numbers(cells[name], comma) * header[name][1] for name in cells})
+        batches.append({name: _numbers(cells[name], comma, header[name][1]) for name in cells})
         for time_s, reading in zip(batches[-1]["time_s"], readings, strict=False):
             if len(clocks) >= _CLOCK_READINGS:
                 break
@@ -129,21 +132,25 @@ def _read_rows(
     return columns, [(time_s, reading) for reading, time_s in clocks.items()]
 
 
-def _numbers(cells: tuple[str, ...], comma: bool) -> Column:
+def _numbers(cells: tuple[str, ...], comma: bool, scale: float) -> Column:
     """NaN for text, such as Airdata's offer of a subscription."""
     values = {}
     for cell in set(cells):
-        plain = (
-            cell
-            if not comma and cell.isascii() and "," not in cell
-            else cell.translate(_COMMA if comma else _POINT)
-        )
-        try:
-            values[cell] = float(plain)
+        try:  # Beside decimal commas a point groups thousands, so it must not pass as a decimal mark.
+            values[cell] = float(cell.replace(".", "?").replace(",", ".") if comma else cell)
         except ValueError:
-            values[cell] = float(_WORDS.get(plain.strip().lower(), "nan"))
+            values[cell] = _formatted_number(cell, comma, scale)
     numbers = np.array([values[cell] for cell in cells])
-    return np.where(np.abs(numbers) < 1e13, numbers, np.nan)
+    return np.where(np.abs(numbers) < 1e13, numbers, np.nan) * scale
+
+
+def _formatted_number(cell: str, comma: bool, scale: float) -> float:
+    """With a spreadsheet's thousands, signs or unit; a unit must be the heading's."""
+    text = unicodedata.normalize("NFKC", cell).lower().translate(_COMMA if comma else _POINT)
+    match = _FORMATTED.fullmatch(_WORDS.get(text, text))
+    if match is None or (match["unit"] and (_LENGTH | _TIME | _PLAIN).get(match["unit"]) != scale):
+        return math.nan
+    return float(match["size"]) * (-1 if match["before"] in ("-", "(") or match["after"] == "-" else 1)
 
 
 def _started_at(clocks: list[tuple[float, str]], notes: list[str]) -> float | None:

@@ -6,9 +6,8 @@ import numpy as np
 
 from skysweep.errors import InputError
 from skysweep.geo.earth import Position, position_to_offset
-from skysweep.telemetry.embedded import VideoClock
 from skysweep.telemetry.pose import MAX_GAP_S, Column, Columns
-from skysweep.telemetry.record import Telemetry
+from skysweep.telemetry.record import Telemetry, VideoClock
 
 _ZONE_STEP_S, _MAX_ZONE_S = 900.0, 26 * 3600.0
 _CLOCK_TOLERANCE_S = 3.0

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
 
 import av
 import numpy as np
@@ -15,18 +14,11 @@ from av.stream import Stream
 from skysweep.errors import InputError
 from skysweep.telemetry.klv import KEY_TAIL
 from skysweep.telemetry.klv_files import KlvRecording
-from skysweep.telemetry.record import Telemetry
+from skysweep.telemetry.record import Telemetry, VideoClock
 from skysweep.telemetry.srt import parse_srt
 
 _CUES_A_BLOCK = 2000
 _SNIFF_BYTES = 4 * 2**20
-
-
-class VideoClock(NamedTuple):
-    """What a video with no telemetry says of its own time."""
-
-    duration_s: float
-    created_at: float | None
 
 
 @contextmanager

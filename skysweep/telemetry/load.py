@@ -10,24 +10,29 @@ import numpy as np
 from skysweep.errors import InputError
 from skysweep.telemetry.airdata import read_airdata
 from skysweep.telemetry.align import Alignment, align_bare_video, align_cues, zone_error_s
-from skysweep.telemetry.embedded import read_clock, read_embedded
 from skysweep.telemetry.join import join
 from skysweep.telemetry.klv_files import read_klv
 from skysweep.telemetry.photo import read_photo
 from skysweep.telemetry.record import Telemetry
 from skysweep.telemetry.srt import find_srt, read_srt
-from skysweep.telemetry.tlog import read_tlog
 from skysweep.video.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, require_content
 
 __all__ = ["Telemetry", "load_telemetry", "read_any"]
 
 MAX_LOGS_TRIED = 30
 
+
+def _read_tlog(path: Path) -> Telemetry:
+    from skysweep.telemetry.tlog import read_tlog  # pymavlink is large, and few files need it.
+
+    return read_tlog(path)
+
+
 _LOG_READERS: dict[str, Callable[[Path], Telemetry]] = {
     ".bin": read_klv,
     ".csv": read_airdata,
     ".klv": read_klv,
-    ".tlog": read_tlog,
+    ".tlog": _read_tlog,
     ".tsv": read_airdata,
     ".txt": read_airdata,
 }
@@ -44,6 +49,8 @@ _NEEDS = {
 
 def load_telemetry(video: Path, log: Path | None = None) -> Telemetry:
     """Of a video or photo, joined to `log` or to a matching one beside it. Empty where there is none."""
+    from skysweep.telemetry.embedded import read_embedded  # A log by itself needs no FFmpeg.
+
     if video.suffix.lower() in PICTURE_SUFFIXES:
         return _described(read_photo(video))
     try:
@@ -117,6 +124,8 @@ def _logs_beside(video: Path) -> list[Path]:
 def _align(own: Telemetry, video: Path, log: Telemetry, vouched: bool) -> tuple[Alignment, float]:
     """Also gives the length of the video."""
     if not len(own.poses):
+        from skysweep.telemetry.embedded import read_clock
+
         clock = read_clock(video)
         return align_bare_video(clock, log, vouched), clock.duration_s
     alignment = align_cues(own, log)

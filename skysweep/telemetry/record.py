@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from skysweep.errors import InputError
 from skysweep.geo.optics import Optics
@@ -32,6 +32,13 @@ class Telemetry:
     """False where `started_at` takes the file's clock to be in this machine's time zone."""
     hints: Columns = field(default_factory=dict, repr=False)
     """For each pose, what helps to align a video with a log: `home_distance_m` and `recording`."""
+
+
+class VideoClock(NamedTuple):
+    """What a video with no telemetry says of its own time."""
+
+    duration_s: float
+    created_at: float | None
 
 
 @contextmanager

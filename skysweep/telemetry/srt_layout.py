@@ -30,6 +30,8 @@ _NO_FIX = re.compile(rb"\b(?:gps|rtk) {0,3}\([^)]{0,60}\)|longt?itude ?: ?[^-+0 
 _ANGLES = re.compile(
     rb"\b([fg])\.pry {0,3}\( {0,3}(%s)%s(%s)%s(%s)[^)]{0,6}\)" % (_NUMBER, _THEN, _NUMBER, _THEN, _NUMBER)
 )
+_HEADING = re.compile(rb"\[drone ?: ?yaw ?: ?(%s)[,;\] ]" % _NUMBER)
+_SHUTTER = re.compile(rb"\bss 0")
 _NEXT_START = re.compile(rb"(?<!0)(0{1,3}):(00?):(00?(?:[.,]0{1,6})?) {0,9}\Z")
 
 _AXES = {"latitude", "longitude"}
@@ -41,8 +43,8 @@ _NAMES = {
     b"lon": "longitude",
     b"rel_alt": "height_m",
     b"h": "height_m",
-    b"hb": "height_m",
-    b"barometer": "height_m",
+    b"hb": "barometer_m",
+    b"barometer": "barometer_m",
     b"abs_alt": "stated_altitude_m",
     b"altitude": "stated_altitude_m",
     b"gb_yaw": "yaw_deg",
@@ -86,9 +88,10 @@ def find_layout(shape: bytes) -> Layout:
     style = NAMED if "longitude" in spans or _NO_FIX.search(shape) else NO_POSITION
     places = {match[1]: match for match in _PLACE.finditer(shape)}
     if aircraft := places.get(b"rtk") or places.get(b"gps"):
-        # A whole number in third place counts satellites, and those aircraft put the longitude first.
+        # The longitude comes first beside a count of satellites, and in the `F/2.8, SS 400` dialect.
         has_altitude = bool(aircraft[7]) or not (aircraft[6] or b"0").isdigit()
-        style = LETTERED if aircraft[2] else LATITUDE_FIRST if has_altitude else LONGITUDE_FIRST
+        latitude_first = has_altitude and not _SHUTTER.search(shape)
+        style = LETTERED if aircraft[2] else LATITUDE_FIRST if latitude_first else LONGITUDE_FIRST
         spans |= _place(aircraft, style, "")
         if has_altitude:
             spans["stated_altitude_m"] = _span(aircraft, 6, FOOT_M if b"ft" in aircraft[0] else 1)
@@ -115,6 +118,10 @@ def _named_fields(shape: bytes) -> dict[str, Span]:
             elif name == "zoom" and whole_digits >= 5:
                 scale = 1e-4
             spans.setdefault(name, _span(match, 2, scale))
+    if barometer := spans.pop("barometer_m", None):
+        spans.setdefault("height_m", barometer)
+    if heading := _HEADING.search(shape):
+        spans["aircraft_yaw_deg"] = _span(heading, 1)
     return spans
 
 

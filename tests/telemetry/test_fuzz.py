@@ -35,7 +35,10 @@ TOKENS = [
     b"-->",
     b"/0",
 ]
-OLD_CUE = "HOME (8.1, 47.2, 3m) 2020.1.2 3:04:05 DZOOM 1.0, GPS (8.1000, 47.2000, 9), D 1.0m, H 2.0m, G.PRY (1°, 2°, 3°)"
+OLD_CUE = (
+    "HOME (8.1, 47.2, 3m) 2020.1.2 3:04:05 DZOOM 1.0, "
+    "GPS (8.1000, 47.2000, 9), D 1.0m, H 2.0m, G.PRY (1°, 2°, 3°)"
+)
 
 
 def damaged(data, chance):

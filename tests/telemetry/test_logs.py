@@ -70,7 +70,14 @@ def test_a_log_from_a_spreadsheet(tmp_path, delimiter, mark, date):
         csv.writer(file, delimiter=delimiter).writerows([["Flight 7"], [], *rows, [""] * 12])
     plain, again = read_any(saved(tmp_path, "a.csv", airdata(seconds=5))), read_any(tmp_path / "b.csv")
     assert (list(again.poses), again.started_at) == (list(plain.poses), plain.started_at)
-    assert again.poses.at(3)[-5:-3] == HOME
+    assert (again.poses.at(3).takeoff_latitude, again.poses.at(3).takeoff_longitude) == HOME
+
+
+def test_formatted_cells(tmp_path):
+    rows = ['"1,000",46.5,(121.25),10 ft', "2000,46.5,121.25-,10 m", "3000,46.5,−121.25,n/a"]
+    text = "\n".join(["Time [ms],Latitude,Longitude,Ascent (feet)", *rows])
+    poses = [pose[:4] for pose in read_any(saved(tmp_path, "a.csv", text)).poses]
+    assert poses == [(1, *HOME, approx(3.048)), (2, *HOME, None), (3, *HOME, None)]
 
 
 def test_what_a_log_leaves_in_doubt(tmp_path):

@@ -18,7 +18,8 @@ from tests.telemetry import samples
 from tests.telemetry.samples import HOME, START, flown, named_cue, write_photo, write_video
 
 DJI = 'd:RelativeAltitude="+40.0" d:GimbalYawDegree="30" d:GimbalPitchDegree="-70" d:GimbalRollDegree="0" '
-DEWARP = 'd:DewarpData="2022-06-08;2900,2900,20,-10,-0.11,0.01,0.001,0.002,-0.02" d:CalibratedOpticalCenterX="2000" '
+DEWARP = 'd:DewarpData="2022-06-08;2900,2900,20,-10,-0.11,0.01,0.001,0.002,-0.02" '
+DEWARP += 'd:CalibratedOpticalCenterX="2000" '
 MAKERS = {
     "DJI": DJI,
     "Autel Robotics": 'Camera:Yaw="30" Camera:Pitch="20" Camera:Roll="0" Camera:AboveGroundAltitude="40"',
@@ -27,7 +28,8 @@ MAKERS = {
     "Parrot": "><p:CameraYawDegree>30</p:CameraYawDegree><p:CameraPitchDegree>-70</p:CameraPitchDegree>"
     "<p:CameraRollDegree>0</p:CameraRollDegree><Camera:AboveGroundAltitude>40</Camera:AboveGroundAltitude>",
     "Skydio": 's:RelativeAltitude="40"><s:CameraOrientationFLU s:Roll="0" s:Pitch="70" s:Yaw="5"/>'
-    '<s:CameraOrientationNED rdf:parseType="Resource"><s:Roll>0</s:Roll><s:Pitch>-70</s:Pitch><s:Yaw>30</s:Yaw>'
+    '<s:CameraOrientationNED rdf:parseType="Resource"><s:Roll>0</s:Roll>'
+    "<s:Pitch>-70</s:Pitch><s:Yaw>30</s:Yaw>"
     "</s:CameraOrientationNED>",
 }
 
@@ -64,7 +66,8 @@ def test_a_turned_photo_shows_the_same_ground(tmp_path):
 
 
 def test_rtk_and_the_photos_zone(tmp_path):
-    xmp = 'd:RtkFlag="50" d:RtkStdLon="0.01" d:AbsoluteAltitude="+680" xmp:CreateDate="2024-03-17T11:30:00+02:00"'
+    xmp = 'd:RtkFlag="50" d:RtkStdLon="0.01" d:AbsoluteAltitude="+680" '
+    xmp += 'xmp:CreateDate="2024-03-17T11:30:00+02:00"'
     photo = load_telemetry(write_photo(tmp_path / "a.jpg", xmp))
     assert (photo.poses.at(0).ellipsoid_m, photo.poses.at(0).gps_error_m) == (680, 0.1)
     assert photo.started_at == START.timestamp()

@@ -21,7 +21,8 @@ def parse(text, block=2**20):
     ("body", "expected"),
     [
         (
-            "[focal_len : 280] [dzoom_ratio: 20000, delta:0] [latitude : 12.5] [longtitude : -45.25] [altitude: 9.5]",
+            "[focal_len : 280] [dzoom_ratio: 20000, delta:0] "
+            "[latitude : 12.5] [longtitude : -45.25] [altitude: 9.5]",
             {"focal_35mm": 56, "stated_altitude_m": 9.5, "height_m": None},
         ),
         (
@@ -33,10 +34,15 @@ def parse(text, block=2**20):
             "HOME(-45.2400,12.4900) 2017.8.5 14:11:51\nGPS(-45.2500,12.5000,16) Hb:1.9 Hs:1.7",
             {"height_m": 1.9, "takeoff_latitude": 12.49, "takeoff_longitude": -45.24, "gps_error_m": 4.1},
         ),
-        ("GPS(12.500000,-45.250000,30.0M) BAROMETER:8.4M", {"height_m": 8.4, "stated_altitude_m": 30}),
-        ("GPS(12.500000,-45.250000,69.800) BAROMETER(91.2)", {"height_m": 91.2, "gps_error_m": None}),
         (
-            "F/2.8, SS 100, DZOOM 2.000, RTK (-45.250000, 12.500000, 21), D 3.1m, H 100.0ft, H.S 2.0m/s, V.S 1.0m/s",
+            "[latitude: 12.5] [longtitude: -45.25] [Drone: Yaw:-62.1, Pitch:2.7, Roll:1.6]",
+            {"aircraft_yaw_deg": -62.1, "yaw_deg": None},
+        ),
+        ("GPS(12.500000,-45.250000,30.0M) BAROMETER:8.4M", {"height_m": 8.4, "stated_altitude_m": 30}),
+        ("GPS(12.500000,-45.250000,69.800) BAROMETER(91.2) H=1.5m", {"height_m": 1.5, "gps_error_m": None}),
+        (
+            "F/2.8, SS 100, DZOOM 2.000, "
+            "RTK (-45.250000, 12.500000, 21), D 3.1m, H 100.0ft, H.S 2.0m/s, V.S 1.0m/s",
             {"height_m": 30.48, "zoom": 2, "focal_35mm": None},
         ),
         (
