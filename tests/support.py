@@ -5,6 +5,7 @@ import sys
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -35,16 +36,24 @@ def record_search(folder):
     )
 
 
-def write_counter_video(path, seconds=6, rate=10, codec="libx264", size=(160, 96), **options):
+def write_counter_video(
+    path, seconds=6, rate=10, codec="libx264", size=(160, 96), rotation_deg=0, times_s=None, **options
+):
     """A video whose brightness gives each frame's number, for `frame_number`."""
     options = {"g": rate, "sc_threshold": 0, "crf": 12, **options}
     with av.open(path, "w", options={"movflags": "faststart"} if path.suffix == ".mp4" else {}) as container:
         stream = container.add_stream(codec, rate, {name: str(value) for name, value in options.items()})
         stream.width, stream.height = size
-        for index in range(round(seconds * rate)):
+        if rotation_deg:
+            stream.set_display_rotation(rotation_deg)
+        tick = Fraction(1, 1000 if times_s else rate)
+        stream.codec_context.time_base = tick
+        for index, time_s in enumerate(times_s or np.arange(round(seconds * rate)) / rate):
             image = np.full((size[1], size[0], 3), 40 + index % 10 * 20, np.uint8)
             image[:, size[0] // 2 :] = 40 + index // 10 % 20 * 10
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))
+            frame = av.VideoFrame.from_ndarray(image, format="bgr24")
+            frame.pts, frame.time_base = round(time_s / tick), tick
+            container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return path
 

@@ -17,7 +17,7 @@ MAX_RANGE_M = 5000.0
 _UNKNOWN_SLOPE = 0.07
 _STAGES_M = (0.0, 120.0, 600.0, MAX_RANGE_M)
 _STEPS = 48
-_SLOPE_SPAN_M = 3.0
+_SLOPE_SPAN_M = 7.0
 
 
 class Hits(NamedTuple):

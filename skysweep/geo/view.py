@@ -30,6 +30,13 @@ class Fix(NamedTuple):
     """The error that changes from one look to the next."""
 
 
+class Slip(NamedTuple):
+    """A spot on the ground where one look put it, and how far off the next look put it."""
+
+    position: Position
+    moved_m: tuple[float, float]
+
+
 class Errors(NamedTuple):
     """Standard deviations of what the telemetry says."""
 
@@ -72,9 +79,20 @@ class View:
             least_m2, most_m2 = np.linalg.eigvalsh(shifts.T @ shifts)
             # These weights give the 90% radius of an ellipse of any shape, to within 4%.
             bias_m = math.sqrt(0.6 * most_m2 + 0.4 * least_m2)
-            noise_m = math.hypot(0.3, 0.12 * float(np.linalg.norm(shifts[2:])))
+            # GPS error holds from look to look, that of a turn does not, and the rest change slowly.
+            slow_m, turning_m = np.linalg.norm(shifts[2:-1]), np.linalg.norm(shifts[-1])
+            noise_m = math.hypot(0.3, 0.12 * slow_m, 0.7 * turning_m)
             fixes.append(Fix(offset_to_position(self.camera.position, east_m, north_m), bias_m, noise_m))
         return fixes
+
+    def spots(self, pixels: Points) -> list[Position | None]:
+        """Where these pixels meet the ground."""
+        rays = self.camera.pixel_to_ray(pixels)
+        points_m = (rays[:, :2] * self._cast(rays).ranges_m[:, None]).tolist()
+        return [
+            None if math.isnan(each[0]) else offset_to_position(self.camera.position, *each)
+            for each in points_m
+        ]
 
     @cached_property
     def footprint(self) -> list[Position]:
@@ -105,7 +123,7 @@ class View:
         return hits
 
     def _ray_errors_m(self, pixels: Points, rays: Points, hits: Hits) -> Points:
-        """For each source of error, GPS first: how far it moves each ray's end."""
+        """For each source of error, GPS first and turning last: how far it moves each ray's end."""
         errors, ends_m = self.errors, rays * hits.ranges_m[:, None]
         (east, north, up), (right, _, forward) = np.eye(3), self.camera.axes
         moves_m = [
@@ -117,8 +135,9 @@ class View:
             np.cross(np.cross(up, right), ends_m) * math.radians(errors.tilt_deg),
             (ends_m - forward * (ends_m @ forward)[:, None]) * errors.focal_share,
         ]
+        flown_m, turned_m = np.zeros((2, *rays.shape))
         for other, apart_s in self.nearby:
-            flown_m = [*position_to_offset(self.camera.position, other.position), 0]
-            moved_m = flown_m + other.pixel_to_ray(pixels) * hits.ranges_m[:, None] - ends_m
-            moves_m.append(moved_m * errors.timing_s / abs(apart_s) / math.sqrt(len(self.nearby)))
-        return np.array(moves_m)
+            share = errors.timing_s / apart_s / len(self.nearby)
+            flown_m += np.array([*position_to_offset(self.camera.position, other.position), 0]) * share
+            turned_m += (other.pixel_to_ray(pixels) * hits.ranges_m[:, None] - ends_m) * share
+        return np.array([*moves_m, flown_m, turned_m])

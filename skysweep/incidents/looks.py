@@ -31,7 +31,7 @@ class Look:
     weather: Weather
     sightings: list[Sighting]
     motion: Points | None = None
-    """The 2×3 matrix from the last look's pixels to this one's, where it was needed and found."""
+    """The 2×3 matrix from the last look's pixels to this one's, where it was found."""
     gap_s: float = 0.0
 
     @property

@@ -8,20 +8,16 @@ from redis.client import Pipeline
 
 from skysweep.geo.earth import Position, offset_to_position, position_to_offset
 from skysweep.incidents import keys
-from skysweep.incidents.following import Follower, carry, follow, match_unlocated
-from skysweep.incidents.incident import Incident
-from skysweep.incidents.looks import Look, Sighting
-from skysweep.incidents.matching import in_view, match_located
-from skysweep.incidents.store import Store, queue_drone, queue_incident
+from skysweep.incidents.following import Follower
+from skysweep.incidents.looks import Look
+from skysweep.incidents.merging import Merge
+from skysweep.incidents.store import Store, queue_drone, queue_merge
 from skysweep.settings import SearchSettings
 
 _FOLLOWERS = TypeAdapter(list[Follower])
 _MARGIN_M = 10.0
 _WALKED_M = 150.0
 """How far from their last sighting someone on the move is looked for."""
-
-_Changes = list[tuple[Incident, bytes | None]]
-"""Incidents to write, each with its new picture if it has one."""
 
 
 class _Region(NamedTuple):
@@ -47,63 +43,26 @@ class Merger:
             pipe.multi()
             if not self._store.redis.sismember(looks_key, frame):
                 drone.add(look)
-                changes = (self._located(look, region) if region else []) + self._unlocated(look, pipe)
-                for incident, picture in changes:
-                    queue_incident(pipe, incident, picture)
-                for cell in cells if changes else []:
-                    pipe.incr(cell)
+                self._queue_changes(pipe, look, region, cells)
                 pipe.sadd(looks_key, frame)
             queue_drone(pipe, drone)
 
         self._store.redis.transaction(attempt, looks_key, *cells)
 
-    def _located(self, look: Look, region: _Region) -> _Changes:
-        candidates = self._store.incidents_near(*region, moving_radius_m=region.radius_m + _WALKED_M)
-        sightings = [sighting for sighting in look.sightings if sighting.fix]
-        fixes = [sighting.fix for sighting in sightings if sighting.fix]
-        pairs = match_located(look, fixes, [sighting.score for sighting in sightings], candidates)
-        changes = self._count(look, sightings, {row: candidates[column] for row, column in pairs.items()})
-        matched = set(pairs.values())
-        for incident in in_view(
-            look, [each for column, each in enumerate(candidates) if column not in matched]
-        ):
-            incident.misses += 1
-            changes.append((incident, None))
-        return changes
-
-    def _unlocated(self, look: Look, pipe: Pipeline) -> _Changes:
-        key = keys.followers(look.recording)
-        sightings = [sighting for sighting in look.sightings if sighting.fix is None]
-        stored = self._store.redis.get(key)
-        if not sightings and stored is None:
-            return []
-        followers = carry(_FOLLOWERS.validate_json(stored or "[]"), look)
-        pairs = match_unlocated(look, sightings, followers)
-        known = self._store.incidents([followers[column].incident for column in pairs.values()])
-        changes = self._count(look, sightings, dict(zip(pairs, known, strict=True)))
-        for row, (sighting, (incident, _)) in enumerate(zip(sightings, changes, strict=True)):
-            if row in pairs:
-                followers[pairs[row]] = follow(look, sighting, incident.id, followers[pairs[row]])
-            else:
-                followers.append(follow(look, sighting, incident.id, None))
-        if followers:
-            pipe.set(key, _FOLLOWERS.dump_json(followers))
-        else:
-            pipe.delete(key)
-        return changes
-
-    def _count(self, look: Look, sightings: list[Sighting], matched: dict[int, Incident]) -> _Changes:
-        """Add each sighting to its matched incident or to a new one; a change for each, in order."""
-        new = len(sightings) - len(matched)
-        next_id = self._store.redis.incrby(keys.LAST_ID, new) - new + 1 if new else 0
-        changes: _Changes = []
-        for row, sighting in enumerate(sightings):
-            if (incident := matched.get(row)) is None:
-                incident = Incident(id=next_id, first_seen=look.time, last_seen=look.time)
-                next_id += 1
-            best = incident.add(look, sighting, self._settings.alert_confidence)
-            changes.append((incident, sighting.picture if best else None))
-        return changes
+    def _queue_changes(self, pipe: Pipeline, look: Look, region: _Region | None, cells: list[str]) -> None:
+        redis, followers_key = self._store.redis, keys.followers(look.recording)
+        merge = Merge(look, self._settings.alert_confidence, lambda: int(redis.incr(keys.LAST_ID)))
+        if region:
+            merge.located(self._store.incidents_near(*region, moving_radius_m=region.radius_m + _WALKED_M))
+        stored = redis.get(followers_key)
+        if followers := merge.unlocated(_FOLLOWERS.validate_json(stored or "[]"), self._store.incidents):
+            pipe.set(followers_key, _FOLLOWERS.dump_json(followers))
+        elif stored:
+            pipe.delete(followers_key)
+        merge.finish()
+        queue_merge(pipe, merge)
+        for cell in cells if merge.changed else []:
+            pipe.incr(cell)
 
 
 def _region(look: Look) -> _Region | None:

@@ -12,6 +12,8 @@ from skysweep.geo.earth import Position
 from skysweep.incidents import keys
 from skysweep.incidents.drone import Drone
 from skysweep.incidents.incident import Incident
+from skysweep.incidents.merging import Merge
+from skysweep.incidents.track import MOVING_AT_FIRST
 
 _KEPT_EVENTS = 10_000
 
@@ -53,7 +55,9 @@ class Store:
             return self.incidents(sorted({int(each) for found in pipe.execute() for each in found}))
 
     def picture(self, incident: int) -> bytes | None:
-        picture: bytes | None = self.redis.hget(keys.PICTURES, incident)
+        """The JPEG of its strongest sighting."""
+        found = self.incidents([incident])
+        picture: bytes | None = self.redis.hget(keys.PICTURES, found[0].best_run.key) if found else None
         return picture
 
     def drones(self) -> list[Drone]:
@@ -73,18 +77,30 @@ class Store:
             pipe.execute()
 
 
-def queue_incident(pipe: Pipeline, incident: Incident, picture: bytes | None) -> None:
-    """Add the writing of an incident, its index entry and its event to a transaction."""
-    incident.revision += 1
-    pipe.hset(keys.INCIDENTS, str(incident.id), incident.model_dump_json())
-    if picture is not None:
-        pipe.hset(keys.PICTURES, mapping={str(incident.id): picture})
-    if incident.position is not None and incident.tracks:  # A coarse position would match everyone near.
-        entry = [incident.position.longitude, incident.position.latitude, incident.id]
-        pipe.geoadd(keys.GEO, entry)
-        if incident.has_moved:
-            pipe.geoadd(keys.GEO_MOVING, entry)
-    _queue_event(pipe, "incident", incident.to_feature())
+def queue_merge(pipe: Pipeline, merge: Merge) -> None:
+    """Add the writing of a look's incidents, pictures, index entries and events to a transaction."""
+    for key, picture in merge.pictures.items():
+        if picture is None:
+            pipe.hdel(keys.PICTURES, key)
+        else:
+            pipe.hset(keys.PICTURES, mapping={key: picture})
+    for incident in merge.changed.values():
+        incident.revision += 1
+        pipe.hset(keys.INCIDENTS, str(incident.id), incident.model_dump_json())
+        tracks = [run.track for run in incident.runs if run.track]
+        if incident.position is not None and tracks:  # A coarse position would match everyone near.
+            entry = [incident.position.longitude, incident.position.latitude, incident.id]
+            pipe.geoadd(keys.GEO, entry)
+            if any(track.moving > MOVING_AT_FIRST + 0.05 for track in tracks):
+                pipe.geoadd(keys.GEO_MOVING, entry)
+            else:
+                pipe.zrem(keys.GEO_MOVING, incident.id)
+        _queue_event(pipe, "incident", incident.to_feature())
+    for gone, into in merge.merged.items():
+        pipe.hdel(keys.INCIDENTS, str(gone))
+        pipe.zrem(keys.GEO, gone)
+        pipe.zrem(keys.GEO_MOVING, gone)
+        _queue_event(pipe, "merged", {"id": gone, "into": into})
 
 
 def queue_drone(pipe: Pipeline, drone: Drone) -> None:

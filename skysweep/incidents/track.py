@@ -1,135 +1,144 @@
-"""One drone's run of looks at one person, who may be still or on the move."""
+"""Where one person was through one drone's run of looks, and whether they were on the move."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
 
 from skysweep.geo.earth import Position, distance_m, offset_to_position, position_to_offset
-from skysweep.geo.view import Fix
-from skysweep.incidents.looks import Look
+from skysweep.geo.view import Fix, Slip
 
-FRESH_S = 8.0
-"""Within this time a drone's errors stay the same. Later, it has turned round and they differ."""
+MOVING_AT_FIRST = 0.25
+WALKING_M_S = 1.1
+"""The standard deviation, on each axis, of the velocity of someone on the move."""
 
 _RECENT_POINTS = 8
 _TRAIL_POINTS = 100
 _TRAIL_STEP_M = 2.5
-
-_MOVING_AT_FIRST = 0.25
-_WALKING_M_S = 1.2
-_SEEMING_M_S = 0.25
-"""Errors of height and heading make a still person seem to move at about this speed."""
-
-_SET_OFF_CHANCE = 0.05
-_STOP_CHANCE = 0.15
-_SWERVE_M_S, _SWERVE_S, _WANDER_M_S = 0.6, 3.0, 0.12
-_LONGEST_FORECAST_S = 120.0
+_NEAREST_SLIPS = 4
+_BOX_NOISE_M = 0.25
+_SEEMING_SPEED = 0.55
+"""A still person seems to move as errors of height play out: this many times the noise, each second."""
 
 
 class Point(NamedTuple):
     time: float
     position: Position
-
-
-class Forecast(NamedTuple):
-    """Where someone is at some time if they are still, and if they are on the move."""
-
-    still: Position
-    still_m2: float
-    moved: Position
-    moved_m2: float
-    moving: float
-    """The chance of the second."""
+    noise_m: float
 
 
 class Track(BaseModel):
     """Positions are as this drone measures them, with its bias left in."""
 
-    drone: str
-    reference: str
-    caveats: tuple[str, ...] = ()
-    bias_m: float
-    noise_m: float
-    strength: float = 0.0
-    """The sum of its sightings' scores."""
-    recent: list[Point] = []
-    trail: list[Point] = []
     position: Position
-    moving: float = _MOVING_AT_FIRST
+    bias_m: float
+    warp_m: float = 0.0
+    """The part of the bias that differs from one place in the picture to another."""
+    recent: list[Point] = []
+    """Carried along with the ground, so that only the person's own movement shows in them."""
+    expected: Position
+    """Where the last look puts them, by the recent points."""
+    resting: Position
+    resting_weight: float = 0.0
+    """The mean of the sightings since they last moved, and its weight."""
+    trail: list[Point] = []
+    moving: float = MOVING_AT_FIRST
     """The chance that the person is on the move."""
     velocity_m_s: tuple[float, float] = (0.0, 0.0)
-    velocity_variance: float = 1.6**2
+    velocity_variance: float = 0.0
+    noise_m: float = 0.0
+    slip_error_m: float | None = None
+    """How well the ground has been followed since the last sighting; None if it has not."""
 
     @classmethod
-    def begin(cls, look: Look, fix: Fix) -> "Track":
-        """A track with no sighting in it yet."""
-        return cls(drone=look.recording.drone, reference=look.whereabouts.reference, **fix._asdict())
+    def at(cls, fix: Fix) -> "Track":
+        """With the fix not yet added."""
+        return cls(position=fix.position, expected=fix.position, resting=fix.position, bias_m=fix.bias_m)
 
     @property
     def time(self) -> float:
         return self.recent[-1].time
 
-    @property
-    def weight(self) -> float:
-        """Its say in the incident's position. Bias outlasts any number of looks, so strength is capped."""
-        return min(self.strength, 1.5) / self.bias_m**2
+    def nearest_point(self, time: float) -> Point:
+        newest = self.recent[-1]._replace(position=self.position)
+        return min([*self.trail, newest], key=lambda point: abs(point.time - time))
 
-    def continues_in(self, look: Look) -> bool:
-        """Whether the look is by the same drone, soon enough to share this track's bias."""
-        same = (self.drone, self.reference) == (look.recording.drone, look.whereabouts.reference)
-        return same and -1 <= look.time - self.time <= FRESH_S
+    def step_noise_m(self, fix: Fix) -> float:
+        """How far from `expected` a still person's next fix may be."""
+        # In a glancing view, the ground a few metres off slips quite differently.
+        glancing_m = max(2.5 * (fix.noise_m - 0.6), 0)
+        if self.slip_error_m is None:
+            return max(fix.noise_m, glancing_m)
+        return math.hypot(_BOX_NOISE_M, self.slip_error_m, glancing_m)
 
-    def forecast(self, time: float) -> Forecast:
-        moving = _SET_OFF_CHANCE + self.moving * (1 - _SET_OFF_CHANCE - _STOP_CHANCE)
-        still_m2 = self.noise_m**2 * (0.5 + 1 / len(self.recent))
-        start = self.recent[-1]
-        if time < start.time:  # Older footage, such as a memory card's: go from where they were then.
-            start = min([*self.trail, start], key=lambda point: abs(point.time - time))
-            moving = max(moving, 0.5 if len(self.trail) > 2 else 0)
-        elapsed_s = time - start.time
-        ahead_s = min(max(elapsed_s, -_LONGEST_FORECAST_S), _LONGEST_FORECAST_S)
-        moved = offset_to_position(
-            start.position, self.velocity_m_s[0] * ahead_s, self.velocity_m_s[1] * ahead_s
-        )
-        # Someone who has been still may set off in any direction.
-        speed_variance = self.velocity_variance + _WANDER_M_S**2 + (1 - self.moving) * _WALKING_M_S**2
-        swerve_m = _SWERVE_M_S * min(abs(elapsed_s), _SWERVE_S)
-        moved_m2 = self.noise_m**2 + swerve_m**2 + speed_variance * elapsed_s**2
-        return Forecast(self.position, still_m2, moved, moved_m2, moving)
+    def carry(self, slips: Sequence[Slip]) -> None:
+        """Follow the ground into a new look, by the spots nearest to the track."""
+        if not slips or self.slip_error_m is None:
+            self.slip_error_m = None
+            return
+        nearest = sorted(slips, key=lambda slip: distance_m(self.expected, slip.position))[:_NEAREST_SLIPS]
+        moves_m = np.array([slip.moved_m for slip in nearest])
+        east_m, north_m = moves_m.mean(0).tolist()
+        self.slip_error_m = math.hypot(self.slip_error_m, float(np.linalg.norm(moves_m.std(0))) / 2)
+        self.expected = offset_to_position(self.expected, east_m, north_m)
+        self.recent = [
+            p._replace(position=offset_to_position(p.position, east_m, north_m)) for p in self.recent
+        ]
 
-    def extend(self, look: Look, fix: Fix, score: float) -> None:
-        self.strength += score
-        self.bias_m += (fix.bias_m - self.bias_m) * score / self.strength
-        self.noise_m, self.caveats = fix.noise_m, look.whereabouts.caveats
-        point = Point(look.time, fix.position)
+    def extend(self, time: float, fix: Fix) -> None:
+        point = Point(time, fix.position, self.step_noise_m(fix))
+        if len(self.recent) == 1:  # A first point's noise is that of the step away from it.
+            self.recent = [self.recent[0]._replace(noise_m=point.noise_m)]
         # Looks close in time add little, and would crowd out those that show a speed.
-        crowding = len(self.recent) > 1 and look.time - self.recent[-2].time < 0.9
+        crowding = len(self.recent) > 1 and time - self.recent[-2].time < 0.9
         self.recent = sorted([*(self.recent[:-1] if crowding else self.recent), point])[-_RECENT_POINTS:]
-        if not self.trail or distance_m(self.trail[-1].position, fix.position) >= _TRAIL_STEP_M:
-            self.trail = [*self.trail, point]
-            if len(self.trail) > _TRAIL_POINTS:
-                self.trail = self.trail[::2]
+        self.slip_error_m = 0.0
         self._fit()
+        self._rest(fix)
+        if not self.trail or (
+            self.moving > 0.5 and distance_m(self.trail[-1].position, fix.position) >= _TRAIL_STEP_M
+        ):
+            self.trail = [*self.trail[:: 1 if len(self.trail) < _TRAIL_POINTS else 2], point]
 
     def _fit(self) -> None:
         """A straight line through the recent points, and whether it beats standing still."""
         newest = self.recent[-1]
+        weights = np.array([point.noise_m**-2 for point in self.recent])
         times_s = np.array([point.time - newest.time for point in self.recent])
         points_m = np.array([position_to_offset(newest.position, point.position) for point in self.recent])
-        centred_s, mean_m = times_s - times_s.mean(), points_m.mean(0)
-        precision, pull = centred_s @ centred_s / self.noise_m**2, centred_s @ points_m / self.noise_m**2
+        mean_s, mean_m = weights @ times_s / weights.sum(), weights @ points_m / weights.sum()
+        precision, pull = weights @ (times_s - mean_s) ** 2, weights * (times_s - mean_s) @ points_m
+        self.noise_m = float(weights.mean() ** -0.5)
+        seeming = (_SEEMING_SPEED * self.noise_m) ** 2
 
-        def log_evidence(speed_m_s: float) -> float:
-            return float(
-                0.5 * pull @ pull / (precision + speed_m_s**-2) - math.log(1 + precision * speed_m_s**2)
-            )
+        def log_evidence(variance: float) -> float:
+            return float(0.5 * pull @ pull / (precision + 1 / variance) - math.log(1 + precision * variance))
 
-        log_odds = log_evidence(_WALKING_M_S) - log_evidence(_SEEMING_M_S)
-        log_odds += math.log(_MOVING_AT_FIRST / (1 - _MOVING_AT_FIRST))
-        self.moving = 0.5 + 0.5 * math.tanh(log_odds / 2)
-        self.velocity_variance = float(1 / (precision + 1.6**-2))
-        east_m_s, north_m_s = (pull * self.velocity_variance).tolist()
-        self.velocity_m_s = east_m_s, north_m_s
-        self.position = offset_to_position(newest.position, *((1 - self.moving) * mean_m))
+        log_odds = log_evidence(seeming + WALKING_M_S**2) - log_evidence(seeming)
+        self.moving = 0.5 + 0.5 * math.tanh(
+            (log_odds + math.log(MOVING_AT_FIRST / (1 - MOVING_AT_FIRST))) / 2
+        )
+        variance = float(1 / (precision + 1 / (seeming + 2 * WALKING_M_S**2)))
+        velocity_m_s = pull * variance
+        self.velocity_m_s = float(velocity_m_s[0]), float(velocity_m_s[1])
+        self.velocity_variance = variance + seeming
+        on_line_m = (mean_m - velocity_m_s * mean_s) / 2  # Halfway to the newest point, in case they turn.
+        self.expected = offset_to_position(newest.position, *(mean_m + self.moving * (on_line_m - mean_m)))
+
+    def _rest(self, fix: Fix) -> None:
+        """Average the fix in as far as the person is still, with more say for a steeper view."""
+        if self.moving > 0.9:
+            self.resting_weight = 0.0
+        self.resting_weight += fix.bias_m**-4
+        share = fix.bias_m**-4 / self.resting_weight
+        self.resting = _toward(self.resting, fix.position, share)
+        self.position = _toward(self.resting, self.expected, self.moving)
+        self.bias_m += share * (fix.bias_m - self.bias_m)
+        self.warp_m += share * (fix.noise_m - self.warp_m)
+
+
+def _toward(start: Position, end: Position, share: float) -> Position:
+    east_m, north_m = position_to_offset(start, end)
+    return offset_to_position(start, share * east_m, share * north_m)

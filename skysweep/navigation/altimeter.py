@@ -27,7 +27,6 @@ _MAX_STATED_HEIGHT_M = 600.0
 _ON_GROUND_M = 1.0
 _MIN_BASELINE_M = 1.5
 _MEASUREMENT_LASTS_S = 12.0
-_MEASURE_EVERY_S = 2.5
 
 
 class Height(NamedTuple):
@@ -72,13 +71,6 @@ class Altimeter:
                     ground = TerrainGround(self._terrain, pose.position, below_m + height_m, error_m)
                     return Height(ground, height_m, correction_m, settled, caveat)
         return self._over_flat_ground(pose)
-
-    def wants_motion(self, time_s: float) -> bool:
-        """Whether to match this look with its neighbours, which costs a few milliseconds."""
-        if not self._weak:
-            return False
-        agreed = len(self._measured) >= 2 and abs(self._measured[-1].correction_m) < 3
-        return not agreed or time_s - self._measured[-1].time_s > _MEASURE_EVERY_S
 
     def measure(self, time_s: float, before: View, now: View, height: Height, motion: Motion) -> None:
         """Triangulate the spots that two looks share, and compare them with the ground assumed."""

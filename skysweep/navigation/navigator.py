@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from skysweep.geo.camera import MIN_HEIGHT_M, Camera
-from skysweep.geo.earth import MAX_LATITUDE_DEG, Position
-from skysweep.geo.view import RADIUS_90, Errors, Fix, View
+from skysweep.geo.earth import MAX_LATITUDE_DEG, Position, position_to_offset
+from skysweep.geo.view import RADIUS_90, Errors, Fix, Slip, View
 from skysweep.navigation.altimeter import Altimeter, Height
 from skysweep.navigation.delay import DelayEstimator
 from skysweep.settings import Settings
@@ -41,6 +41,7 @@ class Whereabouts:
     caveats: tuple[str, ...] = ()
     reference: str = ""
     """Looks by one drone with the same reference have the same bias."""
+    slips: tuple[Slip, ...] = ()
     settled: bool = False
     """Whether the distance to the ground is known well enough to scale the frame by."""
 
@@ -74,12 +75,6 @@ class Navigator:
         else:
             behind_s = self._captured_at(video_time_s) - self._reports.newest_time_s
         return 0 < behind_s < _REPORTS_STOPPED_S
-
-    def wants_motion(self, video_time_s: float) -> bool:
-        """Whether `locate` has a use for this frame's motion."""
-        if self._last is None or self._last.view is None or not self._last.view.footprint:
-            return True
-        return self._is_late or self._altimeter.wants_motion(video_time_s)
 
     def rough_camera(self, video_time_s: float, size: Size) -> Camera | None:
         """Quick, for choosing frames: at the height of the last look."""
@@ -129,7 +124,10 @@ class Navigator:
         reference = f"{self._recording.id}/{self._delay.revision}" if self._delay and self._is_late else ""
         caveats = filter(None, [height.caveat, *self._caveats(pose, view)])
         footprint = tuple(view.footprint)
-        return Whereabouts(time, pose, True, footprint, None, tuple(caveats), reference, height.settled), view
+        slips = _slips(last.view, view, motion) if last and last.view and motion else ()
+        return Whereabouts(
+            time, pose, True, footprint, None, tuple(caveats), reference, slips, height.settled
+        ), view
 
     @property
     def _is_late(self) -> bool:
@@ -183,3 +181,8 @@ class Navigator:
             "the video's delay is not yet known": view.errors.timing_s >= _KNOWN_DELAY_S,
         }
         return [caveat for caveat, holds in doubts.items() if holds]
+
+
+def _slips(before: View, now: View, motion: Motion) -> tuple[Slip, ...]:
+    spots = zip(before.spots(motion.before), now.spots(motion.after), strict=True)
+    return tuple(Slip(old, position_to_offset(old, new)) for old, new in spots if old and new)

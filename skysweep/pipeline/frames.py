@@ -79,11 +79,7 @@ class Frames:
 
     def _frame(self, picked: Picked) -> Frame:
         video_time_s, image = picked
-        motion = None
-        if self._navigator.wants_motion(video_time_s) and not self._is_photo:
-            motion = self._motion.update(image)
-        else:
-            self._motion.reset()
+        motion = None if self._is_photo else self._motion.update(image)
         whereabouts, view = self._navigator.locate(video_time_s, (image.shape[1], image.shape[0]), motion)
         gap_s, self._looked_at_s = self._gap_s(video_time_s), video_time_s
         return Frame(self._recording, video_time_s, image, whereabouts, view, motion, gap_s, self._is_photo)

@@ -33,10 +33,6 @@ class MotionEstimator:
         self._corners = cv2.ORB.create(nfeatures=500, nlevels=2, edgeThreshold=16, fastThreshold=12)
         self._previous: tuple[Points, cv2.typing.MatLike] | None = None
 
-    def reset(self) -> None:
-        """Forget the frame before."""
-        self._previous = None
-
     def update(self, image: Image) -> Motion | None:
         """The motion since the last frame; None where too little matches."""
         scale = min(_SIDE_PX / max(image.shape[:2]), 1.0)

@@ -1,5 +1,6 @@
 import math
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +9,9 @@ from pyproj import Geod
 
 from skysweep.geo.camera import Camera
 from skysweep.geo.earth import Position, distance_m, offset_to_position, position_to_offset
-from skysweep.geo.locate import RADIUS_90, locate
+from skysweep.geo.ground import FlatGround
+from skysweep.geo.optics import Optics
+from skysweep.geo.view import RADIUS_90, Errors, View
 from skysweep.incidents import keys
 from skysweep.telemetry.pose import Pose
 
@@ -18,6 +21,11 @@ metres = st.floats(-300, 300)
 
 def camera(height_m=30, yaw_deg=0, pitch_deg=-90, roll_deg=0):
     return Camera(Position(43.5, 16.4), height_m, yaw_deg, pitch_deg, roll_deg, 1000, 1920, 1080)
+
+
+def locate(camera, *pixel):
+    view = View(camera, FlatGround(camera.height_m, 1.5, unknown_slope=0), Errors(2, 2, 1, 0, 0))
+    return view.locate(np.array([pixel], float))[0]
 
 
 @given(positions, metres, metres)
@@ -61,8 +69,8 @@ def test_directions(view, pixel, ground_m):
 
 def test_sky_and_the_horizon_have_no_position():
     level = camera(pitch_deg=0)
-    assert [locate(level, 960, y, 2, 2) for y in (100, 540, 600)] == [None] * 3
-    assert locate(level, 960, 1000, 2, 2).bias_m > 2 * locate(camera(), 960, 540, 2, 2).bias_m
+    assert [locate(level, 960, y) for y in (100, 540, 600)] == [None] * 3
+    assert locate(level, 960, 1000).bias_m > 2 * locate(camera(), 960, 540).bias_m
 
 
 @pytest.mark.parametrize("lacking", ["latitude", "height_m", "yaw_deg", "pitch_deg", "focal_35mm"])
@@ -78,10 +86,24 @@ def test_the_radius_holds_nine_times_in_ten(pitch_deg):
     true, inside = camera(40, 0, pitch_deg), []
     for _ in range(500):
         pixel = rng.uniform(0, (1920, 1080))
-        person = offset_to_position(true.position, *true.pixel_to_ground(pixel)[0])
-        place = offset_to_position(true.position, *rng.normal(0, 2, 2))
+        person = offset_to_position(true.position, *true.pixel_to_ground(pixel)[0] * 39.5 / 40)
+        place = offset_to_position(true.position, *rng.normal(0))
         angles = rng.normal([0, pitch_deg], [2, 1])
-        fix = locate(Camera(place, rng.normal(40, 1.5), *angles, 0, 1000, 1920, 1080), *pixel, 2, 2)
+        fix = locate(Camera(place, rng.normal(40, 1.5), *angles, 0, 1000, 1920, 1080), *pixel)
         if fix:
             inside.append(distance_m(fix.position, person) <= RADIUS_90 * fix.bias_m)
-    assert 0.88 <= np.mean(inside) <= 0.99
+    assert 0.86 <= np.mean(inside) <= 0.96
+
+
+@given(st.floats(-0.3, 0.1), st.floats(0, 1), st.floats(0, 1))
+def test_a_distorting_lens_round_trips_and_agrees_with_opencv(k1, across, down):
+    optics = Optics(distortion=(k1, 0.11, 0.001, -0.001, -0.02), centre_offset=(0.01, -0.005))
+    view = Camera(Position(0, 0), 30, 0, -90, 0, 1300, 1920, 1080, optics)
+    pixel = np.array([1920 * across, 1080 * down])
+    (ray,) = view.pixel_to_ray(pixel)
+    assert view.ray_to_pixel(ray)[0] == pytest.approx(pixel, abs=0.05)
+    lens = np.array([[1300, 0, 979.2], [0, 1300, 530.4], [0, 0, 1]])
+    seen = cv2.projectPoints(
+        (ray * [1, -1, -1])[None], np.zeros(3), np.zeros(3), lens, np.array(optics.distortion)
+    )
+    assert seen[0].ravel() == pytest.approx(pixel, abs=0.05)

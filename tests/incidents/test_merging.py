@@ -80,6 +80,50 @@ def test_a_walker_stays_one_incident_and_the_marker_follows(store):
     merged = merge_all(store, hover.looks([(-14, 0), (0, 5)], velocities_m_s=[(1.4, 0), (0, 0)]))
     assert len(merged["features"]) == 2
     assert score(merged, places([(-14 + 1.4 * 19, 0), (0, 5)]), within_m=2).found == 2
+    still, walker = sorted(
+        (each["properties"] for each in merged["features"]), key=lambda each: len(each["trail"])
+    )
+    assert (still["speed_m_s"], still["trail"]) == (None, [])
+    assert (walker["speed_m_s"], walker["heading_deg"]) == (
+        pytest.approx(1.4, abs=0.2),
+        pytest.approx(90, abs=8),
+    )
+    assert len(walker["trail"]) >= 6
+
+
+def test_a_walker_whom_another_drone_finds_a_minute_later_is_merged_back(store):
+    first, second = Pass("a", speed_m_s=0, seconds=8), Pass("b", speed_m_s=0, seconds=8, started_at=1e9 + 60)
+    further = offset_to_position(SPLIT, 75, 0)
+    looks = [*first.looks([(-5, 0)], SPLIT, [(1.25, 0)]), *second.looks([(-5, 2)], further, [(1.25, 0)])]
+    (walker,) = merge_all(store, looks)["features"]
+    assert (walker["id"], walker["properties"]["sightings"]) == (1, 16)
+    assert b'{"id": 2, "into": 1}' in [event[b"data"] for _, event in store.redis.xrange(keys.EVENTS)]
+
+
+def test_a_passing_walker_does_not_carry_off_the_marker_of_someone_lying_still(store):
+    merge_all(store, Pass("a", speed_m_s=0, seconds=8).looks([(0, 0)]))
+    later = Pass("b", speed_m_s=0, seconds=12, started_at=1e9 + 100)
+    merged = merge_all(store, later.looks([(1, 1)], velocities_m_s=[(1.3, 0)]))
+    assert score(merged, places([(0, 0), (15.3, 1)]), within_m=1.5).found == 2
+
+
+def test_a_memory_card_of_a_flight_seen_live_adds_nobody_and_moves_nobody(store):
+    people_m, velocities_m_s = [(-14, 0), (0, 5), (1.2, 5)], [(1.4, 0), (0, 0), (0, 0)]
+    live = merge_all(store, Pass("a", speed_m_s=0, seconds=20).looks(people_m, SPLIT, velocities_m_s))
+    card = Pass("a", speed_m_s=0, seconds=20, started_at=1e9 - 1).looks(
+        people_m, SPLIT, velocities_m_s, seed=1
+    )
+    after = merge_all(store, card)
+    assert sorted(properties(after, "id")) == sorted(properties(live, "id"))
+    assert score(after, list(map(position_of, live["features"])), within_m=1.5).found == 3
+
+
+def test_ground_flown_again_and_again_keeps_a_small_record(store):
+    for number in range(30):
+        merge_all(store, Pass("a", speed_m_s=0, seconds=2, started_at=1e9 + 60 * number).looks([(0, 0)]))
+    (incident,) = store.incidents()
+    assert (incident.sightings, len(incident.runs), store.redis.hlen(keys.PICTURES)) == (60, 10, 10)
+    assert store.picture(incident.id) == b"jpeg"
 
 
 def test_merging_a_look_again_changes_nothing(store):

@@ -6,10 +6,12 @@ import numpy as np
 
 from skysweep.geo.camera import Camera
 from skysweep.geo.earth import Position, offset_to_position, position_to_offset
-from skysweep.geo.locate import locate
+from skysweep.geo.ground import FlatGround
+from skysweep.geo.view import Errors, View
 from skysweep.incidents.incident import feature_collection
 from skysweep.incidents.looks import Look, Sighting
 from skysweep.incidents.merger import Merger
+from skysweep.navigation.navigator import Whereabouts
 from skysweep.settings import SearchSettings
 from skysweep.telemetry.pose import Pose
 from skysweep.transport.messages import Recording
@@ -49,21 +51,20 @@ class Pass:
             yaw_deg = self.heading_deg + self.compass_bias_deg
             told = replace(true, position=offset_to_position(here, *self.gps_bias_m), yaw_deg=yaw_deg)
             now_m = np.add(people_m, np.multiply(velocities_m_s, second)).reshape(-1, 2)
-            pixels = true.ground_to_pixel(now_m - position_to_offset(centre, here)) + rng.normal(
-                0, 4, now_m.shape
-            )
-            sightings = [
-                Sighting(box_at(*pixel), self.score, locate(told, *pixel, 2, 2), b"jpeg")
-                for pixel in pixels
-                if (pixel > 0).all() and (pixel < SIZE).all() and rng.random() < self.recall
-            ]
+            pixels = true.ground_to_pixel(now_m - position_to_offset(centre, here))
+            pixels += rng.normal(0, 4, now_m.shape)
+            pixels = pixels[((pixels > 0) & (pixels < SIZE)).all(1) & (rng.random(len(pixels)) < self.recall)]
+            view = View(told, FlatGround(35, 1.5), Errors(2, 2, 0.7, 0.02, 0.3))
+            found = zip(pixels, view.locate(pixels), strict=True)
+            sightings = [Sighting(box_at(*pixel), self.score, fix, b"jpeg") for pixel, fix in found]
             pose = Pose(second, *told.position, 35, yaw_deg, -90, 0, 24)
-            yield Look(recording(self.drone, self.started_at), second, SIZE, pose, told, CLEAR, sightings)
+            where = Whereabouts(self.started_at + second, pose, True, tuple(view.footprint))
+            yield Look(recording(self.drone, self.started_at), second, where, SIZE, CLEAR, sightings)
 
 
 def unlocated(second, pixels, motion=None, score=0.8):
     sightings = [Sighting(box_at(*pixel), score, None, b"jpeg") for pixel in pixels]
-    return Look(recording("blind"), second, SIZE, None, None, CLEAR, sightings, motion)
+    return Look(recording("blind"), second, Whereabouts(1e9 + second), SIZE, CLEAR, sightings, motion)
 
 
 def merge_all(store, looks):

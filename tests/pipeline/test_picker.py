@@ -3,23 +3,26 @@ import pytest
 
 from skysweep.geo.camera import Camera
 from skysweep.geo.earth import Position, offset_to_position
+from skysweep.geo.ground import FlatGround
+from skysweep.geo.view import Errors, View
+from skysweep.navigation.navigator import Navigator
 from skysweep.pipeline.analyser import scale_for
-from skysweep.pipeline.picker import FramePicker
-from skysweep.telemetry.pose import Pose
-from skysweep.transport.chunking import read_chunks
+from skysweep.pipeline.frames import Frames
+from skysweep.settings import Settings
+from skysweep.telemetry.pose import Pose, PoseTrack
+from skysweep.transport.chunking import read_file
 from skysweep.video import decoder
 from skysweep.video.reader import VideoFile
 from tests.support import frame_number, write_counter_video
 
 
 def chunks_of(path):
-    with VideoFile(path) as video:
-        return list(read_chunks(video, "drone", pytest.fail))
+    return list(read_file(path, "drone", pytest.fail))
 
 
 def pick(chunks, on_problem=pytest.fail):
-    picker = FramePicker(chunks[0], 1.0, on_problem)
-    return [frame for chunk in chunks for frame in picker.feed(chunk)] + list(picker.finish())
+    frames = Frames(chunks[0], Navigator(chunks[0].recording, PoseTrack(), None, Settings()), 1.0, on_problem)
+    return [frame for chunk in chunks for frame in frames.feed(chunk)] + list(frames.finish())
 
 
 @pytest.mark.parametrize(
@@ -57,7 +60,7 @@ def test_a_fast_low_drone_leaves_no_ground_between_looks(tmp_path):
     poses = [Pose(t, *offset_to_position(Position(43, 16), 0, 14 * t), 12, 0, -90, 0, 24) for t in range(7)]
     chunks = chunks_of(write_counter_video(tmp_path / "a.mp4", bf=0))
     frames = pick([chunk.model_copy(update={"poses": poses}) for chunk in chunks])
-    footprint_m = frames[0].camera.metres_per_pixel([0, 0])[0] * 96
+    footprint_m = frames[0].view.camera.metres_per_pixel([0, 0])[0] * 96
     assert 14 * max(np.diff([frame.video_time_s for frame in frames])) < footprint_m * 0.6
 
 
@@ -67,7 +70,7 @@ def test_duplicates_are_ignored_and_a_loss_is_reported(tmp_path):
     problems = []
     frames = pick([c for c in chunks if not any(p.video_time_s == 2 for p in c.packets)], problems.append)
     assert [frame_number(frame.image) for frame in frames] == [0, 10, 30, 40, 50]
-    assert problems == ["1 messages were lost after 1.9 s"]
+    assert problems == ["1 of the video's messages went missing after 1.9 s"]
 
 
 @pytest.mark.parametrize(
@@ -75,4 +78,34 @@ def test_duplicates_are_ignored_and_a_loss_is_reported(tmp_path):
 )
 def test_frames_are_scaled_to_the_detectors_resolution(height_m, pitch_deg, scale):
     camera = Camera(Position(0, 0), height_m, 0, pitch_deg, 0, 1000, 1920, 1080)
-    assert scale_for(camera, 0.05) == pytest.approx(scale)
+    assert scale_for(View(camera, FlatGround(height_m, 1), Errors(2, 2, 1, 0, 0)), 0.05) == pytest.approx(
+        scale
+    )
+
+
+def test_rotation_metadata_stands_the_frame_upright(tmp_path):
+    path = write_counter_video(tmp_path / "turned.mp4", seconds=2, rotation_deg=90)
+    with VideoFile(path) as video:
+        shown = dict(video.frames())[1.0]
+    picked = pick(chunks_of(path))[1].image
+    assert (picked == shown).all()
+    assert (picked.shape, frame_number(np.rot90(picked, -1))) == ((160, 96, 3), 10)
+
+
+def test_the_resolution_may_change_in_mid_stream(tmp_path):
+    small = chunks_of(write_counter_video(tmp_path / "a.ts", seconds=2))[:-1]
+    large = chunks_of(write_counter_video(tmp_path / "b.ts", seconds=4, size=(320, 192)))
+    later = [chunk for chunk in large if chunk.packets and chunk.packets[0].video_time_s >= 2]
+    joined = [
+        small[0].model_copy(update={"packets": c.packets, "sequence": n}) for n, c in enumerate(small + later)
+    ]
+    assert [frame.image.shape[1] for frame in pick(joined)][:4] == [160, 160, 320, 320]
+
+
+def test_a_variable_frame_rate_keeps_true_times(tmp_path):
+    times = [0.1 * index + (1.5 if index >= 25 else 0) + 0.03 * (index % 2) for index in range(50)]
+    frames = pick(chunks_of(write_counter_video(tmp_path / "a.mp4", times_s=times, g=17)))
+    assert len(frames) >= 5
+    assert [times[frame_number(frame.image)] for frame in frames] == pytest.approx(
+        [f.video_time_s for f in frames]
+    )

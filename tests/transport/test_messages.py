@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from skysweep.errors import InputError
 from skysweep.telemetry.pose import Pose
-from skysweep.transport.chunking import read_chunks
+from skysweep.transport.chunking import read_file
 from skysweep.transport.messages import MAX_MESSAGE_BYTES, decode, encode
 from skysweep.video.reader import Packet, VideoFile
 
@@ -57,8 +57,8 @@ def test_a_frame_over_the_limit_is_refused():
 
 
 def test_chunks_carry_the_files_own_packets_and_their_poses(search):
-    with VideoFile(search.videos[0]) as first, VideoFile(search.videos[0]) as second:
-        chunks, packets = list(read_chunks(first, "east", pytest.fail)), list(second.packets())
+    with VideoFile(search.videos[0]) as video:
+        chunks, packets = list(read_file(video.path, "east", pytest.fail)), list(video.packets())
     assert [packet for chunk in chunks for packet in chunk.packets] == packets
     assert [chunk.sequence for chunk in chunks] == list(range(len(chunks)))
     assert [chunk.last for chunk in chunks] == [False] * (len(chunks) - 1) + [True]

@@ -1,0 +1,116 @@
+"""Which of one drone's runs are people whom other drones, or its own earlier passes, have seen."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from skysweep.geo.camera import Points
+from skysweep.geo.earth import Position
+from skysweep.incidents.matching import assign, density, to_metres
+from skysweep.incidents.offsets import pair_densities
+from skysweep.incidents.placing import weight
+from skysweep.incidents.run import FRESH_S, Run
+from skysweep.incidents.track import MOVING_AT_FIRST, WALKING_M_S, Track
+
+_NEW_PERSON_DENSITY = 0.0002
+_CLUTTER_DENSITY = 0.004
+"""A square metre. A link must be likelier than these, so a weak run joins only from close by."""
+
+_NEW_WALKER_DENSITY = 0.00002
+_LOYALTY = 0.7
+"""The log odds in favour of a link that already stands, so that incidents do not trade runs back and forth."""
+
+_OFFSET_WRONG_CHANCE = 0.25
+_CHANGE_CHANCE = 0.02
+"""Low, since a walker who passed by would otherwise carry off the marker of someone lying still."""
+
+_WANDER_M_S = 0.15
+_TURN_M_S = 0.35
+_LONGEST_WALK_S = 120.0
+
+
+def link(
+    own: Sequence[Run], others: Sequence[Sequence[Run]], standing: dict[int, int], settled: set[int]
+) -> dict[int, int]:
+    """Indices of `own` runs to those of `others`, each of which is an incident's runs from other sources.
+
+    `standing` are the present links. Own runs in `settled` keep theirs, and only help to show the offsets.
+    """
+    kept = {row: column for row, column in standing.items() if row in settled}
+    sources: dict[tuple[str, str], list[tuple[int, Run, float]]] = defaultdict(list)
+    for column, runs in enumerate(others):
+        total = sum(map(weight, runs))
+        for run in runs:
+            sources[run.source].append((column, run, weight(run) / total))
+    if not sources or len(settled) == len(own):
+        return kept
+    ours = _Tracks(own, own[0].track.position if own[0].track else Position(0, 0))
+    still, walked = np.zeros((2, len(others), len(own)))
+    for entries in sources.values():
+        columns, runs, shares = map(list, zip(*entries, strict=True))
+        theirs = _Tracks(runs, ours.origin)
+        np.add.at(still, columns, (_still_odds(ours, theirs) * shares).T)
+        np.maximum.at(walked, columns, _walked_odds(ours, theirs).T)
+    # A doubtful incident must not take a run from the real person beside it.
+    worth = [0.3 + 0.7 * min(sum(run.strength for run in runs), 1) for runs in others]
+    gains = np.log((still + walked).T * worth + 1e-30)
+    gains[list(standing), list(standing.values())] += _LOYALTY
+    gains[list(settled)] = gains[:, list(kept.values())] = -1
+    return kept | assign(gains)
+
+
+class _Tracks:
+    """Runs as arrays, in metres from `origin`."""
+
+    def __init__(self, runs: Sequence[Run], origin: Position) -> None:
+        self.origin = origin
+        self.tracks: list[Track] = [run.track for run in runs if run.track]
+        self.points_m = to_metres(origin, [track.position for track in self.tracks])
+        self.moving, self.bias_m2, self.warp_m2, self.velocity_variance = np.array(
+            [
+                (track.moving, track.bias_m**2, track.warp_m**2, track.velocity_variance)
+                for track in self.tracks
+            ]
+        ).T
+        self.velocities_m_s = np.array([track.velocity_m_s for track in self.tracks])
+        self.strengths = np.array([run.strength for run in runs])
+        self.clutter = _CLUTTER_DENSITY * (1 - np.array([run.scores[0] for run in runs])) ** 4
+
+
+def _still_odds(ours: _Tracks, theirs: _Tracks) -> Points:
+    """That each of ours (rows) is each of theirs, at the same place, against being someone new."""
+    spread_m2 = ours.bias_m2[:, None] + theirs.bias_m2
+    alone = density(ours.points_m[:, None] - theirs.points_m, spread_m2)
+    # Errors of heading and height warp one drone's view against another's, which no offset expresses.
+    warp_m = np.sqrt(2 * np.median(ours.warp_m2) + 2 * np.median(theirs.warp_m2))
+    landmarks = [(each.points_m, each.strengths * (1 - each.moving)) for each in (ours, theirs)]
+    aligned = pair_densities(*landmarks[0], *landmarks[1], np.sqrt(np.median(spread_m2)), warp_m)
+    densities = _OFFSET_WRONG_CHANCE * alone + (1 - _OFFSET_WRONG_CHANCE) * aligned
+    both_still = (1 - ours.moving[:, None]) * (1 - theirs.moving) / (1 - MOVING_AT_FIRST)
+    densities *= _CHANGE_CHANCE + both_still
+    odds: Points = densities / (_NEW_PERSON_DENSITY + ours.clutter[:, None])
+    return odds
+
+
+def _walked_odds(ours: _Tracks, theirs: _Tracks) -> Points:
+    """That each of theirs walked on to become each of ours, at a velocity that suits both."""
+    now = float(np.mean([track.time for track in ours.tracks]))
+    starts = [track.nearest_point(now) for track in theirs.tracks]
+    elapsed_s = np.array([[track.time] for track in ours.tracks]) - [point.time for point in starts]
+    gaps_m = ours.points_m[:, None] - to_metres(ours.origin, [point.position for point in starts])
+    variances = ours.velocity_variance[:, None] + theirs.velocity_variance
+    our_say = (theirs.velocity_variance / variances)[..., None]
+    velocities_m_s = our_say * ours.velocities_m_s[:, None] + (1 - our_say) * theirs.velocities_m_s
+    doubts = ours.velocity_variance[:, None] * theirs.velocity_variance / variances + _WANDER_M_S**2
+    spread_m2 = ours.bias_m2[:, None] + theirs.bias_m2 + doubts * elapsed_s**2
+    densities = density(gaps_m - velocities_m_s * elapsed_s[..., None], spread_m2)
+    agreement = density(ours.velocities_m_s[:, None] - theirs.velocities_m_s, variances + _TURN_M_S**2)
+    agreement /= density(ours.velocities_m_s, ours.velocity_variance + WALKING_M_S**2)[:, None]
+    # After a long gap, anyone might stand where a walker could have got to: ours must be seen to move too.
+    recent = np.abs(elapsed_s) <= FRESH_S
+    moving = (
+        np.where(recent, ours.moving[:, None], np.maximum(2 * ours.moving[:, None] - 0.8, 0)) * theirs.moving
+    )
+    odds: Points = moving * densities * agreement / (_NEW_WALKER_DENSITY + ours.clutter[:, None] / 16)
+    return np.where(np.abs(elapsed_s) <= _LONGEST_WALK_S, odds, 0)

@@ -1,0 +1,68 @@
+"""One position, error radius and trail from the tracks of several drones."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from skysweep.geo.earth import Position, offset_to_position, position_to_offset
+from skysweep.geo.view import RADIUS_90
+from skysweep.incidents.run import Run
+from skysweep.incidents.track import Point, Track
+
+MOVING_CHANCE = 0.7
+
+_SHARED_BIAS = 0.3
+"""The share of bias variance that drones have in common: the same satellites and the same terrain."""
+
+
+class Place(NamedTuple):
+    position: Position
+    error_m: float
+    caveats: tuple[str, ...]
+    velocity_m_s: tuple[float, float] | None = None
+    """East and north, for someone on the move."""
+    trail: tuple[Position, ...] = ()
+
+
+def weight(run: Run) -> float:
+    """A run's say in the position. Bias outlasts any number of looks, so those add only so much."""
+    return max(run.strength, 0.01) / run.track.bias_m**2 if run.track else 0.0
+
+
+def place(runs: Sequence[Run]) -> Place | None:
+    """None for an unlocated incident."""
+    tracked = sorted(((run, run.track) for run in runs if run.track), key=lambda pair: pair[1].time)
+    if not tracked:
+        best = max(runs, key=lambda run: run.best.score)
+        return (
+            Place(best.coarse.position, RADIUS_90 * best.coarse.bias_m, best.caveats) if best.coarse else None
+        )
+    tracks = [track for _, track in tracked]
+    newest = tracks[-1]
+    telling = next((track for track in reversed(tracks) if len(track.recent) > 2), newest)
+    velocity_m_s = telling.velocity_m_s if telling.moving > MOVING_CHANCE else None
+    # Where someone was before they last moved says little about where they are.
+    moved_at = max((track.time for track in tracks if track.moving > MOVING_CHANCE), default=-math.inf)
+    since = newest.time - 1.5 if velocity_m_s else min(moved_at + 0.1, newest.time)
+    used = sorted((pair for pair in tracked if pair[1].time >= since), key=lambda pair: weight(pair[0]))
+    offsets_m = np.array([position_to_offset(newest.position, track.position) for _, track in used])
+    weights = [weight(run) for run, _ in used]
+    centre_m = np.average(offsets_m, axis=0, weights=weights)
+    # Each drone counts once, by its best track; and drones that disagree are believed.
+    by_drone = {run.drones[0]: track.bias_m**2 for run, track in used}
+    independent_m2 = 1 / sum(1 / bias_m2 for bias_m2 in by_drone.values())
+    variance_m2 = _SHARED_BIAS * min(by_drone.values()) + (1 - _SHARED_BIAS) * independent_m2
+    scatter_m2 = np.average(((offsets_m - centre_m) ** 2).mean(1), weights=weights) / len(by_drone)
+    error_m = RADIUS_90 * math.sqrt(max(variance_m2, scatter_m2) + used[-1][1].warp_m ** 2)
+    position = offset_to_position(newest.position, *centre_m)
+    return Place(position, error_m, used[-1][0].caveats, velocity_m_s, _trail(tracks))
+
+
+def _trail(tracks: Sequence[Track]) -> tuple[Position, ...]:
+    points: list[Point] = []
+    for track in tracks:
+        if track.moving > MOVING_CHANCE or len(track.trail) > 2:
+            points += [point for point in track.trail if not points or point.time > points[-1].time]
+    return tuple(point.position for point in points)

@@ -1,0 +1,103 @@
+"""One drone's unbroken run of sightings of one person. An incident is one or more of these."""
+
+from pydantic import BaseModel
+
+from skysweep.geo.view import Fix
+from skysweep.incidents import evidence
+from skysweep.incidents.looks import Look, Sighting
+from skysweep.incidents.track import Track
+
+FRESH_S = 8.0
+"""Within this time a drone's errors stay the same. Later, it has turned round and they differ."""
+
+
+class BestSighting(BaseModel):
+    """Where to find the strongest sighting in the footage."""
+
+    drone: str
+    source: str
+    video_time_s: float
+    box: tuple[int, int, int, int]
+    score: float
+
+    @classmethod
+    def of(cls, look: Look, sighting: Sighting) -> "BestSighting":
+        x0, y0, x1, y1 = map(round, sighting.box)
+        return cls(
+            drone=look.recording.drone,
+            source=look.recording.source,
+            video_time_s=round(look.video_time_s, 3),
+            box=(x0, y0, x1, y1),
+            score=sighting.score,
+        )
+
+
+class Run(BaseModel):
+    key: str
+    """Names its picture in the store."""
+    drones: list[str]
+    """Its own drone, then those of any old runs that it has absorbed."""
+    reference: str
+    simulated: bool
+    first_seen: float
+    last_seen: float
+    best: BestSighting
+    sightings: int = 0
+    scores: list[float] = []
+    alert: bool = False
+    """Whether a sighting of this run raised the alert, which then goes wherever the run does."""
+    caveats: tuple[str, ...] = ()
+    track: Track | None = None
+    coarse: Fix | None = None
+
+    @classmethod
+    def begin(cls, look: Look, sighting: Sighting) -> "Run":
+        """With the sighting not yet added."""
+        recording = look.recording
+        return cls(
+            key=f"{recording.id}:{look.video_time_s:.3f}:{look.sightings.index(sighting)}:{recording.drone}",
+            drones=[recording.drone],
+            reference=look.whereabouts.reference,
+            simulated=recording.simulated,
+            first_seen=look.time,
+            last_seen=look.time,
+            best=BestSighting.of(look, sighting),
+        )
+
+    @property
+    def source(self) -> tuple[str, str]:
+        """Runs with the same source, close in time, have the same bias."""
+        return self.drones[0], self.reference
+
+    @property
+    def strength(self) -> float:
+        """How much to rely on it, up to 1."""
+        return min(sum(self.scores) / 1.5, 1.0)
+
+    def continues_in(self, look: Look) -> bool:
+        same = self.source == (look.recording.drone, look.whereabouts.reference)
+        return same and -1 <= look.time - self.last_seen <= FRESH_S
+
+    def add(self, look: Look, sighting: Sighting) -> bool:
+        """Count a sighting in, and say whether it is the run's best so far."""
+        is_best = not self.scores or sighting.score > self.best.score
+        self._count([sighting.score], 1, look.time, look.time)
+        if sighting.fix is not None:
+            self.track = self.track or Track.at(sighting.fix)
+            self.track.extend(look.time, sighting.fix)
+        if is_best:
+            self.best, self.coarse = BestSighting.of(look, sighting), look.whereabouts.coarse
+        if is_best or sighting.fix is not None:
+            self.caveats = look.whereabouts.caveats
+        return is_best
+
+    def absorb(self, other: "Run") -> None:
+        """Take over a weaker run's evidence, so that its track and picture can go."""
+        self._count(other.scores, other.sightings, other.first_seen, self.last_seen)
+        self.drones = list(dict.fromkeys(self.drones + other.drones))
+        self.alert |= other.alert
+
+    def _count(self, scores: list[float], sightings: int, first_seen: float, last_seen: float) -> None:
+        self.scores = sorted(self.scores + scores, reverse=True)[: evidence.KEPT_SCORES]
+        self.sightings += sightings
+        self.first_seen, self.last_seen = min(self.first_seen, first_seen), max(self.last_seen, last_seen)
