@@ -42,7 +42,8 @@ def parse_srt(blocks: Iterable[bytes], path: Path) -> Telemetry:
     """As `read_srt`, from the text in pieces; `path` is for messages."""
     parts: dict[str, list[tuple[int, Column]]] = {}
     count, clock = 0, None
-    for text in _whole_cues(blocks, path):
+    for cues in _whole_cues(blocks, path):
+        text = cues.replace("\N{NO-BREAK SPACE}".encode(), b" ")
         if clock is None and (match := _CLOCK.search(text)):
             clock = count + text.count(_ARROW, 0, match.start()), _unix_time(match)
         block = _read_block(text)

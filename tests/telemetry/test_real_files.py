@@ -65,6 +65,7 @@ CAUSES = {
 SAVED_AS = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0"),
     "upper": str.upper,
     "lower": str.lower,
     "bom": lambda text: "\ufeff" + text,
