@@ -69,4 +69,5 @@ def _sentence(path: Path, frame: int | None, result: "Result") -> str:
     count = len(result.people)
     best = f", best {result.people[0].score:.2f}" if count else ""
     weather = " and ".join(result.weather.conditions) or "clear"
-    return f"{click.format_filename(path)}{place}: {count} {'person' if count == 1 else 'people'}{best} ({weather})"
+    people = "person" if count == 1 else "people"
+    return f"{click.format_filename(path)}{place}: {count} {people}{best} ({weather})"

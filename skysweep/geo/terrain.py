@@ -86,7 +86,9 @@ class _Raster:
         if self._geographic:  # A grid may run past 180°.
             x = self._file.bounds.left + (x - self._file.bounds.left) % 360
         with np.errstate(invalid="ignore"):
-            places = np.column_stack(~self._file.transform * (x, y))
+            places = (
+                np.column_stack([x, y, np.ones_like(x)]) @ np.reshape(~self._file.transform, (3, 3))[:2].T
+            )
         size = np.array([self._file.width, self._file.height])
         inside = ((places >= 0) & (places <= size)).all(1)
         elevations_m = np.full(len(places), np.nan)

@@ -10,7 +10,7 @@ from skysweep.geo.earth import Position
 from skysweep.incidents.matching import assign, density, to_metres
 from skysweep.incidents.offsets import pair_densities
 from skysweep.incidents.placing import weight
-from skysweep.incidents.run import FRESH_S, Run
+from skysweep.incidents.run import Run
 from skysweep.incidents.track import MOVING_AT_FIRST, WALKING_M_S, Track
 
 _NEW_PERSON_DENSITY = 0.0002
@@ -19,9 +19,11 @@ _CLUTTER_DENSITY = 0.004
 
 _NEW_WALKER_DENSITY = 0.00002
 _LOYALTY = 0.7
-"""The log odds in favour of a link that already stands, so that incidents do not trade runs back and forth."""
+"""The log odds in favour of a link that stands, so that incidents do not trade runs back and forth."""
 
-_OFFSET_WRONG_CHANCE = 0.25
+_OFFSET_FAILS = (0.6, 1.1), (0.001, 1.0)
+"""The warp of two views in metres, and the chance that no offset between the drones holds for them."""
+
 _CHANGE_CHANCE = 0.02
 """Low, since a walker who passed by would otherwise carry off the marker of someone lying still."""
 
@@ -85,8 +87,10 @@ def _still_odds(ours: _Tracks, theirs: _Tracks) -> Points:
     # Errors of heading and height warp one drone's view against another's, which no offset expresses.
     warp_m = np.sqrt(2 * np.median(ours.warp_m2) + 2 * np.median(theirs.warp_m2))
     landmarks = [(each.points_m, each.strengths * (1 - each.moving)) for each in (ours, theirs)]
-    aligned = pair_densities(*landmarks[0], *landmarks[1], np.sqrt(np.median(spread_m2)), warp_m)
-    densities = _OFFSET_WRONG_CHANCE * alone + (1 - _OFFSET_WRONG_CHANCE) * aligned
+    bias_m = np.sqrt(np.median(spread_m2))
+    close, loose = (pair_densities(*landmarks[0], *landmarks[1], bias_m, each * warp_m) for each in (1, 2))
+    fails = np.interp(np.sqrt(ours.warp_m2[:, None] + theirs.warp_m2), *_OFFSET_FAILS)
+    densities = fails * alone + (1 - fails) * (0.6 * close + 0.4 * loose)
     both_still = (1 - ours.moving[:, None]) * (1 - theirs.moving) / (1 - MOVING_AT_FIRST)
     densities *= _CHANGE_CHANCE + both_still
     odds: Points = densities / (_NEW_PERSON_DENSITY + ours.clutter[:, None])
@@ -107,10 +111,7 @@ def _walked_odds(ours: _Tracks, theirs: _Tracks) -> Points:
     densities = density(gaps_m - velocities_m_s * elapsed_s[..., None], spread_m2)
     agreement = density(ours.velocities_m_s[:, None] - theirs.velocities_m_s, variances + _TURN_M_S**2)
     agreement /= density(ours.velocities_m_s, ours.velocity_variance + WALKING_M_S**2)[:, None]
-    # After a long gap, anyone might stand where a walker could have got to: ours must be seen to move too.
-    recent = np.abs(elapsed_s) <= FRESH_S
-    moving = (
-        np.where(recent, ours.moving[:, None], np.maximum(2 * ours.moving[:, None] - 0.8, 0)) * theirs.moving
-    )
-    odds: Points = moving * densities * agreement / (_NEW_WALKER_DENSITY + ours.clutter[:, None] / 16)
+    # Anyone might stand where a walker could have got to, so ours must not seem to be still.
+    new = ours.moving * _NEW_WALKER_DENSITY + (1 - ours.moving) * (_NEW_PERSON_DENSITY + ours.clutter)
+    odds: Points = (ours.moving / new)[:, None] * theirs.moving * densities * agreement
     return np.where(np.abs(elapsed_s) <= _LONGEST_WALK_S, odds, 0)

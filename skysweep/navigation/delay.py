@@ -12,9 +12,9 @@ from skysweep.video.motion import Motion
 _DELAYS_S = np.arange(0.0, 8.01, 0.2)
 
 _LOG_PRIOR = -0.5 * ((_DELAYS_S - 2.5) / 2.0) ** 2
-_HEIGHT_FACTORS = np.geomspace(0.5, 2, 15)
-_MEMORY = 0.99
-_LEAST_ERROR_S = 0.25
+_HEIGHT_FACTORS = np.geomspace(0.33, 3, 21)
+_MEMORY = 0.995
+_LEAST_ERROR_S = 0.2
 _MAX_COST = 4.0
 _SPOTS = 10
 
@@ -63,11 +63,11 @@ def _costs(before: Camera | None, after: Camera | None, motion: Motion) -> Point
         return None
     flown_m = np.array(position_to_offset(before.position, after.position))
     swept_m = after.pixel_to_ground(motion.after) - before.pixel_to_ground(motion.before)
-    misses_m = np.linalg.norm(flown_m + _HEIGHT_FACTORS[:, None, None] * swept_m, axis=-1)
+    misses_m = np.linalg.norm(flown_m / _HEIGHT_FACTORS[:, None, None] + swept_m, axis=-1)
     # The allowance comes from the picture alone, so that it is the same for every delay.
     moved_m = (
         np.median(np.linalg.norm(motion.after - motion.before, axis=1)) * after.height_m / after.focal_px
     )
-    allowed_m = 0.03 * after.height_m + 0.15 * moved_m
+    allowed_m = 0.02 * after.height_m + 0.1 * moved_m
     costs: Points = np.minimum(0.5 * (np.nan_to_num(misses_m, nan=1e9) / allowed_m) ** 2, _MAX_COST).mean(1)
     return costs

@@ -9,6 +9,7 @@ from skysweep.geo.view import RADIUS_90, Errors, Fix, Slip, View
 from skysweep.navigation.altimeter import Altimeter, Height
 from skysweep.navigation.delay import DelayEstimator
 from skysweep.settings import Settings
+from skysweep.telemetry.attitude import compose
 from skysweep.telemetry.pose import Pose, PoseTrack
 from skysweep.transport.messages import Recording
 from skysweep.video.motion import Motion
@@ -148,11 +149,19 @@ class Navigator:
         if pose is None:
             return None
         optics = self._recording.optics
+        if (
+            pose.pitch_deg is None
+            and optics.mount_pitch_deg is not None
+            and pose.aircraft_yaw_deg is not None
+        ):
+            aircraft = pose.aircraft_yaw_deg, pose.aircraft_pitch_deg or 0.0, pose.aircraft_roll_deg or 0.0
+            if angles := compose(aircraft, (0, optics.mount_pitch_deg, 0)):
+                pose = pose._replace(yaw_deg=angles[0], pitch_deg=angles[1], roll_deg=angles[2])
         completed = pose._replace(
             height_m=height_m,
             yaw_deg=pose.aircraft_yaw_deg if pose.yaw_deg is None else pose.yaw_deg,
             pitch_deg=optics.mount_pitch_deg if pose.pitch_deg is None else pose.pitch_deg,
-            focal_35mm=pose.focal_35mm or optics.focal_35mm or _USUAL_FOCAL_35MM,
+            focal_35mm=pose.focal_35mm or (optics.focal_35mm or _USUAL_FOCAL_35MM) * (pose.zoom or 1),
         )
         return Camera.from_pose(completed, *size, optics)
 
@@ -161,8 +170,9 @@ class Navigator:
             return None
         errors = Errors(
             gps_m=self._search.gps_error_m if pose.gps_error_m is None else pose.gps_error_m,
-            yaw_deg=self._search.compass_error_deg + (15 if pose.yaw_deg is None else 0),
-            tilt_deg=8 if pose.pitch_deg is None else 0.7,
+            yaw_deg=self._search.compass_error_deg
+            + (15 if pose.yaw_deg is None and pose.pitch_deg is not None else 0),
+            tilt_deg=0.7 if pose.pitch_deg is not None else 8 if pose.aircraft_pitch_deg is None else 2,
             focal_share=0.02 if pose.focal_35mm or self._recording.optics.focal_35mm else 0.4,
             timing_s=self._delay.error_s if self._delay and self._is_late else _CLOCK_ERROR_S,
         )
@@ -175,7 +185,7 @@ class Navigator:
 
     def _caveats(self, pose: Pose, view: View) -> list[str]:
         doubts = {
-            "no gimbal heading: the aircraft's is used": pose.yaw_deg is None,
+            "no gimbal heading: the aircraft's is used": pose.yaw_deg is None and pose.pitch_deg is not None,
             "no gimbal pitch: the camera's mount is used": pose.pitch_deg is None,
             "the focal length is unknown": not (pose.focal_35mm or self._recording.optics.focal_35mm),
             "the video's delay is not yet known": view.errors.timing_s >= _KNOWN_DELAY_S,

@@ -100,7 +100,8 @@ def test_the_python_api_refuses_what_is_not_a_picture():
 
 
 def test_finding_people_loads_neither_torch_nor_ray(picture):
-    code = "import sys, skysweep; skysweep.Finder().detect(sys.argv[1]); print({'torch', 'ray'} & set(sys.modules))"
+    code = "import sys, skysweep; skysweep.Finder().detect(sys.argv[1])"
+    code += "; print({'torch', 'ray'} & set(sys.modules))"
     assert run("-c", code, picture, program=[sys.executable]).stdout == "set()\n"
 
 

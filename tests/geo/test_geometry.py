@@ -86,8 +86,8 @@ def test_the_radius_holds_nine_times_in_ten(pitch_deg):
     true, inside = camera(40, 0, pitch_deg), []
     for _ in range(500):
         pixel = rng.uniform(0, (1920, 1080))
-        person = offset_to_position(true.position, *true.pixel_to_ground(pixel)[0] * 39.5 / 40)
-        place = offset_to_position(true.position, *rng.normal(0))
+        person = offset_to_position(true.position, *(true.pixel_to_ground(pixel)[0] * 39.5 / 40))
+        place = offset_to_position(true.position, *rng.normal(0, 2, 2))
         angles = rng.normal([0, pitch_deg], [2, 1])
         fix = locate(Camera(place, rng.normal(40, 1.5), *angles, 0, 1000, 1920, 1080), *pixel)
         if fix:

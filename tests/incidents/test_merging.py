@@ -58,8 +58,8 @@ def test_random_fleets_in_any_order_count_people_right(store):
 
 def test_the_offset_keeps_apart_two_people_whom_bias_puts_on_one_spot(store):
     shared = [(-8, 0), (-5, 6), (9, 4), (3, -7)]
-    first, second = Pass("a", speed_m_s=0, seconds=3), Pass("b", gps_bias_m=(4, 0), speed_m_s=0, seconds=3)
-    merged = merge_all(store, [*first.looks([*shared, (2, 0)]), *second.looks([*shared, (-2, 0)])])
+    first, second = Pass("a", speed_m_s=0, seconds=3), Pass("b", gps_bias_m=(6, 0), speed_m_s=0, seconds=3)
+    merged = merge_all(store, [*first.looks([*shared, (3, 0)]), *second.looks([*shared, (-3, 0)])])
     assert sorted(properties(merged, "drones")) == [["a"], *[["a", "b"]] * 4, ["b"]]
 
 
@@ -93,8 +93,8 @@ def test_a_walker_stays_one_incident_and_the_marker_follows(store):
 
 def test_a_walker_whom_another_drone_finds_a_minute_later_is_merged_back(store):
     first, second = Pass("a", speed_m_s=0, seconds=8), Pass("b", speed_m_s=0, seconds=8, started_at=1e9 + 60)
-    further = offset_to_position(SPLIT, 75, 0)
-    looks = [*first.looks([(-5, 0)], SPLIT, [(1.25, 0)]), *second.looks([(-5, 2)], further, [(1.25, 0)])]
+    further = offset_to_position(SPLIT, 75, 22)
+    looks = [*first.looks([(-5, 0)], SPLIT, [(1.25, 0)]), *second.looks([(-5, 0)], further, [(1.25, 0)])]
     (walker,) = merge_all(store, looks)["features"]
     assert (walker["id"], walker["properties"]["sightings"]) == (1, 16)
     assert b'{"id": 2, "into": 1}' in [event[b"data"] for _, event in store.redis.xrange(keys.EVENTS)]

@@ -1,4 +1,4 @@
-"""Damaged input gives sound poses or an InputError. SKYSWEEP_FUZZ_ROUNDS makes a longer run."""
+"""Damaged input gives sound poses or an InputError. FUZZ_ROUNDS makes a longer run."""
 
 import math
 import os
@@ -18,7 +18,7 @@ from tests.telemetry.test_media import DEWARP, DJI
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
-ROUNDS = int(os.environ.get("SKYSWEEP_FUZZ_ROUNDS", 150))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
 TOKENS = [
     b"",
     b"0",

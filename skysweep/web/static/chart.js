@@ -11,6 +11,7 @@ const LAYERS = [
   ["footprints", "fill", { "fill-color": DRONE, "fill-opacity": 0.08, "fill-outline-color": DRONE }],
   ["trails", "line", { "line-color": DRONE, "line-width": 2, "line-dasharray": [2, 1.5] }],
   ["errors", "fill", { "fill-color": ALERT, "fill-opacity": 0.12, "fill-outline-color": ALERT }],
+  ["walks", "line", { "line-color": ALERT, "line-width": 2 }],
   ["weak", "circle", { "circle-radius": 4, "circle-opacity": 0, "circle-stroke-width": 2, "circle-stroke-color": GREY }],
 ];
 
@@ -65,6 +66,8 @@ export class Chart {
     this.#aircraft.update(drones, (each) => `${each.at} ${each.yaw_deg} ${each.state}`);
     this.#set("errors", pinned.map((each) => feature("Polygon", [circle(each.at, each.error_m)])));
     this.#set("weak", incidents.filter((each) => !each.alert).map(({ at, id }) => feature("Point", at, { id })));
+    const walkers = pinned.filter((each) => each.trail.length);
+    this.#set("walks", walkers.map((each) => feature("LineString", path([...each.trail, each.at]))));
     this.#set("trails", drones.map((each) => feature("LineString", path([...each.trail, each.at]))));
     const looking = drones.filter((each) => each.state === "live" && each.footprint.length);
     this.#set("footprints", looking.map(({ footprint }) => feature("Polygon", [path([...footprint, footprint[0]])])));

@@ -5,6 +5,7 @@ const RETRY_MS = 1500;
 export class Feed {
   incidents = new Map();
   drones = new Map();
+  mergedInto = new Map();
   connected = false;
   #source;
 
@@ -27,6 +28,10 @@ export class Feed {
         this.onChange();
       });
     on("incident", (feature) => this.#keepIncident(feature));
+    on("merged", ({ id, into }) => {
+      this.incidents.delete(id);
+      this.mergedInto.set(id, into);
+    });
     on("drone", (drone) => this.#keepDrone(drone));
     on("reset", () => this.#reload().catch(() => this.#reconnect(source)));
     source.onerror = () => this.#reconnect(source);
@@ -53,6 +58,7 @@ export class Feed {
   }
 
   async #reload() {
+    this.mergedInto.clear();
     const stale = new Set([...this.incidents.values(), ...this.drones.values()]);
     const [incidents, drones] = await Promise.all([this.#get("incidents"), this.#get("drones")]);
     for (const held of [this.incidents, this.drones]) {
@@ -65,6 +71,7 @@ export class Feed {
   }
 
   #keepIncident({ properties, geometry }) {
+    if (this.mergedInto.has(properties.id)) return;
     if (this.incidents.get(properties.id)?.revision > properties.revision) return;
     this.incidents.set(properties.id, { ...properties, at: geometry?.coordinates });
   }

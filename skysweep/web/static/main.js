@@ -41,6 +41,7 @@ function refresh() {
 }
 
 function draw() {
+  while (feed.mergedInto.has(selected)) selected = feed.mergedInto.get(selected);
   const incidents = [...feed.incidents.values()]
     .map((incident) => ({ ...incident, selected: incident.id === selected }))
     .sort((a, b) => b.confidence - a.confidence || a.id - b.id);

@@ -1,5 +1,8 @@
 import { element } from "./dom.js";
 
+const ROUGH_M = 30;
+const STATES = { live: "Live", ended: "Recording ended", paused: "Paused", waiting: "Waiting for video" };
+
 const percent = (share) => `${Math.min(Math.round(share * 100), 99)}%`;
 const clock = (iso) => new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
 const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
@@ -18,6 +21,7 @@ export function incidentRow(incident, onSelect) {
     {},
     element("strong", {}, `#${incident.id} · ${percent(incident.confidence)}`),
     incident.at ? element("span", {}, coordinates(incident.at)) : warning("No position"),
+    incident.error_m > ROUGH_M && warning(`Only within ${Math.round(incident.error_m)} m`),
     quiet(`${count(incident.sightings, "sighting")} · ${incident.drones.join(", ")}`),
   );
   const properties = { className: "incident", ariaCurrent: incident.selected, onclick: () => onSelect(incident.id) };
@@ -28,6 +32,8 @@ export function incidentCard(incident, onClose) {
   const facts = {
     Position: incident.at ? coordinates(incident.at) : "Unknown: no usable telemetry for this frame",
     Within: incident.at && `${incident.error_m} m, 9 times in 10`,
+    Doubts: incident.caveats.join("; "),
+    Moving: incident.speed_m_s && `${incident.speed_m_s} m/s, heading ${incident.heading_deg}°`,
     Confidence: percent(incident.confidence),
     "Seen by": incident.drones.join(", "),
     First: clock(incident.first_seen),
@@ -57,9 +63,9 @@ export function droneTile(drone) {
     element("strong", {}, drone.id),
     drone.state === "silent"
       ? warning(`Silent for ${duration(drone.silentS)}`)
-      : element("span", {}, drone.state === "live" ? "Live" : "Recording ended"),
+      : element("span", {}, STATES[drone.state]),
     analysed && quiet(`${conditions.join(" and ") || "clear"}${height} · ${count(drone.frames_analysed, "frame")}`),
-    analysed && !drone.located && warning("Sightings have no position"),
+    analysed && !drone.located && warning(drone.caveats[0] ?? "Sightings have no position"),
     drone.gap_s > 0 && warning(`${duration(drone.gap_s)} not analysed`),
     drone.errors > 0 && warning(`${count(drone.errors, "error")}: ${drone.last_error}`),
   );
