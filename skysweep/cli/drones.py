@@ -42,14 +42,12 @@ def add(drone: str, **options: Any) -> None:
     click.echo(f"Added drone {drone}")
     _show_addresses(added["addresses"])
     deadline, source = time.monotonic() + _START_TIMEOUT_S, added["source"]
-    while source and not source["started"] and not source["error"] and time.monotonic() < deadline:
-        time.sleep(0.25)
-        source = next(
-            (each["source"] for each in _call("GET", "drones", **options) if each["id"] == drone), None
-        )
-    if source and (source["error"] or not source["started"]):
+    while not source["started"] and not source["error"] and time.monotonic() < deadline:
+        source = _look_again(drone, options)["source"]
+    if source["error"] or not source["started"]:
         cause = source["error"] or "see logs/sources.log in the data folder"
         raise ServiceError(f"drone {drone} is registered, but cannot be received yet: {cause}")
+    click.echo("\n".join(_describe(_look_again(drone, options))))  # By now a port in use has shown.
 
 
 @command.command("list")
@@ -102,6 +100,14 @@ def remove(drone: str, **options: Any) -> None:
     """Stop a drone's links and revoke its key. What it found and searched stays."""
     _call("DELETE", _route(drone), **options)
     click.echo(f"Removed drone {drone}")
+
+
+def _look_again(drone: str, options: dict[str, Any]) -> Any:
+    time.sleep(0.5)
+    for each in _call("GET", "drones", **options):
+        if each["id"] == drone and each["source"]:
+            return each
+    raise ServiceError(f"drone {drone} has been removed meanwhile")
 
 
 def _route(drone: str) -> str:

@@ -17,6 +17,14 @@ from skysweep.video.reader import Codec
 
 TIMEOUT_S = 5.0
 """A source that sends nothing for this long has dropped."""
+SILENCE = f"nothing came for {TIMEOUT_S:g} s"
+JUMP_S = 2.0
+"""More than B-frames are ever out of order by."""
+
+_PATIENCE_S = 2 * TIMEOUT_S
+"""For a source that sends something, but no frame."""
+_MAX_USELESS_KEYFRAMES = 3
+_NOT_MPEG_TS = "data comes, but it holds no video in MPEG-TS"
 
 # With the format forced and these protocols alone, nothing that a source sends can name a file or a playlist.
 _INPUTS = {
@@ -45,8 +53,10 @@ class Connection:
 
     def __init__(self, address: Address, feed: UdpFeed | None) -> None:
         """`feed` brings the bytes of a UDP address."""
-        self.ended_by = "the stream ended"
+        self.ended_by = SILENCE if feed else "the stream ended"
         self._shares_clock = address.scheme != "rtsp"  # RTP times each stream from a start of its own.
+        self._feed = feed
+        self._expect_frames()
         form, options = _INPUTS[address.scheme]
         try:
             self._container = av.open(
@@ -57,8 +67,11 @@ class Connection:
                 timeout=None if feed else TIMEOUT_S,
                 metadata_errors="replace",
             )
-        except av.FFmpegError as error:
-            raise ServiceError(_cause(error)) from None  # FFmpeg's error quotes the whole URL.
+        except av.FFmpegError as error:  # Never chained, since it quotes the whole URL.
+            if feed:
+                raise InputError(_NOT_MPEG_TS) from None
+            refused = isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError)
+            raise (InputError if refused else ServiceError)(_cause(error)) from None
         videos = [each for each in self._container.streams.video if each.codec_context is not None]
         usable = [each for each in videos if each.codec_context.name in CODECS]
         if not usable:
@@ -66,42 +79,57 @@ class Connection:
             self.close()
             raise InputError(f"the stream holds {found}: send H.264 or H.265")
         self._video = usable[0]
+        self._sets = ParameterSets(self._video.codec_context.name, self._video.codec_context.extradata or b"")
+        self._time_s = self._place_s = 0.0
+        self._useless_keyframes = 0
 
     def close(self) -> None:
         self._container.close()
 
     def read(self, stop: threading.Event) -> Iterator[Arrival | Pose]:
         """Frames and KLV poses, by the stream's own clock, until the link drops or `stop` is set."""
-        context = self._video.codec_context
-        sets = ParameterSets(context.name, context.extradata or b"")
         decoders = {each.index: KlvDecoder() for each in self._container.streams.data}
-        time_s, place_s, frame_at = 0.0, 0.0, time.monotonic()
+        self._expect_frames()
         try:
-            packets: Iterator[Any] = self._container.demux()
-            for packet in packets:
-                stated_s = None if packet.pts is None else float(packet.pts * packet.time_base)
+            for packet in self._container.demux():
                 if packet.size and packet.stream.index == self._video.index:
-                    time_s, frame_at = time_s if stated_s is None else stated_s, time.monotonic()
-                    place_s = time_s if packet.dts is None else float(packet.dts * packet.time_base)
-                    if packet.has_sidedata("new_extradata"):
-                        sets.replace(bytes(packet.get_sidedata("new_extradata")))
-                    data = bytes(packet)
-                    yield Arrival(
-                        time_s, time.time(), data, sets.codec_at(data) if packet.is_keyframe else None
-                    )
+                    yield self._arrival(packet)
                 elif packet.size and (decoder := decoders.get(packet.stream.index)):
                     # Asynchronous KLV has no time but its place among the frames.
-                    pose_s = stated_s if stated_s is not None and self._shares_clock else place_s
-                    yield from decoder.feed(bytes(packet), pose_s)
-                if stop.is_set():
+                    time_s = _seconds(packet, packet.pts if self._shares_clock else None, self._place_s)
+                    yield from decoder.feed(bytes(packet), time_s)
+                # An encoder that restarts may change its streams, which only a new connection sees.
+                if time.monotonic() > self._deadline or self._useless_keyframes >= _MAX_USELESS_KEYFRAMES:
+                    self.ended_by = "no video that can be decoded is coming"
                     return
-                # An encoder that restarts may number its streams anew, which only a new connection sees.
-                if time.monotonic() - frame_at > TIMEOUT_S:
-                    self.ended_by = f"no video came for {TIMEOUT_S:g} s"
+                if stop.is_set():
                     return
         except av.FFmpegError as error:
             self.ended_by = _cause(error)
 
+    def _arrival(self, packet: "av.Packet[Any]") -> Arrival:
+        arrived_at, data, time_s = time.time(), bytes(packet), _seconds(packet, packet.pts, self._time_s)
+        self._expect_frames()
+        if abs(time_s - self._time_s) > JUMP_S:
+            self._sets.doubt()
+        self._time_s, self._place_s = time_s, _seconds(packet, packet.dts, time_s)
+        if packet.has_sidedata("new_extradata"):
+            self._sets.replace(bytes(packet.get_sidedata("new_extradata")))
+        codec = None
+        if packet.is_keyframe:
+            codec = self._sets.codec_at(data)
+            self._useless_keyframes = 0 if codec else self._useless_keyframes + 1
+        return Arrival(time_s, arrived_at, data, codec)
+
+    def _expect_frames(self) -> None:
+        self._deadline = time.monotonic() + _PATIENCE_S
+        if self._feed is not None:
+            self._feed.end_after(_PATIENCE_S)
+
+
+def _seconds(packet: "av.Packet[Any]", ticks: int | None, otherwise_s: float) -> float:
+    return otherwise_s if ticks is None or packet.time_base is None else float(ticks * packet.time_base)
+
 
 def _cause(error: av.FFmpegError) -> str:
-    return f"nothing came for {TIMEOUT_S:g} s" if isinstance(error, av.ExitError) else str(error.strerror)
+    return SILENCE if isinstance(error, av.ExitError) else str(error.strerror)

@@ -4,9 +4,11 @@ import logging
 import threading
 from collections.abc import Callable
 
-from skysweep.errors import SkysweepError
+from skysweep.errors import InputError, SkysweepError
 
 _RETRY_S = 0.5
+_REST_S = 5.0
+"""After a source that answered and was of no use: a camera may lock out a run of wrong passwords."""
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +57,9 @@ class Link:
         while not self.stopping.is_set():
             try:
                 self._receive(self)
+            except InputError as error:
+                self.fail(str(error))
+                self.stopping.wait(_REST_S)
             except SkysweepError as error:
                 self.fail(str(error))
             except OSError as error:

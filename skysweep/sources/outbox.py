@@ -30,7 +30,7 @@ class Outbox:
         """Why the log is out of reach, while it is."""
         self.dropped = 0
         """Messages lost to the spool's limit."""
-        self._spool = Spool(settings.data_dir / "spool", drone, round(settings.sources.spool_mb * 2**20))
+        self._spool = Spool(settings.data_dir, drone, round(settings.sources.spool_mb * 2**20))
         self._changed, self._closed = threading.Condition(), False
         self._sender = threading.Thread(target=self._keep_sending, daemon=True)
         self._sender.start()

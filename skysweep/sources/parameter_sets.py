@@ -28,6 +28,10 @@ class ParameterSets:
         self._by_type: dict[int, bytes] = {}
         self._collect(extradata)
 
+    def doubt(self) -> None:
+        """Decode the next keyframe to be sure, as after an encoder's restart."""
+        self._codec = None
+
     def codec_at(self, keyframe: bytes) -> Codec | None:
         """What decodes from this keyframe on, or None if nothing known so far does."""
         self._collect(keyframe)

@@ -8,7 +8,7 @@ from ipaddress import IPv4Address
 from skysweep.errors import ServiceError
 from skysweep.geo.optics import Optics
 from skysweep.sources.addresses import Address
-from skysweep.sources.connection import TIMEOUT_S, Connection
+from skysweep.sources.connection import SILENCE, TIMEOUT_S, Connection
 from skysweep.sources.link import Link
 from skysweep.sources.outbox import Outbox
 from skysweep.sources.recorder import record
@@ -18,6 +18,7 @@ from skysweep.telemetry.pose import Pose
 from skysweep.transport.messages import PoseReport
 
 _REPORT_EVERY_S = 0.2
+_BEHIND_RELAY = {"push": "no video is being pushed", "srt": "no answer, or a wrong stream id or passphrase"}
 
 
 def video_link(outbox: Outbox, address: Address, source: str, optics: Optics, interface: IPv4Address) -> Link:
@@ -35,8 +36,11 @@ def video_link(outbox: Outbox, address: Address, source: str, optics: Optics, in
                 while not feed.wait():
                     if link.stopping.is_set():
                         return
-                    link.fail(f"nothing came for {TIMEOUT_S:g} s")
-            connection = exits.enter_context(closing(Connection(address, feed)))
+                    link.fail(SILENCE)
+            try:
+                connection = exits.enter_context(closing(Connection(address, feed)))
+            except ServiceError as error:  # The relay's own refusals say nothing of the source.
+                raise ServiceError(_BEHIND_RELAY.get(source.partition(":")[0], str(error))) from None
             link.report("connected, and waiting for a keyframe")
             for chunk in record(connection.read(link.stopping), outbox.drone, source, optics):
                 outbox.put(chunk)
@@ -87,6 +91,6 @@ def _read_mavlink(channel: socket.socket, link: Link, outbox: Outbox) -> None:
         if closed:
             raise ServiceError("the connection was closed")
         if now - heard_at > TIMEOUT_S and channel.type == socket.SOCK_STREAM:
-            raise ServiceError(f"nothing came for {TIMEOUT_S:g} s")
+            raise ServiceError(SILENCE)
         if now - reported_at > TIMEOUT_S:
             link.report("nothing is coming" if now - heard_at > TIMEOUT_S else "data comes, but no position")

@@ -8,14 +8,11 @@ from itertools import count, groupby
 from typing import NamedTuple
 
 from skysweep.geo.optics import Optics
-from skysweep.sources.connection import Arrival
+from skysweep.sources.connection import JUMP_S, Arrival
 from skysweep.telemetry.pose import MAX_GAP_S, Pose, PoseTrack
 from skysweep.transport.chunking import runs
 from skysweep.transport.messages import Chunk, Recording
 from skysweep.video.reader import Codec, Packet
-
-_JUMP_S = 2.0
-"""More than B-frames are ever out of order by."""
 
 _SETTLE_S = 0.5
 """Frames held while a connection opens come in a rush, so the clock is set from those after them."""
@@ -136,4 +133,4 @@ def _takes(events: Iterable[Arrival | Pose]) -> Iterator[tuple[_Take, Arrival]]:
 def _jumps(before: Arrival, after: Arrival) -> bool:
     """Whether the timestamps went back, or leapt ahead of the time that passed."""
     step_s, waited_s = after.stream_time_s - before.stream_time_s, after.arrived_at - before.arrived_at
-    return step_s < -_JUMP_S or step_s - waited_s > _JUMP_S
+    return step_s < -JUMP_S or step_s - waited_s > JUMP_S

@@ -1,6 +1,7 @@
 """One drone's unsent messages, a file each, in the order that they must reach the log."""
 
 import hashlib
+import shutil
 from collections import deque
 from itertools import count
 from pathlib import Path
@@ -13,6 +14,9 @@ from skysweep.services.process import write_private
 FORMAT_VERSION = 1
 
 _BLOCK_BYTES = 4096
+_RESERVE_BYTES = 512 * 2**20
+"""Left free for Redis, which may share the disk: the incidents matter more than further video."""
+_ALWAYS_ALLOWED_BYTES = 64 * 2**20
 
 
 def drone_digest(drone: str) -> str:
@@ -23,9 +27,10 @@ def drone_digest(drone: str) -> str:
 class Spool:
     """Takes over what an earlier process left. For one thread at a time."""
 
-    def __init__(self, parent: Path, drone: str, limit_bytes: int) -> None:
+    def __init__(self, data_dir: Path, drone: str, limit_bytes: int) -> None:
         self.limit_bytes = limit_bytes
-        self.folder, self._lock = _claim(parent, drone)
+        data_dir.mkdir(0o700, parents=True, exist_ok=True)
+        self.folder, self._lock = _claim(data_dir / "spool", drone)
         marker = self.folder / "format"
         if not marker.exists():
             write_private(marker, f"{FORMAT_VERSION}\n")
@@ -46,7 +51,9 @@ class Spool:
     def push(self, message: bytes) -> int:
         """Add a message, and return how many of the oldest had to make room for it."""
         dropped, size = 0, _on_disk(len(message))
-        while self._waiting and self.size_bytes + size > self.limit_bytes:
+        room_bytes = self.size_bytes + shutil.disk_usage(self.folder).free - _RESERVE_BYTES
+        limit_bytes = min(self.limit_bytes, max(room_bytes, _ALWAYS_ALLOWED_BYTES))
+        while self._waiting and self.size_bytes + size > limit_bytes:
             self.discard(self._waiting[0][0])
             dropped += 1
         partial = self.folder / "partial"
@@ -74,7 +81,7 @@ def _on_disk(size_bytes: int) -> int:
 
 def _claim(parent: Path, drone: str) -> tuple[Path, BaseFileLock]:
     """The drone's first free folder: two lenses of one aircraft may be sent at once."""
-    parent.mkdir(0o700, parents=True, exist_ok=True)
+    parent.mkdir(0o700, exist_ok=True)
     slot = 0
     while True:
         folder = parent / f"{drone_digest(drone)}-{slot}"

@@ -20,7 +20,8 @@ from skysweep.sources.dji_bridge import DjiBridge
 from skysweep.sources.link import Link
 from skysweep.sources.outbox import Outbox
 from skysweep.sources.receivers import mavlink_link, video_link
-from skysweep.sources.registry import DJI, PUSH, Registry, Source, SourceStatus
+from skysweep.sources.registry import DJI, Registry, Source, SourceStatus
+from skysweep.sources.spool import drone_digest
 from skysweep.telemetry.pose import Pose
 from skysweep.transport.messages import PoseReport
 
@@ -105,8 +106,6 @@ class Supervisor:
         except (SkysweepError, OSError) as error:
             return SourceStatus(error=str(error))
         problems = {name: link.problem for name, link in drone.links.items()}
-        if source.video == PUSH and problems.get("video"):
-            problems["video"] = "no video is being pushed"
         if source.telemetry == DJI:
             problems["telemetry"] = self._bridge.problem(source) if self._bridge else self._dji_upkeep.error
         errors = [
@@ -180,4 +179,5 @@ def _relay_path(source: Source) -> tuple[str, str] | None:
     """The drone's path in MediaMTX and its source, if it needs one: PyAV's FFmpeg has no SRT."""
     if (address := source.video_address) is None:
         return push_path(source), PUBLISHER
-    return (f"pull/{source.key}", address.url) if address.scheme == "srt" else None
+    # MediaMTX logs the name of a path that it fails to pull, so this one must not hold the key.
+    return (f"pull/{drone_digest(source.id)}", address.url) if address.scheme == "srt" else None

@@ -1,5 +1,6 @@
 """UDP inputs. FFmpeg's own can be neither stopped while it waits nor left waiting without a time limit."""
 
+import math
 import socket
 import threading
 import time
@@ -43,6 +44,7 @@ class UdpFeed:
         self._channel, self._stop, self._timeout_s = channel, stop, timeout_s
         self._waiting: deque[bytes] = deque(maxlen=_MAX_WAITING_DATAGRAMS)
         self._rest = b""
+        self._deadline = math.inf
         self._arrived, self._closed = threading.Event(), False
         channel.settimeout(_POLL_S)
         self._thread = threading.Thread(target=self._receive, daemon=True)
@@ -56,9 +58,13 @@ class UdpFeed:
             self._arrived.clear()
         return bool(self._waiting) and not self._stop.is_set()
 
+    def end_after(self, seconds: float) -> None:
+        """Unless called again by then. FFmpeg would read for ever from a sender that gives it no frame."""
+        self._deadline = time.monotonic() + seconds
+
     def read(self, size: int) -> bytes:
         if not self._rest and not self._closed:
-            if self.wait():
+            if self.wait() and time.monotonic() < self._deadline:
                 self._rest = self._waiting.popleft()
             else:
                 self._closed = True  # FFmpeg asks again after an end, and must not wait each time.

@@ -1,18 +1,26 @@
 """Runs sources against a bare Redis, and reads what reaches the packet log."""
 
+import secrets
+import socket
 from collections import defaultdict
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
+from skysweep.errors import ServiceError
 from skysweep.pipeline.backends import open_log
 from skysweep.services.process import claim_port
 from skysweep.sources.supervisor import Supervisor
 from skysweep.transport.log import PARTITIONS
 from skysweep.transport.messages import Chunk, PoseReport, decode
-from tests.sources.aircraft import repeating, udp_port
+from tests.sources.aircraft import repeating
 
 
 def free_ports():
-    return {"srt_port": udp_port(), **{f"{name}_port": claim_port() for name in ("rtmp", "mqtt", "pilot")}}
+    """Below those that the system hands out, which might take one while its server is stopped."""
+    names, ports = ["srt_port", "rtmp_port", "mqtt_port", "pilot_port"], set()
+    while len(ports) < len(names):
+        with suppress(ServiceError):
+            ports.add(claim_port(claim_port(20_000 + secrets.randbelow(10_000)), kind=socket.SOCK_DGRAM))
+    return dict(zip(names, ports, strict=True))
 
 
 @contextmanager
