@@ -78,10 +78,8 @@ def weather(val: Path, model: Path | None, enhancement: Enhancement | None) -> N
             started = time.process_time()
             ensemble.analyse(frame)
             times_ms.append(1000 * (time.process_time() - started))
-        costs_ms[condition] = median(times_ms)
-        click.echo(
-            f"{condition}: {ap50[condition]:.3f} ({ap50[condition] / ap50[CLEAR]:.0%}), {costs_ms[condition]:.0f} ms"
-        )
+        costs_ms[condition], share = median(times_ms), ap50[condition] / ap50[CLEAR]
+        click.echo(f"{condition}: {ap50[condition]:.3f} ({share:.0%}), {costs_ms[condition]:.0f} ms")
     kept = mean(ap50[condition] for condition in CONDITIONS) / ap50[CLEAR]
     click.echo(
         f"kept {kept:.0%}; {mean(costs_ms[condition] for condition in CONDITIONS):.0f} ms in bad weather"

@@ -17,3 +17,4 @@ paste_share: 0.7
 weather_share: 0.45
 batch: 256
 learning_rate: 0.003
+compile: true

@@ -30,6 +30,7 @@ _ALL = ("clear", *CONDITIONS)
 )
 @click.option("--strength", type=click.FloatRange(0, 1), help="Of the weather.  [default: heavy, 0.8 to 1]")
 @click.option("--enhancement", type=click.Choice(get_args(Enhancement)), help="[default: the detector's own]")
+@click.option("--rename", type=(str, str), multiple=True, metavar="OLD NEW", help="Of a class: human person.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Of the weather.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each condition.")
 def command(
@@ -38,6 +39,7 @@ def command(
     conditions: tuple[str, ...],
     strength: float | None,
     enhancement: Enhancement | None,
+    rename: tuple[tuple[str, str], ...],
     seed: int,
     as_json: bool,
 ) -> None:
@@ -53,11 +55,14 @@ def command(
     from skysweep.vision.scales import search_scales
 
     pictures = read_labels(data)
+    for picture in pictures:
+        picture.names = [dict(rename).get(name, name) for name in picture.names]
     ensemble, classes = LocalEnsemble(model, enhancement=enhancement), DetectorSpec.load(model).classes
     labelled = class_names(pictures)
     if not {*labelled} & {*classes}:
         raise InputError(
-            f"{data}: the labels name {', '.join(labelled) or 'nothing'}, but the detector knows {', '.join(classes)}"
+            f"{data}: the labels name {', '.join(labelled) or 'nothing'}, "
+            f"but the detector knows {', '.join(classes)}; --rename can match them up"
         )
     if unknown := [name for name in labelled if name not in classes]:
         click.echo(

@@ -32,6 +32,4 @@ def command(runs: tuple[Path, ...], out: Path, data: Path | None, recipe: Path |
         calibrate(out, pictures)
         click.echo(f"Calibrated the scores on {len(pictures)} pictures.")
     elif {"detector", "verifier"} & {*exported}:
-        click.echo(
-            "Scores are not probabilities, and no verifier runs, until you export with --calibrate DATA."
-        )
+        click.echo("Scores are not probabilities until you export with --calibrate DATA.")

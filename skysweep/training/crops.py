@@ -57,7 +57,7 @@ class Crops:
             self._paste = Paster(cutouts, corpus.classes.index("person"), self._background)
 
     def __call__(self, rng: np.random.Generator) -> dict[str, NDArray[np.generic]]:
-        """The crop as `image`, padded `boxes` and `classes`, and if needed its twin before weather as `clear`."""
+        """The crop as `image`, padded `boxes` and `classes`, and if needed its `clear` twin."""
         side = self._recipe.crop_px
         thermal = self._pick(rng)[0].thermal
         mosaic = blank_view(np.zeros((side, side, 3), np.uint8))
@@ -115,7 +115,7 @@ class Crops:
 
 
 def _visible(boxes: Floats, clear: Image, degraded: Image) -> NDArray[np.bool_]:
-    """Whether each box still shows what it did. Asking for people whom the weather has erased teaches guessing."""
+    """Whether each box still shows what it did. Asking for people whom weather erased teaches guessing."""
     before, after = (_resized(image, len(image) // 2).astype(np.float32) for image in (clear, degraded))
     visible = []
     for x0, y0, x1, y1 in (boxes / 2 + [-1, -1, 2, 2]).clip(0).astype(int):

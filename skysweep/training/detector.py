@@ -37,9 +37,9 @@ class Run:
         """A processor learns more from many small steps than from a few large ones."""
         return recipe.batch if self.device.type == "cuda" else min(recipe.batch, _CPU_BATCH)
 
-    def schedule(self, recipe: Recipe, rate_share: float = 1.0) -> Schedule:
-        """A share of the recipe's learning rate, lowered with the batch."""
-        rate = rate_share * recipe.learning_rate * (self.batch(recipe) / recipe.batch) ** 0.5
+    def schedule(self, recipe: Recipe) -> Schedule:
+        """The recipe's learning rate, lowered with the batch."""
+        rate = recipe.learning_rate * (self.batch(recipe) / recipe.batch) ** 0.5
         return Schedule(self.minutes, rate, recipe.weight_decay)
 
 
@@ -79,7 +79,7 @@ def train_detector(data_dir: Path, corpus: Corpus, recipe: Recipe, run: Run, sta
 
     def graded(images: Tensor, boxes: Tensor, kinds: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
         with torch.autocast(run.device.type, torch.bfloat16, enabled=halved):
-            features = network.features(_edge_filtered(images) if recipe.edge_filter else images)
+            features = network.features(edge_filtered(images) if recipe.edge_filter else images)
             logits, edges = network.head(features)
         return features, *detection_losses(logits, edges, boxes, kinds)
 
@@ -124,7 +124,7 @@ def _relative_gap(student: Tensor, teacher: Tensor) -> Tensor:
     return functional.mse_loss(student.float(), teacher.float()) / teacher.float().var()
 
 
-def _edge_filtered(images: Tensor) -> Tensor:
+def edge_filtered(images: Tensor) -> Tensor:
     """The published edge filter, on the device: (11 × centre − the sum of the 3 × 3 pixels) ÷ 2."""
     pixels = images.permute(0, 3, 1, 2).float()
     mean = functional.avg_pool2d(pixels, 3, 1, 1, count_include_pad=False)

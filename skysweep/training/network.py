@@ -1,4 +1,4 @@
-"""The detector's network: contrast normalisation, a pretrained backbone to stride 16, and a centre-point head."""
+"""The detector's network: contrast normalisation, a backbone to stride 16, and a centre-point head."""
 
 import math
 
@@ -16,7 +16,7 @@ NOISE_FLOOR_LEVELS = 2.0
 
 
 def normalise_contrast(images: Tensor) -> Tensor:
-    """Take away the local mean colour and divide by the local contrast; bytes in, floats of the same shape out.
+    """Take away the local mean colour and divide by the local contrast.
 
     Fog and darkness are, to first order, a gain and an offset that vary slowly over the frame. This undoes
     both, so the same weights serve every weather.
@@ -101,7 +101,7 @@ class DetectorNetwork(nn.Module):
         nn.init.normal_(self.edges.weight, std=0.01)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """For each cell of 4 px: a logit for each class, and the pixels to a box's left, top, right and bottom."""
+        """For each 4 px cell: a logit a class, and the pixels to a box's left, top, right and bottom."""
         return self.head(self.features(images))
 
     def features(self, images: Tensor) -> list[Tensor]:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import nn
 
 from skysweep.errors import InputError
@@ -39,7 +39,7 @@ def _export_detector(checkpoint: dict[str, Any], model_dir: Path) -> None:
     weights = {
         name: value.half() if value.ndim > 1 else value for name, value in network.state_dict().items()
     }
-    save_file(weights, model_dir / WEIGHTS)
+    (model_dir / WEIGHTS).write_bytes(save(weights))
     DetectorSpec(tuple(notes["classes"]), notes["metres_per_pixel"], edge_filter=notes["edge_filter"]).save(
         model_dir
     )

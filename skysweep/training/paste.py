@@ -164,7 +164,7 @@ def _paste(
 
 
 def _half_hide(image: Image, ground: Image, box: Floats, rng: np.random.Generator) -> None:
-    """Put the ground back over patches of the box, as leaves would, or faintly over all of it, as mist would."""
+    """Put the ground back over patches of the box, like leaves, or faintly over all of it, like mist."""
     x0, y0, x1, y1 = box.clip(0).astype(int)
     window, before = image[y0:y1, x0:x1], ground[y0:y1, x0:x1]
     if window.size and rng.random() < 0.45:

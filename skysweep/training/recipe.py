@@ -1,5 +1,6 @@
 """A training recipe: which pictures to learn from, and how. Paths are relative to the data folder."""
 
+import contextlib
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +44,8 @@ class Recipe:
     batch: int = 96
     learning_rate: float = 2e-3
     weight_decay: float = 0.05
+    verifier_batch: int = 64
+    verifier_learning_rate: float = 3e-4
     compile: bool = False
     seed: int = 0
 
@@ -50,10 +53,17 @@ class Recipe:
 def read_recipe(path: Path) -> Recipe:
     """The recipe in a YAML file. A source's `extra_labels` is relative to that file."""
     recipe = _build(Recipe, read_yaml(path), str(path))
-    if not recipe.sources or recipe.batch < 1 or recipe.crop_px < 64 or recipe.crop_px % 32:
+    if (
+        not recipe.sources
+        or min(recipe.batch, recipe.verifier_batch) < 1
+        or recipe.crop_px < 64
+        or recipe.crop_px % 32
+    ):
         raise InputError(
             f"{path}: needs a source, a batch of 1 or more, and crop_px of 64, 96, 128 and so on"
         )
+    if not all(source.share > 0 for source in recipe.sources):
+        raise InputError(f"{path}: each source needs a share above 0")
     sources = tuple(
         dataclasses.replace(source, extra_labels=str(path.parent / source.extra_labels))
         if source.extra_labels
@@ -85,6 +95,10 @@ def _checked(kind: Any, value: Any, where: str) -> Any:
         if value not in get_args(kind):
             raise InputError(f"{where}: expected one of {', '.join(get_args(kind))}, not {value!r}")
         return value
+    if kind is float and isinstance(value, str):
+        # YAML reads 1e-4 as text.
+        with contextlib.suppress(ValueError):
+            value = float(value)
     if type(value) not in ((int, float) if kind is float else (kind,)):
         raise InputError(f"{where}: expected {kind.__name__}, not {value!r}")
     if kind in (int, float) and not value >= 0:

@@ -25,7 +25,7 @@ _MOST_BOXES = 1000
 
 @dataclass(frozen=True)
 class Score:
-    """Average precision at an overlap of 0.5, and over overlaps of 0.5 to 0.95; both are means over classes."""
+    """Average precision at an overlap of 0.5, and over 0.5 to 0.95; both are means over classes."""
 
     ap50: float
     ap: float

@@ -1,5 +1,6 @@
 """The second-stage network, and its training on the detector's own candidates."""
 
+import dataclasses
 from pathlib import Path
 
 import timm
@@ -18,8 +19,6 @@ from skysweep.vision.verifier import CONTEXT, CROP_PX
 
 BACKBONE = "convnext_atto.d2_in1k"
 _PEAKS_A_CROP = 16
-_RATE_SHARE = 0.15
-"""Of the recipe's learning rate. What the backbone knows of posts, bicycles and animals is worth keeping."""
 
 
 class VerifierNetwork(nn.Module):
@@ -47,6 +46,9 @@ class VerifierNetwork(nn.Module):
 def train_verifier(data_dir: Path, corpus: Corpus, recipe: Recipe, run: Run, detector_weights: Path) -> None:
     """Train on what the detector in `detector_weights` proposes in the recipe's crops."""
     torch.manual_seed(recipe.seed)
+    recipe = dataclasses.replace(
+        recipe, batch=recipe.verifier_batch, learning_rate=recipe.verifier_learning_rate
+    )
     detector = load_detector(detector_weights, len(corpus.classes)).eval().requires_grad_(False)
     network = VerifierNetwork(pretrained=not run.resume)
     for module in (detector, network):
@@ -65,8 +67,7 @@ def train_verifier(data_dir: Path, corpus: Corpus, recipe: Recipe, run: Run, det
                 "boxes": (misfit * truth).sum() / truth.sum().clamp(min=1),
             }
 
-        schedule = run.schedule(recipe, _RATE_SHARE)
-        fit(network, losses, schedule, run.folder, resume=run.resume, notes={"model": "verifier"})
+        fit(network, losses, run.schedule(recipe), run.folder, resume=run.resume, notes={"model": "verifier"})
 
 
 def _examples(batch: Batch, logits: Tensor, edges: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -95,12 +96,13 @@ def _examples(batch: Batch, logits: Tensor, edges: Tensor) -> tuple[Tensor, Tens
     targets = batch["boxes"].gather(1, owner[..., None].expand(-1, -1, 4)).flatten(0, 1)[chosen]
     boxes, middles = boxes.flatten(0, 1)[chosen], middles.flatten(0, 1)[chosen]
     sides = CONTEXT * (boxes[:, 2:] - boxes[:, :2]).amax(1, keepdim=True).clamp(min=2)
-    close_ups = _close_ups(batch["image"], chosen // _PEAKS_A_CROP, middles, sides)
+    close_ups = cut_close_ups(batch["image"], chosen // _PEAKS_A_CROP, middles, sides)
     truth = ((overlap.flatten()[chosen] - 0.25) / 0.25).clamp(0, 1)
     return close_ups, truth, (targets - middles.repeat(1, 2)) / sides
 
 
-def _close_ups(images: Tensor, which: Tensor, middles: Tensor, sides: Tensor) -> Tensor:
+def cut_close_ups(images: Tensor, which: Tensor, middles: Tensor, sides: Tensor) -> Tensor:
+    """`vision.verifier.close_up` on the device, for squares in the images that `which` points to."""
     steps = (torch.arange(CROP_PX, device=images.device) + 0.5) / CROP_PX - 0.5
     offsets = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), 2)
     grid = (middles[:, None, None] + offsets * sides[:, None, None]) * (2 / images.shape[1]) - 1

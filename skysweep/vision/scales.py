@@ -13,10 +13,11 @@ from skysweep.vision.types import Analysis, Detections, Ensemble, Floats, Image,
 _TILE_PX = 2048
 _TILE_MARGIN_PX = 96
 _SCALE_STEP = 1.6
-_MOST_ENLARGED_PX = 16e6
+# Each enlargement, and the most pixels that it may make. The larger is for thermal sensors.
+_ENLARGEMENTS = ((_SCALE_STEP**2, 2.2e6), (_SCALE_STEP, 16e6))
 _SMALLEST_LEVEL_PX = 96
 # How far the detector is trusted on a box, by that box's longer side as the detector saw it.
-_TRUST_SIZES_PX = (9, 30, 70, 120)
+_TRUST_SIZES_PX = (10, 45, 80, 120)
 _TRUST = (0.02, 1.0, 1.0, 0.02)
 _FULL_SEARCH_EVERY = 8
 _FOLLOWED_SCORE = 0.3
@@ -72,7 +73,7 @@ def _resized(image: Image, width: int, height: int) -> Image:
 def scales_for(image: Image) -> list[float]:
     """The scales that a search tries, largest first. They always include 1."""
     height, width = image.shape[:2]
-    scales = [_SCALE_STEP] if height * width * _SCALE_STEP**2 <= _MOST_ENLARGED_PX else []
+    scales = [scale for scale, most_px in _ENLARGEMENTS if height * width * scale**2 <= most_px]
     scales.append(1.0)
     while max(height, width) * scales[-1] / _SCALE_STEP >= _SMALLEST_LEVEL_PX:
         scales.append(scales[-1] / _SCALE_STEP)
@@ -140,7 +141,7 @@ class StreamScales:
         if self._last is not None and self._frames % _FULL_SEARCH_EVERY:
             found = self._last.detections
             smallest_px = longer_sides(found.boxes[found.scores >= _FOLLOWED_SCORE]).min(initial=np.inf)
-            # The largest scales cost the most, so they are left out unless someone is small enough to need them.
+            # The largest scales cost the most, so they run only for someone small enough to need them.
             largest = min(1.0, 1280 / max(image.shape[:2])) * 1.1
             scales = [s for s in scales if s <= largest or s * smallest_px <= _BEST_SIZE_PX] or scales[-1:]
         self._frames += 1

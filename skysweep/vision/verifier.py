@@ -40,18 +40,19 @@ class Verifier:
         centres = np.tile((checked[:, :2] + checked[:, 2:]) / 2, 2)
         sides = CONTEXT * longer_sides(checked)
         crops = np.stack(
-            [_crop(image, x, y, side) for (x, y, _, _), side in zip(centres, sides, strict=True)]
+            [close_up(image, x, y, side) for (x, y, _, _), side in zip(centres, sides, strict=True)]
         )
         answers = [self._network(crops[start : start + _BATCH]) for start in range(0, len(crops), _BATCH)]
-        seen, close_up = (np.concatenate(parts) for parts in zip(*answers, strict=True))
+        seen, close_boxes = (np.concatenate(parts) for parts in zip(*answers, strict=True))
         logits[:worth] = min(float(np.median(seen[-3:])), _MOST_UNCHECKED_LOGIT)
         logits[: len(seen)] = seen
         improved = boxes.copy()
-        improved[: len(seen)] = (checked + centres + close_up * sides[:, None]) / 2
+        improved[: len(seen)] = (checked + centres + close_boxes * sides[:, None]) / 2
         return logits, improved.clip(0, np.array([width, height, width, height], np.float32))
 
 
-def _crop(image: Image, x: float, y: float, side_px: float) -> Image:
+def close_up(image: Image, x: float, y: float, side_px: float) -> Image:
+    """The square of this side around `x`, `y`, at the size that the network takes."""
     step = side_px / CROP_PX
     to_image = np.array(
         [[step, 0, x - 0.5 - step * (CROP_PX - 1) / 2], [0, step, y - 0.5 - step * (CROP_PX - 1) / 2]]
