@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, HTTPException
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from skysweep.errors import ServiceError
+from skysweep.errors import InputError, ServiceError
 from skysweep.geo.optics import Optics
 from skysweep.incidents.drone import Drone
 from skysweep.incidents.store import Store
@@ -24,6 +24,8 @@ from skysweep.transport.log import LogWriter
 from skysweep.transport.messages import Name, PoseReport, encode
 
 MAX_POSES = 500
+
+_MAX_AHEAD_S = 60
 
 _Poses = Annotated[
     list[JsonPose],
@@ -120,7 +122,12 @@ def drone_routes(store: Store, settings: Settings) -> APIRouter:
         received_at = time.time()
         if (source := registry.sources().get(drone)) is not None and source.paused:
             raise ConflictError(f"drone {drone} is paused")
-        poster.post(PoseReport(drone=drone, poses=[pose.to_pose(received_at) for pose in poses]))
+        timed = [pose.to_pose(received_at) for pose in poses]
+        if (ahead_s := max(pose.time_s for pose in timed) - received_at) > _MAX_AHEAD_S:
+            raise InputError(
+                f"a pose's time is {ahead_s:.0f} s in the future: set the sender's clock, or leave it out"
+            )
+        poster.post(PoseReport(drone=drone, poses=timed))
         return {"accepted": len(poses)}
 
     return routes

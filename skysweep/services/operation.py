@@ -10,6 +10,7 @@ from pydantic import SecretStr
 
 from skysweep.errors import ServiceError
 from skysweep.pipeline.backends import open_ensemble
+from skysweep.pipeline.tools import open_terrain
 from skysweep.services.process import LOOPBACK, claim_port, write_private
 from skysweep.services.running import advertise
 from skysweep.services.source_service import supervised_sources
@@ -29,8 +30,9 @@ def run_operation(settings: Settings) -> Iterator[Stack]:
     with _claim_folder(settings):
         claim_port(settings.port)
         claim_port(host=str(settings.sources.address))
+        # Bad terrain or a bad model is one clear line here, and a stack trace inside an actor or Triton.
+        open_terrain(settings)
         if settings.models.backend == "local" or settings.models.triton_address is None:
-            # A bad model is one clear line here, and a stack trace inside an actor or Triton.
             open_ensemble(settings.with_local_models(), threads=1)
         settings = settings.model_copy(update={"token": settings.token or _kept_token(settings)})
         with local_servers(settings) as stack:

@@ -106,7 +106,7 @@ def test_poses_reach_the_log(client, redis_settings):
     before, route = time.time(), f"{DRONES}/a/poses"
     assert client.post(route, json=POSE).json() == {"accepted": 1}
     assert client.post(route, json=[{**POSE, "time": before - each} for each in (2, 1)]).status_code == 202
-    for bad in ({**POSE, "latitude": 91}, [], [POSE] * 501, "text"):
+    for bad in ({**POSE, "latitude": 91}, {**POSE, "time": before + 3600}, [], [POSE] * 501, "text"):
         assert client.post(route, json=bad).status_code == 422
     assert client.post(f"{DRONES}/%20/poses", json=POSE).status_code == 422
     first, *timed = Tap(redis_settings).poses("a")

@@ -3,6 +3,10 @@
 import random
 import socket
 
+import av
+import pytest
+
+from skysweep.sources.access import access_addresses
 from skysweep.sources.registry import Registry, Source
 from tests.sources.aircraft import Camera, Sender, read_clip, repeating, udp_port, udp_url
 from tests.sources.logs import Tap, supervised
@@ -54,3 +58,19 @@ def test_an_encoder_that_restarts_with_another_codec_is_followed(settings, store
     assert len({(each.recording.id, each.codec.name) for each in tap.chunks("a")}) == len(
         {each.recording.id for each in tap.chunks("a")}
     )
+
+
+def test_a_key_lets_its_holder_push_but_not_watch_and_ends_with_the_drone(settings, store, clips):
+    registry, tap, source = Registry(store.redis), Tap(settings), Source(id="a")
+    url = access_addresses(source, settings.sources)["rtmp"]
+    registry.add(source)
+    with supervised(settings):
+        wait_for(lambda: (status := registry.statuses().get("a")) and status.started)
+        with Sender(url, clips["h264"][0]) as pilot, Sender(url[:-1], clips["h264"][0]) as stranger:
+            wait_for(lambda: tap.chunks("a") and stranger.error)
+            with pytest.raises(av.FFmpegError):
+                av.open(url, timeout=30)
+            assert pilot.error is None
+            registry.remove("a")
+            wait_for(lambda: pilot.error)
+    assert source.key not in (settings.data_dir / "logs/mediamtx.log").read_text()
