@@ -67,7 +67,7 @@ def _things(picture: Picture) -> list[Image]:
         for _ in range(2 + round(salience.size**0.5 / 150)):
             y, x = np.unravel_index(salience.argmax(), salience.shape)
             salience[max(y - 40, 0) : y + 40, max(x - 40, 0) : x + 40] = 0
-            box = np.array([x, y, x, y], np.float32) + np.array([-1, -1, 1, 1], np.float32) * _THING_PX / 2
+            box = (np.array([x, y, x, y]) + np.array([-1, -1, 1, 1]) * _THING_PX / 2).astype(np.float32)
             if not intersections(box[None] / zoom, picture.boxes).any():
                 cutouts.append(_grab(image, box, least_span=0.3))
     return [cutout for cutout in cutouts if cutout is not None]

@@ -33,6 +33,8 @@ class Labelled:
 
     def add(self, box: Box, name: str, where: str, *, ignore: bool = False) -> None:
         """Add a box; `where` is the file and line to blame for a bad one."""
+        if not name:
+            raise InputError(f"{where}: the box's class has no name")
         if box[2] < box[0] or box[3] < box[1]:
             raise InputError(f"{where}: the box has a negative width or height")
         if ignore or box[2] == box[0] or box[3] == box[1]:
@@ -99,7 +101,7 @@ def read_coco(path: Path, picture_dir: Path | None = None) -> list[Labelled]:
     text = read_text(path)
     try:
         coco = json.loads(text)
-        names = {category["id"]: str(category["name"]) for category in coco["categories"]}
+        names = {category["id"]: str(category["name"] or "").strip() for category in coco["categories"]}
         files = {image["id"]: PureWindowsPath(image["file_name"]).as_posix() for image in coco["images"]}
         annotations = list(coco["annotations"])
     except json.JSONDecodeError as error:
@@ -217,8 +219,7 @@ def _read_voc(label_files: list[Path], paths: list[Path]) -> list[Labelled]:
         picture = max(by_stem[stem], key=lambda one: len({*one.path.parents} & {*label_file.parents}))
         for item in root.findall("object"):
             where = f"{label_file}, line {lines[item]}"
-            if not (name := item.findtext("name", "").strip()):
-                raise InputError(f"{where}: the object has no name")
+            name = item.findtext("name", "").strip()
             edges = [
                 item.findtext(f"bndbox/{edge}", f"no {edge}") for edge in ("xmin", "ymin", "xmax", "ymax")
             ]

@@ -1,6 +1,7 @@
 """The detector's network: contrast normalisation, a backbone to stride 16, and a centre-point head."""
 
 import math
+from typing import Any
 
 import timm
 import torch
@@ -55,21 +56,18 @@ def _separable(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
     return nn.Sequential(depthwise, nn.BatchNorm2d(inputs), *_pointwise(inputs, outputs), nn.ReLU())
 
 
-def _drop_global_gates(blocks: nn.Module) -> None:
+def _drop_global_gates(blocks: list[Any]) -> None:
     """Fold each squeeze-and-excitation gate, at its typical value, into the convolution after it.
 
     The gates average over the whole picture, so with them a person's score would depend on the frame's size.
     """
-    for block in list(blocks.modules()):
-        if isinstance(block, timm.models._efficientnet_blocks.InvertedResidual) and not isinstance(
-            block.se, nn.Identity
-        ):
-            with torch.no_grad():
-                normal = torch.special.ndtri(torch.linspace(0.01, 0.99, 50))
-                typical = block.bn2.act(block.bn2.bias[:, None] + block.bn2.weight[:, None] * normal).mean(1)
-                squeezed = block.se.act1(block.se.conv_reduce(typical[None, :, None, None]))
-                block.conv_pwl.weight *= block.se.gate(block.se.conv_expand(squeezed)).clamp(min=0.05)
-            block.se = nn.Identity()
+    for block in (block for stage in blocks for block in stage if not isinstance(block.se, nn.Identity)):
+        with torch.no_grad():
+            normal = torch.special.ndtri(torch.linspace(0.01, 0.99, 50))
+            typical = block.bn2.act(block.bn2.bias[:, None] + block.bn2.weight[:, None] * normal).mean(1)
+            squeezed = block.se.act1(block.se.conv_reduce(typical[None, :, None, None]))
+            block.conv_pwl.weight *= block.se.gate(block.se.conv_expand(squeezed)).clamp(min=0.05)
+        block.se = nn.Identity()
 
 
 class DetectorNetwork(nn.Module):
@@ -77,15 +75,16 @@ class DetectorNetwork(nn.Module):
 
     def __init__(self, classes: int, pretrained: bool = False) -> None:
         super().__init__()
-        backbone = timm.create_model(BACKBONE, pretrained=pretrained)
-        _drop_global_gates(backbone.blocks)
+        backbone: Any = timm.create_model(BACKBONE, pretrained=pretrained)
+
         backbone.conv_stem.weight.data = backbone.conv_stem.weight.data.flip(1)
-        blocks = list(backbone.blocks)
+        blocks = list(backbone.blocks)[:5]
+        _drop_global_gates(blocks)
         self.stages = nn.ModuleList(
             [
                 nn.Sequential(backbone.conv_stem, backbone.bn1, *blocks[:2]),
                 blocks[2],
-                nn.Sequential(*blocks[3:5]),
+                nn.Sequential(*blocks[3:]),
             ]
         )
         fine, middle, coarse = _STAGE_WIDTHS

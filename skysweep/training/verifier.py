@@ -2,6 +2,7 @@
 
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
@@ -26,7 +27,9 @@ class VerifierNetwork(nn.Module):
 
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
-        self.backbone = timm.create_model(BACKBONE, pretrained=pretrained, num_classes=0, drop_path_rate=0.1)
+        self.backbone: Any = timm.create_model(
+            BACKBONE, pretrained=pretrained, num_classes=0, drop_path_rate=0.1
+        )
         self.answer = nn.Linear(320 * (CROP_PX // 32) ** 2, 5)
         nn.init.zeros_(self.answer.weight)
         self.answer.bias = nn.Parameter(torch.tensor([0.0, -1.5, -2.5, 1.5, 2.5]))

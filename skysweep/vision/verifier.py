@@ -14,7 +14,7 @@ CONTEXT = 2.0
 """A crop's side over its box's longer side."""
 
 _PIXELS_A_CROP, _FEWEST_CROPS = 50_000, 8
-_BATCH = 4
+_BATCH = 12
 _WEAKEST_CHECKED_LOGIT = -1.0
 _WEAK_LOGIT, _MOST_UNCHECKED_LOGIT = -2.0, 1.0
 
