@@ -54,6 +54,8 @@ class ModelSettings(_Section):
 class SearchSettings(_Section):
     look_interval_s: float = Field(1.0, ge=0.01, le=10)
     """The usual time between analysed frames; a fast or turning camera gets more."""
+    min_score: float = Field(0.1, ge=0, lt=1)
+    """A box needs this score to count as a sighting at all."""
     alert_confidence: float = Field(0.7, gt=0, lt=1)
     """The confidence at which an incident becomes an alert."""
     gps_error_m: float = Field(2.1, gt=0, le=50)

@@ -17,6 +17,7 @@ RADIUS_90 = math.sqrt(-2 * math.log(0.1))
 _MIN_INCIDENCE = math.sin(math.radians(8))
 """A ray that meets the ground more glancingly gives no position: one pixel there is many metres."""
 
+_NEAREST_SPOTS = 4
 _BODY_CENTRE_M = 0.5  # Between that of someone lying and someone standing.
 
 
@@ -30,11 +31,23 @@ class Fix(NamedTuple):
     """The error that changes from one look to the next."""
 
 
-class Slip(NamedTuple):
-    """A spot on the ground where one look put it, and how far off the next look put it."""
+class Slips(NamedTuple):
+    """Spots on the ground where one look put them, and how far off the next look put them."""
 
-    position: Position
-    moved_m: tuple[float, float]
+    origin: Position
+    spots_m: Points
+    moves_m: Points
+
+    def near(self, position: Position) -> tuple[float, float, float]:
+        """How far east and north the ground there slipped, and the doubt in that, by the nearest spots."""
+        gaps_m = self.spots_m - position_to_offset(self.origin, position)
+        moves_m = self.moves_m[(gaps_m * gaps_m).sum(1).argsort()[:_NEAREST_SPOTS]]
+        mean_m = moves_m.sum(0) / len(moves_m)
+        return (
+            float(mean_m[0]),
+            float(mean_m[1]),
+            math.sqrt(((moves_m - mean_m) ** 2).sum() / len(moves_m)) / 2,
+        )
 
 
 class Errors(NamedTuple):
@@ -85,14 +98,13 @@ class View:
             fixes.append(Fix(offset_to_position(self.camera.position, east_m, north_m), bias_m, noise_m))
         return fixes
 
-    def spots(self, pixels: Points) -> list[Position | None]:
-        """Where these pixels meet the ground."""
-        rays = self.camera.pixel_to_ray(pixels)
-        points_m = (rays[:, :2] * self._cast(rays).ranges_m[:, None]).tolist()
-        return [
-            None if math.isnan(each[0]) else offset_to_position(self.camera.position, *each)
-            for each in points_m
-        ]
+    def slips_since(self, before: "View", was: Points, now: Points) -> Slips | None:
+        """What the same spots, at the pixels `was` and `now`, show of the change in the errors."""
+        spots_m = before._ground_m(was)
+        flown_m = position_to_offset(before.camera.position, self.camera.position)
+        moves_m = self._ground_m(now) + flown_m - spots_m
+        known = ~np.isnan(moves_m[:, 0])
+        return Slips(before.camera.position, spots_m[known], moves_m[known]) if known.any() else None
 
     @cached_property
     def footprint(self) -> list[Position]:
@@ -115,6 +127,11 @@ class View:
         corners = self.camera.corners
         rays = self.camera.pixel_to_ray(np.vstack([corners, corners.mean(0)]))
         return rays, self._cast(rays).ranges_m
+
+    def _ground_m(self, pixels: Points) -> Points:
+        rays = self.camera.pixel_to_ray(pixels)
+        ground_m: Points = rays[:, :2] * self._cast(rays).ranges_m[:, None]
+        return ground_m
 
     def _cast(self, rays: Points) -> Hits:
         hits = self.ground.cast(rays)

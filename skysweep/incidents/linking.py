@@ -7,7 +7,7 @@ import numpy as np
 
 from skysweep.geo.camera import Points
 from skysweep.geo.earth import Position
-from skysweep.incidents.matching import assign, density, to_metres
+from skysweep.incidents.matching import affinity, assign, density, to_metres
 from skysweep.incidents.offsets import pair_densities
 from skysweep.incidents.placing import weight
 from skysweep.incidents.run import Run
@@ -54,9 +54,8 @@ def link(
         theirs = _Tracks(runs, ours.origin)
         np.add.at(still, columns, (_still_odds(ours, theirs) * shares).T)
         np.maximum.at(walked, columns, _walked_odds(ours, theirs).T)
-    # A doubtful incident must not take a run from the real person beside it.
-    worth = [0.3 + 0.7 * min(sum(run.strength for run in runs), 1) for runs in others]
-    gains = np.log((still + walked).T * worth + 1e-30)
+    usual = [max((run.usual_score for run in runs), default=0) for runs in others]
+    gains = np.log((still + walked).T * affinity([run.usual_score for run in own], usual) + 1e-30)
     gains[list(standing), list(standing.values())] += _LOYALTY
     gains[list(settled)] = gains[:, list(kept.values())] = -1
     return kept | assign(gains)

@@ -20,6 +20,7 @@ _CLUTTER_DENSITY = 0.006
 _CHANGE_CHANCE = 0.05
 _SWERVE_M_S = 0.4
 _WILD_SHARE, _WILD_VARIANCE = 0.12, 4.0
+_AFFINITY = 4.0
 _EDGE_SHARE = 0.16
 
 
@@ -45,12 +46,18 @@ def density(gaps: Points, variances: ArrayLike) -> Points:
     return result
 
 
+def affinity(scores: ArrayLike, other_scores: ArrayLike) -> Points:
+    """Rows by columns, 1 for equal scores: a person's sightings belong together, not with a stray box."""
+    result: Points = np.exp(-_AFFINITY * np.subtract.outer(scores, other_scores) ** 2)
+    return result
+
+
 def continue_tracks(
     time: float,
     fixes: Sequence[Fix],
     scores: Sequence[float],
     tracks: Sequence[Track],
-    strengths: Sequence[float],
+    usual_scores: Sequence[float],
 ) -> dict[int, int]:
     """Indices of `fixes` to those of `tracks`, which have the same bias."""
     if not fixes or not tracks:
@@ -68,8 +75,7 @@ def continue_tracks(
     doubts = np.array([track.velocity_variance for track in tracks]) + (1 - moving) * WALKING_M_S**2
     moved = density(gaps_m - ahead_m, noise_m2 + (doubts + _SWERVE_M_S**2) * elapsed_s**2)
     densities = (1 - moving) * density(gaps_m, noise_m2) + moving * moved
-    # A doubtful track must not take a sighting from the real person beside it.
-    densities *= (0.3 + 0.7 * np.array(strengths)) * np.maximum(noise_m2, 1)
+    densities *= affinity(scores, usual_scores) * np.maximum(noise_m2, 1)
     unmatched = _NEWCOMER_DENSITY + _CLUTTER_DENSITY * (1 - np.array(scores)) ** 4
     return assign(np.log(densities / unmatched[:, None] + 1e-30))
 

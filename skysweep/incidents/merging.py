@@ -92,7 +92,7 @@ class Merge:
             [sighting.fix for sighting in sightings if sighting.fix],
             [sighting.score for sighting in sightings],
             [run.track for run in runs if run.track],
-            [run.strength for run in runs],
+            [run.usual_score for run in runs],
         )
         for row, sighting in enumerate(sightings):
             if row not in pairs:

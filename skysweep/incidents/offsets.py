@@ -5,8 +5,10 @@ import numpy as np
 from skysweep.geo.camera import Points
 
 _STEPS = np.linspace(-3.5, 3.5, 35)
-_CHANCE_DENSITY = 0.02
-"""People a square metre: how often a wrong offset lines two of them up by chance."""
+_PRIOR = np.exp(-0.5 * (_STEPS[:, None] ** 2 + _STEPS**2))
+_PRIOR /= _PRIOR.sum()
+_NEIGHBOURHOOD_M = 12.0
+_LEAST_DENSITY = 0.003
 
 
 def pair_densities(
@@ -28,9 +30,14 @@ def pair_densities(
     fits = np.exp(-0.5 * (gaps_m / noise_m) ** 2) / (np.sqrt(2 * np.pi) * noise_m)
     east, north = fits[:, :, 0], fits[:, :, 1]
     lined_up = (east * their_weights[:, None]).transpose(0, 2, 1) @ north
-    support = np.log1p(lined_up * our_weights[:, None, None] / _CHANCE_DENSITY)
-    log_posterior = support.sum(0) - support - 0.5 * (_STEPS[:, None] ** 2 + _STEPS**2)
-    posterior = np.exp(log_posterior - log_posterior.max((1, 2), keepdims=True))
+    # In a crowd, a wrong offset lines two people up by chance.
+    near = np.linalg.norm(ours_m[:, None] - theirs_m, axis=-1) < _NEIGHBOURHOOD_M
+    chance = _LEAST_DENSITY + near @ their_weights / (np.pi * _NEIGHBOURHOOD_M**2)
+    support = 1 + lined_up * (our_weights / chance)[:, None, None]
+    log_support = np.log(support / (support * _PRIOR).sum((1, 2), keepdims=True))
+    # The 0 stands for the two drones sharing nobody, so that a chance alignment is not believed.
+    log_ratios = np.logaddexp(log_support.sum(0) - log_support, 0)
+    posterior = _PRIOR * np.exp(log_ratios - log_ratios.max((1, 2), keepdims=True))
     posterior /= posterior.sum((1, 2), keepdims=True)
     densities: Points = ((east @ posterior) * north).sum(-1)
     return densities

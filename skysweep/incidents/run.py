@@ -74,6 +74,11 @@ class Run(BaseModel):
         """How much to rely on it, up to 1."""
         return min(sum(self.scores) / 1.5, 1.0)
 
+    @property
+    def usual_score(self) -> float:
+        """The mean of its best few."""
+        return sum(self.scores[:3]) / len(self.scores[:3])
+
     def continues_in(self, look: Look) -> bool:
         same = self.source == (look.recording.drone, look.whereabouts.reference)
         return same and -1 <= look.time - self.last_seen <= FRESH_S

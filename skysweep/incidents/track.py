@@ -1,14 +1,13 @@
 """Where one person was through one drone's run of looks, and whether they were on the move."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
 
 from skysweep.geo.earth import Position, distance_m, offset_to_position, position_to_offset
-from skysweep.geo.view import Fix, Slip
+from skysweep.geo.view import Fix, Slips
 
 MOVING_AT_FIRST = 0.25
 WALKING_M_S = 1.1
@@ -17,7 +16,6 @@ WALKING_M_S = 1.1
 _RECENT_POINTS = 8
 _TRAIL_POINTS = 100
 _TRAIL_STEP_M = 2.5
-_NEAREST_SLIPS = 4
 _BOX_NOISE_M = 0.25
 _SEEMING_SPEED = 0.55
 """A still person seems to move as errors of height play out: this many times the noise, each second."""
@@ -73,15 +71,13 @@ class Track(BaseModel):
             return max(fix.noise_m, glancing_m)
         return math.hypot(_BOX_NOISE_M, self.slip_error_m, glancing_m)
 
-    def carry(self, slips: Sequence[Slip]) -> None:
-        """Follow the ground into a new look, by the spots nearest to the track."""
-        if not slips or self.slip_error_m is None:
+    def carry(self, slips: Slips | None) -> None:
+        """Follow the ground into a new look."""
+        if slips is None or self.slip_error_m is None:
             self.slip_error_m = None
             return
-        nearest = sorted(slips, key=lambda slip: distance_m(self.expected, slip.position))[:_NEAREST_SLIPS]
-        moves_m = np.array([slip.moved_m for slip in nearest])
-        east_m, north_m = moves_m.mean(0).tolist()
-        self.slip_error_m = math.hypot(self.slip_error_m, float(np.linalg.norm(moves_m.std(0))) / 2)
+        east_m, north_m, doubt_m = slips.near(self.expected)
+        self.slip_error_m = math.hypot(self.slip_error_m, doubt_m)
         self.expected = offset_to_position(self.expected, east_m, north_m)
         self.recent = [
             p._replace(position=offset_to_position(p.position, east_m, north_m)) for p in self.recent

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from skysweep.geo.camera import MIN_HEIGHT_M, Camera
-from skysweep.geo.earth import MAX_LATITUDE_DEG, Position, position_to_offset
-from skysweep.geo.view import RADIUS_90, Errors, Fix, Slip, View
+from skysweep.geo.earth import MAX_LATITUDE_DEG, Position
+from skysweep.geo.view import RADIUS_90, Errors, Fix, Slips, View
 from skysweep.navigation.altimeter import Altimeter, Height
 from skysweep.navigation.delay import DelayEstimator
 from skysweep.settings import Settings
@@ -42,7 +42,7 @@ class Whereabouts:
     caveats: tuple[str, ...] = ()
     reference: str = ""
     """Looks by one drone with the same reference have the same bias."""
-    slips: tuple[Slip, ...] = ()
+    slips: Slips | None = None
     settled: bool = False
     """Whether the distance to the ground is known well enough to scale the frame by."""
 
@@ -125,7 +125,7 @@ class Navigator:
         reference = f"{self._recording.id}/{self._delay.revision}" if self._delay and self._is_late else ""
         caveats = filter(None, [height.caveat, *self._caveats(pose, view)])
         footprint = tuple(view.footprint)
-        slips = _slips(last.view, view, motion) if last and last.view and motion else ()
+        slips = view.slips_since(last.view, *motion) if last and last.view and motion else None
         return Whereabouts(
             time, pose, True, footprint, None, tuple(caveats), reference, slips, height.settled
         ), view
@@ -191,8 +191,3 @@ class Navigator:
             "the video's delay is not yet known": view.errors.timing_s >= _KNOWN_DELAY_S,
         }
         return [caveat for caveat, holds in doubts.items() if holds]
-
-
-def _slips(before: View, now: View, motion: Motion) -> tuple[Slip, ...]:
-    spots = zip(before.spots(motion.before), now.spots(motion.after), strict=True)
-    return tuple(Slip(old, position_to_offset(old, new)) for old, new in spots if old and new)

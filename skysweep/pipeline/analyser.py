@@ -43,8 +43,8 @@ def _within_limits(scale: float, width_px: int, height_px: int) -> float:
 class FrameAnalyser:
     """Analyses one recording's frames, in order."""
 
-    def __init__(self, ensemble: Ensemble, metres_per_pixel: float) -> None:
-        self._ensemble, self._metres_per_pixel = ensemble, metres_per_pixel
+    def __init__(self, ensemble: Ensemble, metres_per_pixel: float, min_score: float) -> None:
+        self._ensemble, self._metres_per_pixel, self._min_score = ensemble, metres_per_pixel, min_score
         self._scales = StreamScales(ensemble)
         self._weather: Weather | None = None
         self._unsettled = 0
@@ -53,13 +53,12 @@ class FrameAnalyser:
         analysis, view = self._detect(frame), frame.view
         self._weather = analysis.weather
         murky = bool({"fog", "dark"} & set(analysis.weather.conditions))
-        boxes = analysis.detections.boxes.astype(np.float64)
+        found = select(analysis.detections, analysis.detections.scores >= self._min_score)
+        boxes = found.boxes.astype(np.float64)
         fixes = view.locate((boxes[:, :2] + boxes[:, 2:]) / 2) if view and len(boxes) else [None] * len(boxes)
         sightings = [
             Sighting(tuple(box), round(score, 4), fix, crop_picture(frame.image, box, murky))
-            for box, score, fix in zip(
-                boxes.tolist(), analysis.detections.scores.tolist(), fixes, strict=True
-            )
+            for box, score, fix in zip(boxes.tolist(), found.scores.tolist(), fixes, strict=True)
         ]
         size_px = frame.image.shape[1], frame.image.shape[0]
         motion = frame.motion.matrix if frame.motion else None

@@ -39,4 +39,4 @@ class Tools:
 
     def analyser(self) -> FrameAnalyser:
         """For one recording."""
-        return FrameAnalyser(self._ensemble, self._metres_per_pixel)
+        return FrameAnalyser(self._ensemble, self._metres_per_pixel, self.settings.search.min_score)

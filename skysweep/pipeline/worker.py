@@ -31,9 +31,10 @@ def run_worker(settings: Settings, index: int) -> NoReturn:
     _log_to(settings.data_dir / "logs" / f"ingest-{index}.log")
     store = Store(connect(settings))
     partitions = range(index, PARTITIONS, count)
+    tools = None
     while True:
         try:
-            tools = Tools(settings, threads=max(available_cores() // count, 1))
+            tools = tools or Tools(settings, threads=max(available_cores() // count, 1))
             with closing(open_log(settings).reader(partitions)) as reader:
                 ingest = Ingest(reader, store, tools)
                 while True:

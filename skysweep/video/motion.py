@@ -65,4 +65,7 @@ def _consistent(before: Points, after: Points) -> Motion | None:
         return None
     rows = np.flatnonzero(inliers)
     rows = rows[:: -(-len(rows) // _KEPT_MATCHES)]
-    return Motion(before[rows], after[rows])
+    motion = Motion(before[rows], after[rows])
+    # Repeating ground can match upside down or mirrored, but no camera turns that far between looks.
+    turn = motion.matrix[:, :2]
+    return motion if np.trace(turn) > 0 and 0.1 < np.linalg.det(turn) < 10 else None

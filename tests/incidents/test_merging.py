@@ -57,10 +57,10 @@ def test_random_fleets_in_any_order_count_people_right(store):
 
 
 def test_the_offset_keeps_apart_two_people_whom_bias_puts_on_one_spot(store):
-    shared = [(-8, 0), (-5, 6), (9, 4), (3, -7)]
+    shared = [(-8, 0), (-5, 6), (9, 4), (3, -7), (-14, -9), (15, -4), (0, 11)]
     first, second = Pass("a", speed_m_s=0, seconds=3), Pass("b", gps_bias_m=(6, 0), speed_m_s=0, seconds=3)
     merged = merge_all(store, [*first.looks([*shared, (3, 0)]), *second.looks([*shared, (-3, 0)])])
-    assert sorted(properties(merged, "drones")) == [["a"], *[["a", "b"]] * 4, ["b"]]
+    assert sorted(properties(merged, "drones")) == [["a"], *[["a", "b"]] * 7, ["b"]]
 
 
 def test_many_looks_from_one_drone_do_not_shrink_the_radius(store):
