@@ -29,6 +29,7 @@ class Fix(NamedTuple):
     """The error that stays through a pass, however many looks are taken."""
     noise_m: float
     """The error that changes from one look to the next."""
+    metres_per_pixel: float = 0.0
 
 
 class Slips(NamedTuple):
@@ -83,6 +84,7 @@ class View:
             moves_m = self._ray_errors_m(pixels, rays, hits)
             slides = (moves_m * hits.normals).sum(-1, keepdims=True) / facing[:, None]
             shifts_m = (moves_m - rays * slides)[..., :2]
+        sizes_m = points_m @ self.camera.axes[2] / self.camera.focal_px
         fixes: list[Fix | None] = []
         for index, (east_m, north_m, _) in enumerate(points_m):
             if math.isnan(east_m):
@@ -95,7 +97,8 @@ class View:
             # GPS error holds from look to look, that of a turn does not, and the rest change slowly.
             slow_m, turning_m = np.linalg.norm(shifts[2:-1]), np.linalg.norm(shifts[-1])
             noise_m = math.hypot(0.3, 0.12 * slow_m, 0.7 * turning_m)
-            fixes.append(Fix(offset_to_position(self.camera.position, east_m, north_m), bias_m, noise_m))
+            position = offset_to_position(self.camera.position, east_m, north_m)
+            fixes.append(Fix(position, bias_m, noise_m, float(sizes_m[index])))
         return fixes
 
     def slips_since(self, before: "View", was: Points, now: Points) -> Slips | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 KEPT_SCORES = 6
 
-_WORTHLESS_SCORE = 0.15
+_WORTHLESS_SCORE = 0.2
 """A box this weak is as likely on clutter as on a person, so seeing it again says nothing."""
 
 _REPEAT_DISCOUNT = 0.5

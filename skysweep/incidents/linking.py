@@ -56,6 +56,9 @@ def link(
         np.maximum.at(walked, columns, _walked_odds(ours, theirs).T)
     usual = [max((run.usual_score for run in runs), default=0) for runs in others]
     gains = np.log((still + walked).T * affinity([run.usual_score for run in own], usual) + 1e-30)
+    for column, runs in enumerate(others):
+        for other in (run for run in runs if run.drones[0] == own[0].drones[0]):
+            gains[[row for row, run in enumerate(own) if run.is_apart_from(other)], column] = -np.inf
     gains[list(standing), list(standing.values())] += _LOYALTY
     gains[list(settled)] = gains[:, list(kept.values())] = -1
     return kept | assign(gains)

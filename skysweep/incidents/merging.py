@@ -74,12 +74,11 @@ class Merge:
 
     def finish(self) -> None:
         """Bring the changed incidents' alerts and places up to date."""
-        seen = {id(run) for run in self._seen}
         for incident in self.changed.values():
-            for run in incident.runs:
-                # One clear look is enough, whatever the others missed, and nothing withdraws an alert.
-                if id(run) in seen and max(incident.confidence, run.best.score) >= self.alert_confidence:
-                    run.alert |= not incident.alert or run.best.score >= self.alert_confidence
+            for run in incident.runs:  # One clear look is enough, whatever the others missed.
+                run.alert |= run.best.score >= self.alert_confidence
+            if not incident.alert and incident.confidence >= self.alert_confidence:
+                incident.best_run.alert = True
             if shed := incident.shed_run():
                 self.pictures[shed.key] = None
             incident.place = place(incident.runs)

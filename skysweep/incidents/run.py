@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+from skysweep.geo.earth import distance_m
 from skysweep.geo.view import Fix
 from skysweep.incidents import evidence
 from skysweep.incidents.looks import Look, Sighting
@@ -9,6 +10,9 @@ from skysweep.incidents.track import Track
 
 FRESH_S = 8.0
 """Within this time a drone's errors stay the same. Later, it has turned round and they differ."""
+
+_BROKEN_RUN_WARPS = 5.0
+_WALKED_M = 20.0
 
 
 class BestSighting(BaseModel):
@@ -37,6 +41,7 @@ class Run(BaseModel):
     """Names its picture in the store."""
     drones: list[str]
     """Its own drone, then those of any old runs that it has absorbed."""
+    recording: str
     reference: str
     simulated: bool
     first_seen: float
@@ -45,7 +50,7 @@ class Run(BaseModel):
     sightings: int = 0
     scores: list[float] = []
     alert: bool = False
-    """Whether a sighting of this run raised the alert, which then goes wherever the run does."""
+    """An alert is never withdrawn, but goes wherever its run does."""
     caveats: tuple[str, ...] = ()
     track: Track | None = None
     coarse: Fix | None = None
@@ -57,6 +62,7 @@ class Run(BaseModel):
         return cls(
             key=f"{recording.id}:{look.video_time_s:.3f}:{look.sightings.index(sighting)}:{recording.drone}",
             drones=[recording.drone],
+            recording=recording.id,
             reference=look.whereabouts.reference,
             simulated=recording.simulated,
             first_seen=look.time,
@@ -82,6 +88,18 @@ class Run(BaseModel):
     def continues_in(self, look: Look) -> bool:
         same = self.source == (look.recording.drone, look.whereabouts.reference)
         return same and -1 <= look.time - self.last_seen <= FRESH_S
+
+    def is_apart_from(self, other: "Run") -> bool:
+        """Whether one camera saw both at once, or in one pass and too far apart for one broken run."""
+        gap_s = max(self.first_seen, other.first_seen) - min(self.last_seen, other.last_seen)
+        if (self.recording, self.source) != (other.recording, other.source) or gap_s > FRESH_S:
+            return False
+        if gap_s <= 0 or self.track is None or other.track is None:
+            return True
+        tracks = self.track, other.track
+        walked_m = _WALKED_M * max(track.moving for track in tracks)
+        reach_m = walked_m + _BROKEN_RUN_WARPS * sum(track.warp_m for track in tracks)
+        return distance_m(self.track.position, other.track.position) > reach_m
 
     def add(self, look: Look, sighting: Sighting) -> bool:
         """Count a sighting in, and say whether it is the run's best so far."""

@@ -6,15 +6,17 @@ import numpy as np
 
 from skysweep.geo.view import View
 from skysweep.incidents.looks import Look, Sighting
+from skysweep.pipeline.context import rescore
 from skysweep.pipeline.crops import crop_picture
 from skysweep.pipeline.frames import Frame
 from skysweep.vision.boxes import distinct, joined, longer_sides, select
 from skysweep.vision.scales import StreamScales, analyse_at
-from skysweep.vision.types import Analysis, Ensemble, Weather
+from skysweep.vision.types import Analysis, Detections, Ensemble, Weather
 
 _MAX_DEPTH_RATIO = 3.5
 """Beyond this ratio of far to near ground, no one scale suits the whole frame."""
 
+_KNOWN_FOCAL_SHARE = 0.1
 _MIN_SIDE_PX = 320
 _MAX_ENLARGED_PIXELS = 3840 * 2160
 _MAX_ENLARGEMENT = 2.0
@@ -26,7 +28,7 @@ _TOO_SMALL_PX = 12
 
 def scale_for(view: View | None, metres_per_pixel: float) -> float | None:
     """The resizing that brings the ground to the detector's resolution, where telemetry can say."""
-    if view is None or view.errors.focal_share > 0.1:
+    if view is None or view.errors.focal_share > _KNOWN_FOCAL_SHARE:
         return None
     depths_m, camera = view.depths_m, view.camera
     if not depths_m.max() / depths_m.min() <= _MAX_DEPTH_RATIO:  # NaN where there is sky.
@@ -50,16 +52,11 @@ class FrameAnalyser:
         self._unsettled = 0
 
     def analyse(self, frame: Frame) -> Look:
-        analysis, view = self._detect(frame), frame.view
+        analysis = self._detect(frame)
         self._weather = analysis.weather
-        murky = bool({"fog", "dark"} & set(analysis.weather.conditions))
-        found = select(analysis.detections, analysis.detections.scores >= self._min_score)
-        boxes = found.boxes.astype(np.float64)
-        fixes = view.locate((boxes[:, :2] + boxes[:, 2:]) / 2) if view and len(boxes) else [None] * len(boxes)
-        sightings = [
-            Sighting(tuple(box), round(score, 4), fix, crop_picture(frame.image, box, murky))
-            for box, score, fix in zip(boxes.tolist(), found.scores.tolist(), fixes, strict=True)
-        ]
+        sightings = self._sightings(
+            frame, select(analysis.detections, analysis.detections.scores >= self._min_score)
+        )
         size_px = frame.image.shape[1], frame.image.shape[0]
         motion = frame.motion.matrix if frame.motion else None
         return Look(
@@ -72,6 +69,21 @@ class FrameAnalyser:
             motion,
             frame.gap_s,
         )
+
+    def _sightings(self, frame: Frame, found: Detections) -> list[Sighting]:
+        boxes, view = found.boxes.astype(np.float64), frame.view
+        fixes = view.locate((boxes[:, :2] + boxes[:, 2:]) / 2) if view and len(boxes) else [None] * len(boxes)
+        sizes_m = np.full(len(boxes), np.nan)
+        if view and view.errors.focal_share <= _KNOWN_FOCAL_SHARE and frame.whereabouts.settled:
+            sizes_m = longer_sides(found.boxes) * np.array(
+                [fix.metres_per_pixel if fix else np.nan for fix in fixes]
+            )
+        scores = rescore(found.boxes, found.scores, sizes_m).tolist()
+        return [
+            Sighting(tuple(box), round(score, 4), fix, crop_picture(frame.image, box))
+            for box, score, fix in zip(boxes.tolist(), scores, fixes, strict=True)
+            if score >= self._min_score
+        ]
 
     def _detect(self, frame: Frame) -> Analysis:
         scale = scale_for(frame.view, self._metres_per_pixel)

@@ -187,3 +187,9 @@ def test_a_store_from_a_later_release_is_refused(store):
     store.redis.incr(keys.FORMAT)
     with pytest.raises(ServiceError, match="upgrade Skysweep"):
         store.check_format()
+
+
+def test_people_whom_one_camera_saw_together_are_never_linked_by_a_chance_pattern(store):
+    row = np.array([(0, 0), (4, 2), (10, 0.5)])
+    merged = merge_all(store, Pass("a", seconds=30).looks([*row, *np.add(row, (2, 9))]))
+    assert len(merged["features"]) == 6
