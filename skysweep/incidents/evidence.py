@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 KEPT_SCORES = 6
 
-_WORTHLESS_SCORE = 0.2
+_WORTHLESS_SCORE = 0.15
 """A box this weak is as likely on clutter as on a person, so seeing it again says nothing."""
 
-_REPEAT_DISCOUNT = 0.5
-"""A rock that fooled one look will fool the next, so each counts half as much as the one before."""
+_REPEAT_DISCOUNT = 0.35
+"""A rock that fooled one look will fool the next, so each counts about a third of the one before."""
 
 
 def _log_odds(chance: float) -> float:

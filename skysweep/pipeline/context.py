@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from skysweep.geo.camera import Points
-from skysweep.vision.boxes import intersections
+from skysweep.vision.boxes import areas, intersections
 from skysweep.vision.types import Floats
 
 # Log odds by a box's longer side. Only someone standing straight below the drone is under 0.85 m.
@@ -14,10 +14,11 @@ _SIZE_LOG_ODDS = (-3.0, 0.0, 0.0, -3.0)
 _USUAL_WEAK_BOXES = 6
 _TOUCHING_SHARE = 0.1
 _PART_DISCOUNT, _MOST_PART_LOG_ODDS = 0.6, 2.0
+_COVERED_LOG_ODDS = (0.2, 0.55), (0.0, 2.0)
 
 
 def rescore(boxes: Floats, scores: Floats, sizes_m: Points) -> Points:
-    """Scores, lowered where they are less to be believed. `sizes_m` is NaN where unknown."""
+    """Scores, strongest first, lowered where they are less to be believed. `sizes_m` is NaN where unknown."""
     log_odds = logit(np.clip(scores.astype(np.float64), 1e-4, 1 - 1e-4))
     # Ground that raises many weak boxes, as scree and sand do, raises some strong ones too.
     weak, strong = (log_odds < 0).sum(), (log_odds >= 0).sum()
@@ -27,5 +28,11 @@ def rescore(boxes: Floats, scores: Floats, sizes_m: Points) -> Points:
     margins = (boxes[:, 2:] - boxes[:, :2]) * _TOUCHING_SHARE
     grown = (boxes + np.hstack([-margins, margins])).astype(np.float32)
     outdone = ((intersections(grown, grown) > 0) * (log_odds - log_odds[:, None])).max(1, initial=0)
-    rescored: Points = expit(log_odds - np.minimum(_PART_DISCOUNT * outdone, _MOST_PART_LOG_ODDS))
+    # One that lies largely on any stronger box is usually the same person again.
+    shared = intersections(boxes, boxes) / np.minimum.outer(areas(boxes), areas(boxes))
+    covered = np.tril(shared, -1).max(1, initial=0)
+    doubts = np.minimum(_PART_DISCOUNT * outdone, _MOST_PART_LOG_ODDS) + np.interp(
+        covered, *_COVERED_LOG_ODDS
+    )
+    rescored: Points = expit(log_odds - doubts)
     return rescored

@@ -42,7 +42,7 @@ FLIGHTS = {
         heading_deg=270,
         gps_bias_m=(-0.8, 0.5),
         condition="fog",
-        strength=0.65,
+        strength=0.8,
         seed=1,
     ),
     "sim-night": replace(

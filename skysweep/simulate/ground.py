@@ -178,7 +178,7 @@ def draw_ground(
     for paint, per_hectare, cluster_m, radii_m in (
         (painter.paint_rock, 700, 12, (0.07, 0.2)),
         (painter.paint_rock, 130, 14, (0.25, 1.1)),
-        (painter.paint_plant, 260, 16, (0.35, 1.4)),
+        (painter.paint_plant, 160, 16, (0.9, 1.6)),
         (painter.paint_plant, 50, 30, (2.0, 4.2)),
     ):
         for x, y in painter.scatter(per_hectare, cluster_m):

@@ -27,4 +27,5 @@ def test_clutter_lowers_a_fair_box_but_not_a_clear_one_below_an_alert():
 
 def test_people_side_by_side_both_stand_but_a_weak_box_on_someone_does_not():
     assert scored([0.9, 0.9], spacing_px=25) == pytest.approx([0.9, 0.9])
+    assert scored([0.9, 0.8], spacing_px=12)[1] < 0.4
     assert scored([0.97, 0.55], spacing_px=25)[1] < 0.2
