@@ -21,6 +21,7 @@ _CHANGE_CHANCE = 0.05
 _SWERVE_M_S = 0.4
 _WILD_SHARE, _WILD_VARIANCE = 0.12, 4.0
 _AFFINITY = 4.0
+_SENIORITY = 6.0
 _EDGE_SHARE = 0.16
 
 
@@ -77,7 +78,10 @@ def continue_tracks(
     densities = (1 - moving) * density(gaps_m, noise_m2) + moving * moved
     densities *= affinity(scores, usual_scores) * np.maximum(noise_m2, 1)
     unmatched = _NEWCOMER_DENSITY + _CLUTTER_DENSITY * (1 - np.array(scores)) ** 4
-    return assign(np.log(densities / unmatched[:, None] + 1e-30))
+    gains = np.log(densities / unmatched[:, None] + 1e-30)
+    # Where two halves of one person are boxed, the stronger belongs to the older track, whichever it is.
+    seniority = np.multiply(usual_scores, [min(len(track.recent) - 1, 4) / 4 for track in tracks])
+    return assign(np.where(gains > 0, gains + _SENIORITY * np.outer(scores, seniority), 0))
 
 
 def in_view(look: Look, incidents: Sequence[Incident]) -> list[Incident]:

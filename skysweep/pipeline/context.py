@@ -14,7 +14,7 @@ _SIZE_LOG_ODDS = (-3.0, 0.0, 0.0, -3.0)
 _USUAL_WEAK_BOXES = 6
 _TOUCHING_SHARE = 0.1
 _PART_DISCOUNT, _MOST_PART_LOG_ODDS = 0.6, 2.0
-_COVERED_LOG_ODDS = (0.2, 0.55), (0.0, 2.0)
+_COVERED_LOG_ODDS = (0.2, 0.45), (0.0, 2.0)
 
 
 def rescore(boxes: Floats, scores: Floats, sizes_m: Points) -> Points:

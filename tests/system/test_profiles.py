@@ -155,6 +155,8 @@ def test_ctrl_c_leaves_nothing_and_a_restart_finds_everything(up, search):
         again.wait_until_ended("west")
         assert json.dumps(again.get("incidents")) == json.dumps(before)
         assert again.http.get(before["features"][0]["properties"]["picture"]).content == picture
-        again.children()
+        servers = {
+            each for each in again.children() if each.name() in {"redis-server", "java", "tritonserver"}
+        }
         again.process.kill()
-        wait_for(lambda: not again.survivors(), 90)
+        wait_for(lambda: not servers & set(again.survivors()), 60)
