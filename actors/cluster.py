@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -47,9 +48,12 @@ def run(settings: Settings, wait_for_services: Callable[[], None]) -> Iterator[N
 def _your_ray(address: str) -> Iterator[None]:
     import ray
 
+    host, _, port = address.removeprefix("ray://").rpartition(":")
     try:
+        if port.isdigit():  # Ray itself would go on trying for minutes.
+            socket.create_connection((host, int(port)), timeout=5).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError) as error:
+    except (OSError, ValueError) as error:
         raise ServiceError(f"Ray at {address} cannot be used: {str(error).splitlines()[0]}") from error
     try:
         yield

@@ -28,7 +28,7 @@ def command(config: Path | None, **options: object) -> None:
         parent.mkdir(0o700, parents=True, exist_ok=True)
     with until_interrupted(), ExitStack() as exits:
         folder = Path(exits.enter_context(tempfile.TemporaryDirectory(prefix="skysweep-demo-", dir=parent)))
-        click.echo("Drawing a simulated search and starting Skysweep", err=True)
+        click.echo("Drawing a simulated search and starting Skysweep")
         drawing = exits.enter_context(ThreadPoolExecutor(1)).submit(write_demo, folder)
         stack = exits.enter_context(run_operation(settings.in_scratch_folder(folder)))
         click.echo(f"Skysweep is ready. Open the map (simulated): {sign_in_link(stack.settings)}")

@@ -34,7 +34,7 @@ def command(
         **options,
     )
     with until_interrupted():
-        click.echo(f"Starting the {settings.profile} profile in {settings.data_dir}", err=True)
+        click.echo(f"Starting the {settings.profile} profile in {settings.data_dir}")
         with run_operation(settings) as stack:
             folder = (
                 f" --data-dir {shlex.quote(str(settings.data_dir))}" if options["data_dir"] or config else ""

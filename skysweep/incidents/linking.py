@@ -10,7 +10,7 @@ from skysweep.geo.earth import Position
 from skysweep.incidents.matching import affinity, assign, density, to_metres
 from skysweep.incidents.offsets import pair_densities
 from skysweep.incidents.placing import weight
-from skysweep.incidents.run import Run
+from skysweep.incidents.run import FRESH_S, Run
 from skysweep.incidents.track import MOVING_AT_FIRST, WALKING_M_S, Track
 
 _NEW_PERSON_DENSITY = 0.0002
@@ -56,8 +56,9 @@ def link(
         np.maximum.at(walked, columns, _walked_odds(ours, theirs).T)
     usual = [max((run.usual_score for run in runs), default=0) for runs in others]
     gains = np.log((still + walked).T * affinity([run.usual_score for run in own], usual) + 1e-30)
+    since = min(run.first_seen for run in own) - FRESH_S
     for column, runs in enumerate(others):
-        for other in (run for run in runs if run.drones[0] == own[0].drones[0]):
+        for other in (run for run in runs if run.source == own[0].source and run.last_seen >= since):
             gains[[row for row, run in enumerate(own) if run.is_apart_from(other)], column] = -np.inf
     gains[list(standing), list(standing.values())] += _LOYALTY
     gains[list(settled)] = gains[:, list(kept.values())] = -1

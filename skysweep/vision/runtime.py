@@ -15,7 +15,7 @@ import openvino  # noqa: E402
 SHIPPED_MODELS = Path(__file__).parent.parent / "weights"
 
 # Never freed: a core leaves its signal stack installed when it goes, and the next Ctrl-C would crash.
-_CORE = openvino.Core()
+CORE = openvino.Core()
 
 
 def check_model_dir(model_dir: Path | None) -> None:
@@ -42,13 +42,13 @@ class Network:
         """Compile the ONNX or OpenVINO file at `path`; 0 `threads` means every core."""
         config = {
             "INFERENCE_NUM_THREADS": threads,
-            # Processors with bfloat16 would otherwise give other scores than those without.
+            # bfloat16, the default where there is one, rounds away the faint contrast of people in fog.
             "INFERENCE_PRECISION_HINT": "f32",
             # Pinned threads of several actors would pile up on the first cores.
             "ENABLE_CPU_PINNING": False,
         }
         try:
-            self._request = _CORE.compile_model(path, "CPU", config).create_infer_request()
+            self._request = CORE.compile_model(path, "CPU", config).create_infer_request()
         except RuntimeError as error:
             raise InputError(f"{path}: not a model that OpenVINO can read") from error
 

@@ -5,10 +5,13 @@ import sys
 import cv2
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
 from benchmarks.scoring import read_truth, score
 from skysweep import Finder, InputError
+from skysweep.telemetry.load import load_telemetry
 from skysweep.video.reader import VideoFile
+from tests.geo.test_terrain import write
 from tests.support import run, write_counter_video
 
 FIELDS = {"id", "status", "alert", "confidence", "error_m", "drones", "sightings", "first_seen", "last_seen"}
@@ -132,3 +135,40 @@ def test_doctor_says_what_is_missing_and_how_to_get_it(tmp_path):
     missing = [line for line in result.stdout.splitlines() if "MISSING" in line]
     assert (result.returncode, len(missing)) == (1, 4)
     assert all("doctor --fetch" in line for line in missing)
+
+
+def test_scan_takes_a_card_of_photos_and_a_terrain_file(search, tmp_path):
+    """Taken from 29 m over ground that lies 17 m below the take-off point."""
+    (tmp_path / "card").mkdir()
+    poses = load_telemetry(search.videos[0]).poses
+    with VideoFile(search.videos[0]) as video:
+        for index, (time_s, image) in enumerate(list(video.frames())[::8]):
+            write_photo(tmp_path / f"card/DJI_{index:04}.JPG", image, poses.at(time_s), index * 2)
+    terrain = write(tmp_path / "dem.tif", centre=search.people[0], surface=lambda east_m, _: 0 * east_m + 483)
+    assert run("scan", tmp_path / "card", "--out", tmp_path, "--terrain", terrain).returncode == 0
+    incidents = json.loads((tmp_path / "incidents.geojson").read_text())
+    result = score(incidents, search.people, within_m=2.5)
+    assert (result.found, result.inside_radius) == (5, 1)
+    assert incidents["features"][0]["properties"]["drones"] == ["card"]
+
+
+def write_photo(path, image, pose, second):
+    fields = {
+        "GpsLatitude": pose.latitude,
+        "GpsLongitude": pose.longitude,
+        "AbsoluteAltitude": 512,
+        "RelativeAltitude": 12,
+        "GimbalYawDegree": pose.yaw_deg,
+        "GimbalPitchDegree": pose.pitch_deg,
+        "GimbalRollDegree": 0,
+        "CalibratedFocalLength": 24 / 34.6 * image.shape[1],
+    }
+    xmp = (
+        '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        '<rdf:Description xmlns:drone-dji="http://www.dji.com/drone-dji/1.0/" '
+        + " ".join(f'drone-dji:{name}="{value}"' for name, value in fields.items())
+        + "/></rdf:RDF></x:xmpmeta>"
+    )
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"2026:03:14 09:00:{second:02}"
+    Image.fromarray(image[..., ::-1]).save(path, quality=92, xmp=xmp.encode(), exif=exif)
