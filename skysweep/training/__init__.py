@@ -12,4 +12,6 @@ def train_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise ServiceError(f"this command needs {error.name}: pip install 'skysweep[train]'") from error
+        raise ServiceError(
+            f"this command needs {error.name}: run `pip install '.[train]'` in the checkout"
+        ) from error

@@ -1,5 +1,6 @@
 import itertools
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,8 +10,10 @@ from hypothesis import strategies as st
 from benchmarks.scoring import position_of, score
 from skysweep.errors import ServiceError
 from skysweep.geo.earth import Position, distance_m, offset_to_position
+from skysweep.geo.view import Fix
 from skysweep.incidents import keys
 from skysweep.incidents.evidence import confidence
+from skysweep.navigation.navigator import Whereabouts
 from tests.incidents.world import SPLIT, Pass, merge_all, unlocated
 
 GROUP = [(0, 0), (0.9, 0.1), (0.3, 1.2), (2.4, -0.8), (-6, 5), (8, -7), (-9, -8)]
@@ -193,3 +196,13 @@ def test_people_whom_one_camera_saw_together_are_never_linked_by_a_chance_patter
     row = np.array([(0, 0), (4, 2), (10, 0.5)])
     merged = merge_all(store, Pass("a", seconds=30).looks([*row, *np.add(row, (2, 9))]))
     assert len(merged["features"]) == 6
+
+
+def test_a_coarse_sighting_is_on_the_map_but_takes_nobody_elses(store):
+    where = Whereabouts(1e9, coarse=Fix(SPLIT, 70, 0), caveats=("no camera angles",))
+    coarse = [replace(unlocated(second, [(500, 500)]), whereabouts=where) for second in range(2)]
+    merged = merge_all(store, [*coarse, *Pass("a").looks([(0, 0)])])
+    rough, exact = sorted(merged["features"], key=lambda each: each["id"])
+    assert (position_of(rough), rough["properties"]["caveats"]) == (SPLIT, ["no camera angles"])
+    assert (rough["properties"]["sightings"], rough["properties"]["error_m"]) == (2, 150.2)
+    assert exact["properties"]["drones"] == ["a"]
