@@ -4,9 +4,11 @@ import logging
 import os
 import secrets
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from unittest.mock import patch
+
+import psutil
 
 _UNWANTED = [
     # Runs even with the dashboard and usage statistics off, and then asks cloud metadata servers where it is.
@@ -33,7 +35,7 @@ def local_ray() -> Iterator[None]:
         tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as folder,
         ExitStack() as exits,
     ):
-        exits.callback(ray.shutdown)
+        exits.callback(_stop, ray.shutdown)
         for process in _UNWANTED:
             exits.enter_context(patch(f"ray._private.node.Node.{process}"))
         ray.init(
@@ -46,3 +48,21 @@ def local_ray() -> Iterator[None]:
             _temp_dir=folder,
         )
         yield
+
+
+def _stop(shutdown: Callable[[], None]) -> None:
+    """Ray leaves behind agents that were still starting, and its node if `ray.init` was interrupted."""
+    started = _raylet_family()
+    shutdown()
+    for process in _raylet_family() + started:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def _raylet_family() -> list[psutil.Process]:
+    family = []
+    for child in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess):
+            if child.name() == "raylet":
+                family += [child, *child.children(recursive=True)]
+    return family

@@ -29,7 +29,7 @@ def record_search(folder):
     ]
     scene = draw_scene(people, size_m=(70, 70), centre=Position(-16.8, 180.0), seed=3)
     east = Flight(duration_s=6, gps_bias_m=(0.9, -0.6), start_time=datetime(2026, 3, 14, 9, tzinfo=UTC))
-    west = replace(east, heading_deg=270, gps_bias_m=(-0.8, 0.7), condition="fog", seed=1)
+    west = replace(east, heading_deg=270, gps_bias_m=(-0.8, 0.7), condition="fog", strength=0.8, seed=1)
     flights = {"east": east, "west": west}
     return Demo(
         [write_flight(scene, each, folder / f"{n}.mp4") for n, each in flights.items()], scene.positions

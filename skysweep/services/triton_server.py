@@ -17,7 +17,8 @@ from skysweep.settings import ModelSettings
 _PYTHON = "3.12"
 _PACKAGES = Path(f"lib/python{_PYTHON}/site-packages")
 _SERVER = _PACKAGES / "pytriton/tritonserver"
-_OPENVINO = version("openvino")
+# The same as ours, so that both profiles give the same scores.
+_OPENVINO, _OPENCV = version("openvino"), version("opencv-python-headless")
 
 
 def _install(folder: Path) -> None:
@@ -26,8 +27,9 @@ def _install(folder: Path) -> None:
         raise ServiceError("it needs Linux with glibc 2.35; elsewhere, set models.triton_address")
     install_conda([f"python {_PYTHON}.*", "pip"], folder)
     pip: list[str | Path] = [folder / "bin/python3", "-I", "-m", "pip", "install", "--quiet", "--no-deps"]
-    # With NumPy 2, this server's Python backend returns empty tensors and no error.
-    packages = ["numpy==1.26.4", "opencv-python-headless==4.11.0.86", f"openvino=={_OPENVINO}"]
+    # With NumPy 2, this server's Python backend returns empty tensors and no error. OpenCV's wheel asks
+    # for NumPy 2 but runs on either.
+    packages = ["numpy==1.26.4", f"opencv-python-headless=={_OPENCV}", f"openvino=={_OPENVINO}"]
     run_tool([*pip, "nvidia-pytriton==0.7.0", *packages])
     server = folder / _SERVER
     shutil.copy(
@@ -38,7 +40,7 @@ def _install(folder: Path) -> None:
     (folder / f"libpython/libpython{_PYTHON}.so.1.0").symlink_to(f"../lib/libpython{_PYTHON}.so.1.0")
 
 
-TRITON = Download("Triton", f"triton-2.51-openvino-{_OPENVINO}", _install)
+TRITON = Download("Triton", f"triton-2.51-openvino-{_OPENVINO}-opencv-{_OPENCV}", _install)
 
 
 def local_triton(data_dir: Path, cache_dir: Path, models: ModelSettings) -> tuple[Server, str]:
