@@ -67,7 +67,7 @@ class _Writer:
                 return file
             file.close()
         folder = self._log.folder / str(partition)
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
         # Redis shares this disk, and the incidents matter more than further video.
         if shutil.disk_usage(folder).free < _RESERVE_BYTES:
             raise ServiceError(f"{self._log.folder}: under {_RESERVE_BYTES >> 20} MiB of disk is left")
