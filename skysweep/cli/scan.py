@@ -95,8 +95,8 @@ def command(
 
 def _footage(paths: Sequence[Path], failures: Failures) -> dict[Path, float]:
     """Each file that opens, and its length in seconds; a photo counts as one."""
-    from skysweep.video.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, find_files, require_content
-    from skysweep.video.reader import VideoFile
+    from skysweep.pipeline.publish import duration_s
+    from skysweep.video.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, find_files
 
     lengths_s = {}
     # A shell pattern such as `DJI_*` names each video's SRT too.
@@ -104,11 +104,9 @@ def _footage(paths: Sequence[Path], failures: Failures) -> dict[Path, float]:
     for path in find_files(named, VIDEO_SUFFIXES | PICTURE_SUFFIXES, failures):
         try:
             if path.suffix.lower() not in PICTURE_SUFFIXES:
-                with VideoFile(path) as video:
-                    lengths_s[path] = video.duration_s
+                lengths_s[path] = duration_s(path)
             elif not _is_earlier_result(path):
-                require_content(path)
-                lengths_s[path] = 1.0
+                lengths_s[path] = duration_s(path) or 1.0
         except InputError as error:
             failures(error)
     return lengths_s

@@ -60,7 +60,7 @@ class Navigator:
         self._recording, self._reports, self._search = recording, reports, settings.search
         self._poses = PoseTrack()
         self._altimeter = Altimeter(terrain, settings.terrain)
-        self._delay = DelayEstimator() if recording.clock == "arrival" else None
+        self._estimator = DelayEstimator() if recording.clock == "arrival" else None
         self._last: _Sight | None = None
 
     def add_poses(self, poses: list[Pose]) -> None:
@@ -88,7 +88,7 @@ class Navigator:
     ) -> tuple[Whereabouts, View | None]:
         """Call for each look in turn, with the motion since the one before."""
         last = self._last
-        if self._delay is not None and self._is_late and last is not None:
+        if self._delay is not None and last is not None:
             if motion is not None:
                 started_at = self._recording.started_at
                 self._delay.add(started_at + last.video_time_s, started_at + video_time_s, motion)
@@ -122,7 +122,7 @@ class Navigator:
             caveat = f"no {lacking}: this is the drone's own position"
             coarse = Fix(pose.position, radius_m / RADIUS_90, 0)
             return Whereabouts(time, pose, coarse=coarse, caveats=(caveat,)), None
-        reference = f"{self._recording.id}/{self._delay.revision}" if self._delay and self._is_late else ""
+        reference = f"{self._recording.id}/{self._delay.revision}" if self._delay else ""
         caveats = filter(None, [height.caveat, *self._caveats(pose, view)])
         footprint = tuple(view.footprint)
         slips = view.slips_since(last.view, *motion) if last and last.view and motion else None
@@ -131,12 +131,12 @@ class Navigator:
         ), view
 
     @property
-    def _is_late(self) -> bool:
-        """Poses that came with the video are as late as it is."""
-        return self._delay is not None and not self._poses and bool(self._reports)
+    def _delay(self) -> DelayEstimator | None:
+        """None unless the video lags its poses: those that came with it are as late as it is."""
+        return self._estimator if self._reports and not self._poses else None
 
     def _captured_at(self, video_time_s: float) -> float:
-        delay_s = self._delay.delay_s if self._delay and self._is_late else 0.0
+        delay_s = self._delay.delay_s if self._delay else 0.0
         return self._recording.started_at + video_time_s - delay_s
 
     def _pose(self, video_time_s: float) -> Pose | None:
@@ -174,7 +174,7 @@ class Navigator:
             + (15 if pose.yaw_deg is None and pose.pitch_deg is not None else 0),
             tilt_deg=0.7 if pose.pitch_deg is not None else 8 if pose.aircraft_pitch_deg is None else 2,
             focal_share=0.02 if pose.focal_35mm or self._recording.optics.focal_35mm else 0.4,
-            timing_s=self._delay.error_s if self._delay and self._is_late else _CLOCK_ERROR_S,
+            timing_s=self._delay.error_s if self._delay else _CLOCK_ERROR_S,
         )
         steps_s = [-max(errors.timing_s, 0.5), max(errors.timing_s, 0.5)]
         others = [

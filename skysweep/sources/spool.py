@@ -10,11 +10,11 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from skysweep.errors import ServiceError
 from skysweep.services.process import write_private
+from skysweep.transport.log import DISK_RESERVE_BYTES
 
 FORMAT_VERSION = 1
 
 _BLOCK_BYTES = 4096
-_RESERVE_BYTES = 512 * 2**20
 """Left free for Redis, which may share the disk: the incidents matter more than further video."""
 _ALWAYS_ALLOWED_BYTES = 64 * 2**20
 
@@ -51,7 +51,7 @@ class Spool:
     def push(self, message: bytes) -> int:
         """Add a message, and return how many of the oldest had to make room for it."""
         dropped, size = 0, _on_disk(len(message))
-        room_bytes = self.size_bytes + shutil.disk_usage(self.folder).free - _RESERVE_BYTES
+        room_bytes = self.size_bytes + shutil.disk_usage(self.folder).free - DISK_RESERVE_BYTES
         limit_bytes = min(self.limit_bytes, max(room_bytes, _ALWAYS_ALLOWED_BYTES))
         while self._waiting and self.size_bytes + size > limit_bytes:
             self.discard(self._waiting[0][0])

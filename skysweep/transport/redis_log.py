@@ -13,12 +13,11 @@ from redis import Redis
 
 from skysweep.errors import ServiceError
 from skysweep.services.redis_client import redis_errors
-from skysweep.transport.log import Record, partition_of
+from skysweep.transport.log import DISK_RESERVE_BYTES, Record, partition_of
 
 _OFFSETS = "skysweep:log:offsets"
 _SEGMENT_BYTES = 64 * 2**20
 _SEGMENT_S = 600
-_RESERVE_BYTES = 512 * 2**20
 _PRUNE_EVERY_S = 60
 
 
@@ -68,9 +67,8 @@ class _Writer:
             file.close()
         folder = self._log.folder / str(partition)
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        # Redis shares this disk, and the incidents matter more than further video.
-        if shutil.disk_usage(folder).free < _RESERVE_BYTES:
-            raise ServiceError(f"{self._log.folder}: under {_RESERVE_BYTES >> 20} MiB of disk is left")
+        if shutil.disk_usage(folder).free < DISK_RESERVE_BYTES:
+            raise ServiceError(f"{self._log.folder}: under {DISK_RESERVE_BYTES >> 20} MiB of disk is left")
         self._segments[partition] = (folder / f"{uuid.uuid4().hex}.log").open("xb"), time.time()
         return self._segments[partition][0]
 
