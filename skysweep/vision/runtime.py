@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from skysweep.errors import InputError
@@ -16,6 +17,9 @@ SHIPPED_MODELS = Path(__file__).parent.parent / "weights"
 
 # Never freed: a core leaves its signal stack installed when it goes, and the next Ctrl-C would crash.
 CORE = openvino.Core()
+
+# OpenVINO's first conversion of an array deadlocks if two threads make it at once.
+openvino.Tensor(np.zeros(1, np.uint8), shared_memory=True)
 
 
 def check_model_dir(model_dir: Path | None) -> None:
