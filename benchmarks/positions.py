@@ -15,7 +15,8 @@ from skysweep.incidents.merger import Merger
 from skysweep.incidents.store import Store
 from skysweep.services.redis_client import connect
 from skysweep.services.stack import local_servers
-from skysweep.settings import SearchSettings, load_settings
+from skysweep.settings import load_settings
+from skysweep.settings.search import SearchSettings
 
 CASES = {"recorded": (False, True), "live, late": (True, True), "no terrain": (False, False)}
 """Whether the video is late with poses at 0.5 Hz, and whether there is a terrain file."""

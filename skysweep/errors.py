@@ -11,3 +11,11 @@ class InputError(SkysweepError):
 
 class ServiceError(SkysweepError):
     """A service that is missing, cannot start or cannot be reached."""
+
+
+class ConflictError(InputError):
+    """A sound request that is at odds with what is stored."""
+
+
+class MissingError(InputError):
+    """A request for something that does not exist."""

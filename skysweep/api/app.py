@@ -1,22 +1,21 @@
 """The HTTP API and the map page. docs/api.md is their reference."""
 
+import importlib
+import pkgutil
 from importlib.metadata import version
 from importlib.resources import files
-from typing import Annotated
 from urllib.parse import parse_qs
 
-from fastapi import APIRouter, FastAPI, Header, HTTPException, Request
-from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, Response, StreamingResponse
+from fastapi import APIRouter, FastAPI, HTTPException, Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from fastapi.staticfiles import StaticFiles
 
+from skysweep.api import routes
 from skysweep.api.auth import RequireToken, SafeHeaders, Token
-from skysweep.api.drones import drone_routes
-from skysweep.api.events import EVENT_ID_PATTERN, event_stream
 from skysweep.api.limits import refuse_bad_requests
 from skysweep.errors import ServiceError
-from skysweep.incidents.incident import feature_collection
 from skysweep.incidents.store import Store
-from skysweep.services.redis_client import connect, url_of
+from skysweep.services.redis_client import connect
 from skysweep.settings import Settings
 
 _WEB = files("skysweep.web")
@@ -45,35 +44,11 @@ def create_app(settings: Settings) -> FastAPI:
             )
         return {"status": "ok"}
 
-    app.include_router(_operation_routes(store, url_of(settings)))
-    app.include_router(drone_routes(store, settings))
+    for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
+        app.include_router(importlib.import_module(module.name).router(store, settings))
     app.include_router(_page_routes(token))
     app.mount("/static", StaticFiles(directory=str(_WEB / "static")))
     return app
-
-
-def _operation_routes(store: Store, redis_url: str) -> APIRouter:
-    routes = APIRouter(prefix="/api/v1")
-
-    @routes.get("/incidents")
-    def incidents() -> Response:
-        """Every incident as GeoJSON: alerts first, then by confidence."""
-        return JSONResponse(feature_collection(store.incidents()), media_type="application/geo+json")
-
-    @routes.get("/incidents/{incident}/picture")
-    def picture(incident: int) -> Response:
-        """A JPEG of the incident's strongest sighting."""
-        if (jpeg := store.picture(incident)) is None:
-            raise HTTPException(404, f"there is no incident {incident}")
-        return Response(jpeg, media_type="image/jpeg")
-
-    @routes.get("/events")
-    def events(last_event_id: Annotated[str | None, Header(pattern=EVENT_ID_PATTERN)] = None) -> Response:
-        """Server-sent `incident`, `drone` and `reset` events."""
-        store.redis.ping()
-        return StreamingResponse(event_stream(redis_url, last_event_id), media_type="text/event-stream")
-
-    return routes
 
 
 def _page_routes(token: Token) -> APIRouter:

@@ -8,12 +8,11 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from skysweep.errors import InputError, ServiceError
-from skysweep.sources.registry import ConflictError
+from skysweep.errors import ConflictError, InputError, MissingError, ServiceError
 
 MAX_BODY_BYTES = 256 * 2**10
 
-_STATUSES = {InputError: 422, ConflictError: 409, ServiceError: 503}
+_STATUSES = {InputError: 422, MissingError: 404, ConflictError: 409, ServiceError: 503}
 
 
 def refuse_bad_requests(app: FastAPI) -> None:

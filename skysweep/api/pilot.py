@@ -16,7 +16,7 @@ from skysweep.api.auth import SafeHeaders
 from skysweep.api.limits import refuse_bad_requests
 from skysweep.errors import ServiceError
 from skysweep.services.process import claim_port
-from skysweep.settings import SourceSettings
+from skysweep.settings.sources import SourceSettings
 from skysweep.sources.access import access_addresses
 from skysweep.sources.dji_bridge import DjiBridge, Serial
 from skysweep.sources.registry import DJI, Registry, Source

@@ -16,6 +16,7 @@ GEO_MOVING = "skysweep:geo:moving"
 LAST_ID = "skysweep:last-id"
 DRONES = "skysweep:drones"
 EVENTS = "skysweep:events"
+OPERATION = "skysweep:operation"
 
 _CELL_M = 1000.0
 
@@ -29,7 +30,7 @@ def followers(recording: Recording) -> str:
 
 
 def heartbeat(actor: int) -> str:
-    return f"skysweep:heartbeat:{actor}"
+    return f"skysweep:server:heartbeat:{actor}"
 
 
 def cells(centre: Position, radius_m: float) -> list[str]:

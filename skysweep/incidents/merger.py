@@ -12,7 +12,7 @@ from skysweep.incidents.following import Follower
 from skysweep.incidents.looks import Look
 from skysweep.incidents.merging import Merge
 from skysweep.incidents.store import Store, queue_drone, queue_merge
-from skysweep.settings import SearchSettings
+from skysweep.settings.search import SearchSettings
 
 _FOLLOWERS = TypeAdapter(list[Follower])
 _MARGIN_M = 10.0

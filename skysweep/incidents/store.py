@@ -95,19 +95,20 @@ def queue_merge(pipe: Pipeline, merge: Merge) -> None:
                 pipe.geoadd(keys.GEO_MOVING, entry)
             else:
                 pipe.zrem(keys.GEO_MOVING, incident.id)
-        _queue_event(pipe, "incident", incident.to_feature())
+        queue_event(pipe, "incident", incident.to_feature())
     for gone, into in merge.merged.items():
         pipe.hdel(keys.INCIDENTS, str(gone))
         pipe.zrem(keys.GEO, gone)
         pipe.zrem(keys.GEO_MOVING, gone)
-        _queue_event(pipe, "merged", {"id": gone, "into": into})
+        queue_event(pipe, "merged", {"id": gone, "into": into})
 
 
 def queue_drone(pipe: Pipeline, drone: Drone) -> None:
     """Add the writing of a drone and its event to a transaction."""
     pipe.hset(keys.DRONES, drone.id, drone.model_dump_json())
-    _queue_event(pipe, "drone", drone.to_json())
+    queue_event(pipe, "drone", drone.to_json())
 
 
-def _queue_event(pipe: Pipeline, kind: str, content: dict[str, Any]) -> None:
+def queue_event(pipe: Pipeline, kind: str, content: dict[str, Any]) -> None:
+    """Add an event for the API's listeners to a transaction."""
     pipe.xadd(keys.EVENTS, {"type": kind, "data": json.dumps(content)}, maxlen=_KEPT_EVENTS)

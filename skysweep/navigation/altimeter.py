@@ -9,7 +9,7 @@ from skysweep.geo.camera import MIN_HEIGHT_M, Points
 from skysweep.geo.earth import Position, position_to_offset
 from skysweep.geo.ground import FlatGround, Ground, TerrainGround
 from skysweep.geo.view import View
-from skysweep.settings import TerrainSettings
+from skysweep.settings.search import TerrainSettings
 from skysweep.telemetry.pose import Pose
 from skysweep.video.motion import Motion
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from skysweep.errors import ServiceError
 from skysweep.services.process import LOOPBACK, Server, claim_port, write_private
 from skysweep.services.programs import Program
-from skysweep.settings import SourceSettings
+from skysweep.settings.sources import SourceSettings
 
 # conda-forge's build gives its version as 0.0.0, so one on PATH cannot be told from one that is too old.
 MEDIAMTX = Program("MediaMTX", "mediamtx", "mediamtx >=1.15,<1.18", None, "", oldest_major=1)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from skysweep.services.process import Server, claim_port, write_private
 from skysweep.services.programs import Program
-from skysweep.settings import SourceSettings
+from skysweep.settings.sources import SourceSettings
 
 MOSQUITTO = Program("Mosquitto", "mosquitto", "mosquitto 2.0.*", "-h", r"version (\d+)", 2, folder="sbin")
 

@@ -10,7 +10,8 @@ from pydantic import SecretStr
 from skysweep.errors import ServiceError
 from skysweep.services.process import write_private
 from skysweep.services.redis_client import url_of
-from skysweep.settings import LogSettings, Settings
+from skysweep.settings import Settings
+from skysweep.settings.log import LogSettings
 
 _RUNNING = "running.json"
 

@@ -12,7 +12,7 @@ import skysweep
 from skysweep.errors import ServiceError
 from skysweep.services.process import LOOPBACK, Server, claim_port
 from skysweep.services.programs import Download, install_conda, run_tool
-from skysweep.settings import ModelSettings
+from skysweep.settings.models import ModelSettings
 
 _PYTHON = "3.12"
 _PACKAGES = Path(f"lib/python{_PYTHON}/site-packages")

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from redis import Redis
 
-from skysweep.errors import InputError, ServiceError
+from skysweep.errors import ConflictError, InputError, ServiceError
 from skysweep.geo.optics import Optics
 from skysweep.incidents import keys
 from skysweep.sources.addresses import Address, parse_mavlink, parse_video
@@ -25,10 +25,6 @@ SOURCES = "skysweep:sources"
 STATUS = "skysweep:sources:status"
 
 _STATUS_KEPT_S = 15
-
-
-class ConflictError(InputError):
-    """The request is sound, but at odds with what is registered."""
 
 
 def _new_key() -> str:

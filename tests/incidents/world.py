@@ -12,7 +12,7 @@ from skysweep.incidents.incident import feature_collection
 from skysweep.incidents.looks import Look, Sighting
 from skysweep.incidents.merger import Merger
 from skysweep.navigation.navigator import Whereabouts
-from skysweep.settings import SearchSettings
+from skysweep.settings.search import SearchSettings
 from skysweep.telemetry.pose import Pose
 from skysweep.transport.messages import Recording
 from skysweep.vision.types import Weather

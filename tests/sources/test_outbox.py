@@ -9,7 +9,7 @@ from pydantic import SecretStr
 from skysweep.errors import ServiceError
 from skysweep.pipeline.backends import open_log
 from skysweep.services.process import claim_port
-from skysweep.settings import SourceSettings
+from skysweep.settings.sources import SourceSettings
 from skysweep.sources.outbox import Outbox
 from skysweep.telemetry.pose import Pose
 from skysweep.transport.messages import PoseReport

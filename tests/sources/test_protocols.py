@@ -9,7 +9,7 @@ import pytest
 
 from skysweep.pipeline.picker import FramePicker
 from skysweep.services.redis_client import connect
-from skysweep.settings import SourceSettings
+from skysweep.settings.sources import SourceSettings
 from skysweep.sources.access import access_addresses
 from skysweep.sources.registry import Registry, Source
 from skysweep.telemetry.pose import Pose

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, HTTPException
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from skysweep.errors import InputError, ServiceError
+from skysweep.errors import ConflictError, InputError, ServiceError
 from skysweep.geo.optics import Optics
 from skysweep.incidents.drone import Drone
 from skysweep.incidents.store import Store
@@ -17,7 +17,7 @@ from skysweep.pipeline.backends import open_log
 from skysweep.settings import Settings
 from skysweep.sources.access import access_addresses
 from skysweep.sources.optics import choose_optics
-from skysweep.sources.registry import PUSH, ConflictError, Registry, Source, SourceStatus
+from skysweep.sources.registry import PUSH, Registry, Source, SourceStatus
 from skysweep.telemetry.dji_cloud import Lens
 from skysweep.telemetry.json_pose import JsonPose
 from skysweep.transport.log import LogWriter
@@ -67,7 +67,7 @@ class _Poster:
                 raise
 
 
-def drone_routes(store: Store, settings: Settings) -> APIRouter:
+def router(store: Store, settings: Settings) -> APIRouter:
     """An id may hold a slash, hence the `path` parameters."""
     routes, registry, poster = APIRouter(prefix="/api/v1/drones"), Registry(store.redis), _Poster(settings)
 

@@ -1,0 +1,5 @@
+from skysweep.settings.section import Section
+
+
+class IngestSettings(Section):
+    pass
