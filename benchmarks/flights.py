@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from benchmarks.scoring import read_truth, score
+from skysweep.loadtest.scoring import read_truth, score
 from skysweep.simulate.flight import Flight, write_flight
 from skysweep.simulate.scene import Scene, scatter_people
 from skysweep.video.files import read_picture

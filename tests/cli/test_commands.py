@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from benchmarks.scoring import read_truth, score
 from skysweep import Finder, InputError
+from skysweep.loadtest.scoring import read_truth, score
 from skysweep.telemetry.load import load_telemetry
 from skysweep.video.reader import VideoFile
 from tests.geo.test_terrain import write

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.scoring import position_of, score
 from skysweep.errors import ServiceError
 from skysweep.geo.earth import Position, distance_m, offset_to_position
 from skysweep.geo.view import Fix
 from skysweep.incidents import keys
 from skysweep.incidents.evidence import confidence
+from skysweep.loadtest.scoring import position_of, score
 from skysweep.navigation.navigator import Whereabouts
 from tests.incidents.world import SPLIT, Pass, merge_all, unlocated
 

@@ -4,9 +4,9 @@ from unittest.mock import patch
 
 import pytest
 
-from benchmarks.scoring import score
 from skysweep.errors import ServiceError
 from skysweep.incidents.incident import feature_collection
+from skysweep.loadtest.scoring import score
 from skysweep.pipeline.analyser import FrameAnalyser
 from skysweep.pipeline.backends import open_log
 from skysweep.pipeline.ingest import Ingest

@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager
 import psutil
 import pytest
 
-from benchmarks.scoring import position_of
 from skysweep.geo.earth import distance_m
+from skysweep.loadtest.scoring import position_of
 from skysweep.simulate.flight import Flight, write_flight
 from skysweep.simulate.scene import Person, draw_scene
 from skysweep.video.files import encode_jpeg

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.scoring import score
+from skysweep.loadtest.scoring import score
 from skysweep.simulate.fleet import FLIGHTS, demo_scene
 from tests.support import run
 from tests.system.running import Running

@@ -10,8 +10,8 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.scoring import position_of, read_truth, score
 from skysweep.geo.earth import distance_m
+from skysweep.loadtest.scoring import position_of, read_truth, score
 from tests.support import run, wait_for
 from tests.system.running import Running, chromium
 

@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks.scoring import score
 from skysweep.errors import InputError, ServiceError
+from skysweep.loadtest.scoring import score
 from skysweep.pipeline.backends import open_ensemble
 from skysweep.services.process import claim_port
 from skysweep.services.stack import local_servers
