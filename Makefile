@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: demo test lint test-install bench
+.PHONY: demo test lint test-install faults cluster-test bench
 
 demo: .venv/.embedded
 	$(BIN)/skysweep demo
@@ -21,6 +21,16 @@ lint: .venv/.dev
 # Installs from a wheel and from git, outside the checkout, and runs `scan` and `demo` from each.
 test-install: .venv/.dev
 	$(BIN)/pytest -m install
+
+# Kills and cuts off real processes during a replay, and prints how soon work resumed.
+faults: .venv/.dev
+	$(BIN)/skysweep doctor --fetch --profile fleet
+	$(BIN)/pytest tests/faults -m "faults or not faults" $(ARGS)
+
+# Runs `ray up` on a head and two workers in network namespaces. Needs root, sshd, rsync and iproute2.
+cluster-test: .venv/.dev
+	$(BIN)/skysweep doctor --fetch --profile fleet
+	$(BIN)/pytest -m cluster $(ARGS)
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks.scan_speed $(ARGS)

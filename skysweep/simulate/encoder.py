@@ -10,19 +10,30 @@ from skysweep.vision.types import Image
 
 _TICKS_PER_S = 90_000
 # Quality 20 keeps the faint detail that fog and darkness leave; the preset keeps rendering short.
-_OPTIONS = {"preset": "ultrafast", "crf": "20", "bf": "0", "sc_threshold": "0"}
+_FINE = {"preset": "ultrafast", "crf": "20"}
 
 
 class H264Writer:
     """A context manager. The file is removed if its block fails, so that no half video is left."""
 
     def __init__(
-        self, path: Path, size_px: tuple[int, int], frame_rate: float, keyframe_interval_s: float = 1.0
+        self,
+        path: Path,
+        size_px: tuple[int, int],
+        frame_rate: float,
+        keyframe_interval_s: float = 1.0,
+        bit_rate_mbit_s: float | None = None,
     ) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path = path
         self._container = av.open(path, "w")
-        options = {**_OPTIONS, "g": str(max(round(keyframe_interval_s * frame_rate), 1))}
+        options = {"bf": "0", "sc_threshold": "0", "g": str(max(round(keyframe_interval_s * frame_rate), 1))}
+        if bit_rate_mbit_s is None:
+            options |= _FINE
+        else:  # With a drone's entropy coding and deblocking, so that it costs as much to decode.
+            options |= {"preset": "veryfast"} | dict.fromkeys(
+                ("b", "maxrate", "bufsize"), f"{bit_rate_mbit_s}M"
+            )
         stream = self._container.add_stream("libx264", Fraction(frame_rate).limit_denominator(1001), options)
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height = size_px

@@ -35,6 +35,8 @@ class Flight:
     size_px: tuple[int, int] = (1280, 720)
     frame_rate: int = 5
     keyframe_interval_s: float = 1.0
+    bit_rate_mbit_s: float | None = None
+    """As on a radio link. None keeps fine detail, at any rate."""
     condition: str | None = None
     """One of `weather.CONDITIONS`; clear if None."""
     strength: float = 0.5
@@ -106,7 +108,9 @@ def write_flight(scene: Scene, flight: Flight, path: Path) -> Path:
     """Record the flight as the video `path`, such as alpha.mp4, and alpha.SRT beside it. Returns `path`."""
     start_time = (flight.start_time or datetime.now(UTC)).astimezone()
     cues = []
-    with H264Writer(path, flight.size_px, flight.frame_rate, flight.keyframe_interval_s) as video:
+    with H264Writer(
+        path, flight.size_px, flight.frame_rate, flight.keyframe_interval_s, flight.bit_rate_mbit_s
+    ) as video:
         for index, (camera, view) in enumerate(film(scene, flight)):
             video.write(view.image, index / flight.frame_rate)
             cues.append(_cue(index, camera, flight, start_time))
