@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
+from pydantic import SecretStr
 
 from skysweep.errors import ServiceError
 
@@ -21,6 +22,7 @@ LOOPBACK = "127.0.0.1"
 
 _START_TIMEOUT_S = 180
 _STOP_TIMEOUT_S = 15
+_MAX_LOG_BYTES = 10 * 2**20
 _WATCHDOG = Path(__file__).with_name("watchdog.py")
 
 
@@ -51,6 +53,17 @@ def write_private(path: Path, text: str) -> None:
     partial.replace(path)
 
 
+def plain(value: object) -> str:
+    """For `json.dumps(default=)`, where settings go into a private file with their secrets."""
+    return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+
+
+def is_listening(host: str, port: int) -> bool:
+    with socket.socket() as probe:
+        probe.settimeout(2)
+        return probe.connect_ex((host, port)) == 0
+
+
 def telling_line(output: str) -> str:
     """The first line of a program's output that names an error, or else its last."""
     lines = output.strip().splitlines() or ["it printed nothing"]
@@ -74,7 +87,10 @@ class Server:
 
     def start(self) -> None:
         """In a session of its own, so that Ctrl-C reaches only us and we stop things in order."""
+        self.stop()  # Closes the pipe of one that died.
         self.log.parent.mkdir(parents=True, exist_ok=True)
+        if self.log.exists() and self.log.stat().st_size > _MAX_LOG_BYTES:
+            self.log.replace(self.log.with_name(f"{self.log.name}.1"))
         with self.log.open("ab") as log:
             self._log_start = log.tell()
             self._process = subprocess.Popen(
@@ -87,14 +103,17 @@ class Server:
                 start_new_session=True,
             )
 
+    def last_words(self) -> str:
+        """The telling line of what it has logged since its last start."""
+        with self.log.open(errors="replace") as log:
+            log.seek(self._log_start)
+            return telling_line(log.read())
+
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + _START_TIMEOUT_S
         while not self.is_ready():
             if not self.running or time.monotonic() > deadline:
-                with self.log.open(errors="replace") as log:
-                    log.seek(self._log_start)
-                    cause = telling_line(log.read())
-                raise ServiceError(f"{self.name} did not start ({cause}): see {self.log}")
+                raise ServiceError(f"{self.name} did not start ({self.last_words()}): see {self.log}")
             time.sleep(0.03)
 
     def send_signal(self, number: int) -> None:
