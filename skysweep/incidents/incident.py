@@ -1,24 +1,28 @@
 """One person on the map."""
 
 import math
+import time
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
-from typing import Any, Literal
+from functools import lru_cache
+from typing import Any
 
-from pydantic import BaseModel
+import msgspec
 
 from skysweep.geo.earth import Position
 from skysweep.incidents import evidence
 from skysweep.incidents.looks import Look
-from skysweep.incidents.placing import Place, weight
-from skysweep.incidents.run import Run
+from skysweep.incidents.placing import Place, pinned, place, weight
+from skysweep.incidents.run import BestSighting, Run
+from skysweep.incidents.verdict import Review, Status
 
 _MAX_RUNS = 10
 
 
-def iso_time(time: float) -> str:
+@lru_cache(4096)  # Each look gives the same few times to several incidents.
+def iso_time(time_s: float) -> str:
     """A Unix time as ISO 8601, in UTC."""
-    return datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    seconds, microseconds = divmod(round(time_s * 1e6), 1_000_000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{microseconds // 1000:03}Z"
 
 
 def picture_url(incident: int) -> str:
@@ -26,14 +30,31 @@ def picture_url(incident: int) -> str:
     return f"/api/v1/incidents/{incident}/picture"
 
 
-class Incident(BaseModel):
+class Incident(msgspec.Struct, omit_defaults=True):
     id: int
     revision: int = 0
-    status: Literal["new"] = "new"
     misses: int = 0
     """Looks at its place that saw nobody."""
     runs: list[Run] = []
+    """Empty only if it was added by hand."""
     place: Place | None = None
+    """Where the map shows it."""
+    review: Review = Review()
+    edit: int = 0
+    """How many times coordinators have changed it."""
+    undoable: int = 0
+
+    @staticmethod
+    def decode(record: bytes) -> "Incident":
+        return _DECODER.decode(record)
+
+    @property
+    def status(self) -> Status:
+        return self.review.status
+
+    @property
+    def by_hand(self) -> bool:
+        return self.review.added_at is not None
 
     @property
     def position(self) -> Position | None:
@@ -41,35 +62,46 @@ class Incident(BaseModel):
 
     @property
     def alert(self) -> bool:
-        return any(run.alert for run in self.runs)
+        return any(run.alert for run in self.runs) or self.by_hand
 
     @property
     def sightings(self) -> int:
         return sum(run.sightings for run in self.runs)
 
     @property
-    def last_seen(self) -> float:
-        return max(run.last_seen for run in self.runs)
+    def first_seen(self) -> float:
+        return min((run.first_seen for run in self.runs), default=self.review.added_at or 0.0)
 
     @property
-    def best_run(self) -> Run:
-        return max(self.runs, key=lambda run: run.best.score)
+    def last_seen(self) -> float:
+        return max((run.last_seen for run in self.runs), default=self.review.added_at or 0.0)
+
+    @property
+    def best_run(self) -> Run | None:
+        return max(self.runs, key=lambda run: run.best.score, default=None)
 
     @property
     def confidence(self) -> float:
-        scores = sorted((score for run in self.runs for score in run.scores), reverse=True)
+        if self.by_hand:
+            return 1.0
+        scores = sorted([score for run in self.runs for score in run.scores], reverse=True)
         return evidence.confidence(scores[: evidence.KEPT_SCORES], self.sightings, self.misses)
 
     def run_for(self, look: Look) -> Run | None:
         """The located run that this look would continue."""
         return next((run for run in reversed(self.runs) if run.track and run.continues_in(look)), None)
 
+    def locate(self) -> None:
+        """Bring its place up to date with its runs and its pin."""
+        measured = place(self.runs) if self.runs else None
+        self.place = pinned(self.review.pin, measured) if self.review.pin else measured
+
     def shed_run(self) -> Run | None:
         """Keep the record small on ground that is flown again and again: the run absorbed, if any."""
-        if len(self.runs) <= _MAX_RUNS:
+        if len(self.runs) <= _MAX_RUNS or len(free := [r for r in self.runs if not r.held]) <= _MAX_RUNS:
             return None
-        keeper = self.best_run
-        older = sorted(self.runs, key=lambda run: run.last_seen)[: _MAX_RUNS // 2]
+        keeper = max(free, key=lambda run: run.best.score)
+        older = sorted(free, key=lambda run: run.last_seen)[: _MAX_RUNS // 2]
         weakest = min((run for run in older if run is not keeper), key=weight)
         self.runs.remove(weakest)
         keeper.absorb(weakest)
@@ -77,11 +109,14 @@ class Incident(BaseModel):
 
     def to_feature(self, picture_link: Callable[[int], str] = picture_url) -> dict[str, Any]:
         """As GeoJSON."""
-        place = self.place
+        place, review, best_run = self.place, self.review, self.best_run
         velocity = place.velocity_m_s if place else None
         properties = {
             "id": self.id,
-            "status": self.status,
+            "status": review.status,
+            "reason": review.reason,
+            "team": review.team,
+            "notes": [msgspec.structs.asdict(note) for note in review.notes],
             "alert": self.alert,
             "confidence": round(self.confidence, 3),
             "error_m": round(place.error_m, 1) if place else None,
@@ -89,25 +124,40 @@ class Incident(BaseModel):
             "drones": sorted({drone for run in self.runs for drone in run.drones}),
             "sightings": self.sightings,
             "misses": self.misses,
-            "first_seen": iso_time(min(run.first_seen for run in self.runs)),
+            "first_seen": iso_time(self.first_seen),
             "last_seen": iso_time(self.last_seen),
             "speed_m_s": round(math.hypot(*velocity), 1) if velocity else None,
             "heading_deg": round(math.degrees(math.atan2(*velocity))) % 360 if velocity else None,
             "trail": [point.to_coordinates() for point in place.trail] if place else [],
-            "picture": picture_link(self.id),
-            "best": self.best_run.best.model_dump(mode="json"),
+            "picture": picture_link(self.id) if best_run else None,
+            "best": _shown(best_run.best) if best_run else None,
             "simulated": any(run.simulated for run in self.runs),
+            "by_hand": self.by_hand,
+            "can_undo": self.undoable > 0,
+            "edit": self.edit,
             "revision": self.revision,
         }
         geometry = {"type": "Point", "coordinates": place.position.to_coordinates()} if place else None
         return {"type": "Feature", "id": self.id, "geometry": geometry, "properties": properties}
 
 
+_DECODER = msgspec.json.Decoder(Incident)
+
+
+def _shown(best: BestSighting) -> dict[str, Any]:
+    return {**msgspec.structs.asdict(best), "time": iso_time(best.time), "box": list(best.box)}
+
+
+def rank(incident: int, alert: bool, confidence: float) -> float:
+    """Lowest first: alerts, then by confidence to three places, then by id."""
+    return ((not alert) * 2000 + 1000 - round(confidence * 1000)) * 1e10 + incident
+
+
 def feature_collection(
     incidents: Iterable[Incident], picture_link: Callable[[int], str] = picture_url
 ) -> dict[str, Any]:
     """As GeoJSON: alerts first, then by confidence."""
-    ranked = sorted(incidents, key=lambda incident: (not incident.alert, -incident.confidence, incident.id))
+    ranked = sorted(incidents, key=lambda each: rank(each.id, each.alert, round(each.confidence, 3)))
     return {
         "type": "FeatureCollection",
         "features": [incident.to_feature(picture_link) for incident in ranked],

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skysweep.geo.earth import Position, offset_to_position, position_to_offset
+from skysweep.geo.earth import Position, distance_m, offset_to_position, position_to_offset
 from skysweep.geo.view import RADIUS_90
 from skysweep.incidents.run import Run
 from skysweep.incidents.track import Point, Track
+from skysweep.incidents.verdict import Pin
 
 MOVING_CHANCE = 0.7
 
@@ -58,6 +59,17 @@ def place(runs: Sequence[Run]) -> Place | None:
     error_m = RADIUS_90 * math.sqrt(max(variance_m2, scatter_m2) + used[-1][1].warp_m ** 2)
     position = offset_to_position(newest.position, *centre_m)
     return Place(position, error_m, used[-1][0].caveats, velocity_m_s, _trail(tracks))
+
+
+def pinned(pin: Pin, measured: Place | None) -> Place:
+    """The marker stays where it was put. If the person walks off, its radius grows to hold them."""
+    place = Place(pin.position, pin.error_m, ("placed by hand",))
+    if measured is None or pin.measured is None:
+        return place
+    if (gone_m := distance_m(pin.measured, measured.position)) > pin.error_m:
+        caveats = (*place.caveats, f"since seen {gone_m:.0f} m away")
+        place = Place(pin.position, pin.error_m + gone_m, caveats)
+    return place._replace(velocity_m_s=measured.velocity_m_s, trail=measured.trail)
 
 
 def _trail(tracks: Sequence[Track]) -> tuple[Position, ...]:

@@ -1,6 +1,6 @@
 """One drone's unbroken run of sightings of one person. An incident is one or more of these."""
 
-from pydantic import BaseModel
+from msgspec import Struct
 
 from skysweep.geo.earth import distance_m
 from skysweep.geo.view import Fix
@@ -15,12 +15,15 @@ _BROKEN_RUN_WARPS = 5.0
 _WALKED_M = 20.0
 
 
-class BestSighting(BaseModel):
+class BestSighting(Struct, frozen=True):
     """Where to find the strongest sighting in the footage."""
 
     drone: str
     source: str
+    recording: str
     video_time_s: float
+    time: float
+    """The Unix time of capture."""
     box: tuple[int, int, int, int]
     score: float
 
@@ -30,13 +33,15 @@ class BestSighting(BaseModel):
         return cls(
             drone=look.recording.drone,
             source=look.recording.source,
+            recording=look.recording.id,
             video_time_s=round(look.video_time_s, 3),
+            time=look.time,
             box=(x0, y0, x1, y1),
             score=sighting.score,
         )
 
 
-class Run(BaseModel):
+class Run(Struct, omit_defaults=True):
     key: str
     """Names its picture in the store."""
     drones: list[str]
@@ -54,6 +59,10 @@ class Run(BaseModel):
     caveats: tuple[str, ...] = ()
     track: Track | None = None
     coarse: Fix | None = None
+    size_m: float = 0.0
+    """The longer side of its latest boxes; 0 if unknown."""
+    held: bool = False
+    """A coordinator has judged or placed it, so that only an edit takes it from its incident."""
 
     @classmethod
     def begin(cls, look: Look, sighting: Sighting) -> "Run":
@@ -108,6 +117,9 @@ class Run(BaseModel):
         if sighting.fix is not None:
             self.track = self.track or Track.at(sighting.fix)
             self.track.extend(look.time, sighting.fix)
+            x0, y0, x1, y1 = sighting.box
+            size_m = max(x1 - x0, y1 - y0) * sighting.fix.metres_per_pixel
+            self.size_m = (size_m + (self.size_m or size_m)) / 2
         if is_best:
             self.best, self.coarse = BestSighting.of(look, sighting), look.whereabouts.coarse
         if is_best or sighting.fix is not None:

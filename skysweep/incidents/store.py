@@ -13,6 +13,7 @@ from skysweep.incidents import keys
 from skysweep.incidents.drone import Drone
 from skysweep.incidents.incident import Incident
 from skysweep.incidents.merging import Merge
+from skysweep.incidents.records import encode
 from skysweep.incidents.track import MOVING_AT_FIRST
 
 _KEPT_EVENTS = 10_000
@@ -43,7 +44,7 @@ class Store:
             records = self.redis.hvals(keys.INCIDENTS)
         else:
             records = self.redis.hmget(keys.INCIDENTS, ids) if ids else []
-        return [Incident.model_validate_json(record) for record in records if record is not None]
+        return [Incident.decode(record) for record in records if record is not None]
 
     def incidents_near(self, centre: Position, radius_m: float, moving_radius_m: float = 0) -> list[Incident]:
         """By the geo-index, oldest first. People on the move are taken from the wider circle too."""
@@ -57,7 +58,8 @@ class Store:
     def picture(self, incident: int) -> bytes | None:
         """The JPEG of its strongest sighting."""
         found = self.incidents([incident])
-        picture: bytes | None = self.redis.hget(keys.PICTURES, found[0].best_run.key) if found else None
+        run = found[0].best_run if found else None
+        picture: bytes | None = self.redis.hget(keys.PICTURES, run.key) if run else None
         return picture
 
     def drones(self) -> list[Drone]:
@@ -86,7 +88,7 @@ def queue_merge(pipe: Pipeline, merge: Merge) -> None:
             pipe.hset(keys.PICTURES, mapping={key: picture})
     for incident in merge.changed.values():
         incident.revision += 1
-        pipe.hset(keys.INCIDENTS, str(incident.id), incident.model_dump_json())
+        pipe.hset(keys.INCIDENTS, str(incident.id), encode(incident))
         tracks = [run.track for run in incident.runs if run.track]
         if incident.position is not None and tracks:  # A coarse position would match everyone near.
             entry = [incident.position.longitude, incident.position.latitude, incident.id]
@@ -111,4 +113,4 @@ def queue_drone(pipe: Pipeline, drone: Drone) -> None:
 
 def queue_event(pipe: Pipeline, kind: str, content: dict[str, Any]) -> None:
     """Add an event for the API's listeners to a transaction."""
-    pipe.xadd(keys.EVENTS, {"type": kind, "data": json.dumps(content)}, maxlen=_KEPT_EVENTS)
+    pipe.xadd(keys.EVENTS, {"type": kind, "data": json.dumps(content, default=float)}, maxlen=_KEPT_EVENTS)

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel
+from msgspec import Struct
 
 from skysweep.geo.earth import Position, distance_m, offset_to_position, position_to_offset
 from skysweep.geo.view import Fix, Slips
@@ -27,7 +27,7 @@ class Point(NamedTuple):
     noise_m: float
 
 
-class Track(BaseModel):
+class Track(Struct, kw_only=True):
     """Positions are as this drone measures them, with its bias left in."""
 
     position: Position

@@ -1,0 +1,6 @@
+"""The JSON of stored records and events."""
+
+import msgspec
+
+encode = msgspec.json.Encoder(enc_hook=float).encode
+"""The hook is for NumPy's floats."""
