@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from skysweep.coverage.sweep import Sweep
 from skysweep.geo.camera import Points
 from skysweep.geo.view import Fix
 from skysweep.navigation.navigator import Whereabouts
@@ -33,6 +34,8 @@ class Look:
     motion: Points | None = None
     """The 2×3 matrix from the last look's pixels to this one's, where it was found."""
     gap_s: float = 0.0
+    sweep: Sweep | None = None
+    """The ground that it searched, if any."""
 
     @property
     def time(self) -> float:
