@@ -3,39 +3,55 @@
 import importlib
 import pkgutil
 from importlib.metadata import version
-from importlib.resources import files
-from urllib.parse import parse_qs
+from typing import Any
 
-from fastapi import APIRouter, FastAPI, HTTPException, Request
-from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from fastapi import FastAPI, HTTPException
 from fastapi.staticfiles import StaticFiles
+from pydantic import BaseModel
 
+from skysweep.access.tokens import Tokens
 from skysweep.api import routes
-from skysweep.api.auth import RequireToken, SafeHeaders, Token
+from skysweep.api.auth import Gate, RequireToken, SafeHeaders
 from skysweep.api.limits import refuse_bad_requests
-from skysweep.errors import ServiceError
+from skysweep.api.pages import WEB, page_routes
 from skysweep.incidents.store import Store
 from skysweep.services.redis_client import connect
 from skysweep.settings import Settings
 
-_WEB = files("skysweep.web")
-_MAX_FORM_BYTES = 1024
-_SIGNED_IN_S = 7 * 24 * 3600
+_DESCRIPTION = (
+    "Times are ISO 8601 in UTC, and coordinates are longitude, latitude. "
+    "Requests tried from this page are real, and use the token that you signed in with."
+)
+
+
+class Refusal(BaseModel):
+    detail: str
+
+
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    "4XX": {
+        "model": Refusal,
+        "description": "401 no valid token, 403 the wrong role, 404 not there, 409 at odds with what is "
+        "stored, 413 too large, 422 not valid, 429 too many wrong tokens",
+    },
+    503: {"model": Refusal, "description": "A service is away: try again"},
+}
 
 
 def create_app(settings: Settings) -> FastAPI:
     """The application, for settings with a token and a Redis URL."""
-    if settings.token is None:
-        raise ServiceError("the API needs a token")
-    token = Token(settings.token.get_secret_value(), f"skysweep_{settings.port}")
     store = Store(connect(settings))
-    # FastAPI's documentation pages load their scripts from the internet.
-    app = FastAPI(title="Skysweep", version=version("skysweep"), docs_url=None, redoc_url=None)
+    gate = Gate(Tokens(store.redis, settings), f"skysweep_{settings.port}")
+    # FastAPI's own documentation pages load their scripts from the internet.
+    app = FastAPI(
+        title="Skysweep", description=_DESCRIPTION, version=version("skysweep"), docs_url=None, redoc_url=None
+    )
+    app.state.redis = store.redis
     refuse_bad_requests(app)
-    app.add_middleware(RequireToken, token=token)
+    app.add_middleware(RequireToken, gate=gate)
     app.add_middleware(SafeHeaders)
 
-    @app.get("/healthz")
+    @app.get("/healthz", tags=["monitoring"], responses={503: _REFUSALS[503]})
     def health() -> dict[str, str]:
         """200 while Redis answers and every ingest actor is at work."""
         if silent := store.silent_actors(settings.ray.ingest_actors):
@@ -44,38 +60,10 @@ def create_app(settings: Settings) -> FastAPI:
             )
         return {"status": "ok"}
 
-    for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
-        app.include_router(importlib.import_module(module.name).router(store, settings))
-    app.include_router(_page_routes(token))
-    app.mount("/static", StaticFiles(directory=str(_WEB / "static")))
+    for module in pkgutil.iter_modules(routes.__path__):
+        router = importlib.import_module(f"{routes.__name__}.{module.name}").router(store, settings)
+        app.include_router(router, tags=None if router.tags else [module.name], responses=_REFUSALS)
+    app.include_router(page_routes(gate))
+    app.mount("/static", StaticFiles(directory=str(WEB / "static")))
+    app.mount("/docs/assets", StaticFiles(packages=[("fastapi_offline", "static")]))
     return app
-
-
-def _page_routes(token: Token) -> APIRouter:
-    routes = APIRouter(include_in_schema=False)
-
-    def sign_in(offered: str | None) -> Response:
-        if offered is not None and token.matches(offered.strip()):
-            response = RedirectResponse("/", 303)
-            response.set_cookie(token.cookie, token.secret, _SIGNED_IN_S, httponly=True, samesite="lax")
-            return response
-        page = (_WEB / "signin.html").read_text("utf-8")
-        return HTMLResponse(page) if offered is None else HTMLResponse(page.replace(" hidden>", ">"), 401)
-
-    @routes.get("/")
-    def map_page() -> Response:
-        return HTMLResponse((_WEB / "map.html").read_bytes())
-
-    @routes.get("/signin")
-    def sign_in_by_link(request: Request) -> Response:
-        return sign_in(request.query_params.get("token"))
-
-    @routes.post("/signin")
-    async def sign_in_by_form(request: Request) -> Response:
-        body = b""
-        async for part in request.stream():
-            if len(body := body + part) > _MAX_FORM_BYTES:
-                raise HTTPException(413, f"the form is over {_MAX_FORM_BYTES} bytes")
-        return sign_in(parse_qs(body.decode(errors="replace")).get("token", [""])[0])
-
-    return routes

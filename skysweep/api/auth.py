@@ -1,19 +1,28 @@
-"""Every request needs the token, except those to the few open paths."""
+"""Every request needs a token, except those to the few open paths."""
 
-import secrets
-from dataclasses import dataclass
+import time
 
-from starlette.datastructures import MutableHeaders
+import anyio
+from fastapi.concurrency import run_in_threadpool
+from redis import RedisError
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from skysweep.access.attempts import WINDOW_S, Attempts
+from skysweep.access.tokens import FIRST_OPERATOR, Caller, Tokens, digest
+from skysweep.api.limits import refusal
+from skysweep.errors import ServiceError
 
 OPEN_PATHS = frozenset({"/healthz", "/signin"})
 
+_RECHECK_S = 1.0
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; "
-        "frame-ancestors 'none'; base-uri 'none'; form-action 'self'"
+        "default-src 'self'; img-src 'self' data: blob:; media-src 'self' blob:; "
+        "style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; base-uri 'none'; form-action 'self'"
     ),
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
@@ -21,39 +30,95 @@ _HEADERS = {
 }
 
 
-@dataclass(frozen=True, repr=False)
-class Token:
-    secret: str
-    cookie: str
-    """Browsers share cookies between ports, so each server names its own."""
+class Gate:
+    """Says whose a token is."""
 
-    def matches(self, offered: str) -> bool:
-        return secrets.compare_digest(offered.encode(errors="replace"), self.secret.encode())
+    def __init__(self, tokens: Tokens, cookie: str) -> None:
+        self._tokens, self._attempts = tokens, Attempts()
+        self.cookie = cookie
+        """Browsers share cookies between ports, so each server names its own."""
 
-    def is_in(self, request: HTTPConnection) -> bool:
+    async def identify(self, request: HTTPConnection, secret: str) -> Caller | None:
+        """Raises `HTTPException` when it cannot say, or will not."""
+        if not secret:
+            return None
+        attempt = request.client.host if request.client else "", digest(secret)
+        if not self._attempts.allows(*attempt):
+            detail = f"too many wrong tokens came from this address: wait {WINDOW_S} s"
+            raise HTTPException(429, detail, {"Retry-After": str(WINDOW_S)})
+        try:
+            first = self._tokens.is_first(secret)
+            caller = FIRST_OPERATOR if first else await run_in_threadpool(self._tokens.caller, secret)
+        except RedisError:
+            raise HTTPException(503, "Redis cannot be reached") from None
+        except ServiceError as error:
+            raise HTTPException(503, str(error)) from None
+        self._attempts.note(*attempt, right=caller is not None)
+        return caller
+
+    async def caller_of(self, request: HTTPConnection) -> Caller:
+        """Raises `HTTPException` unless the request may go on to its route, which checks the role."""
         bearer = _bearer(request)
-        return self.matches(request.cookies.get(self.cookie, "") if bearer is None else bearer)
+        caller = await self.identify(
+            request, request.cookies.get(self.cookie, "") if bearer is None else bearer
+        )
+        if caller is None:
+            detail = "a valid token is needed: send `Authorization: Bearer TOKEN`, or open /signin"
+            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+        if _may_be_forged(request):
+            raise HTTPException(403, "with the sign-in cookie, only the map may change things")
+        if caller.role == "drone" and not request.scope["path"].endswith("/poses"):
+            raise HTTPException(403, "a drone's key can only publish its poses")
+        return caller
 
 
 class RequireToken:
-    """Middleware, so that a route added later is closed unless it is listed as open."""
+    """Middleware, so that files and unknown paths are closed too."""
 
-    def __init__(self, app: ASGIApp, token: Token) -> None:
-        self._app, self._token = app, token
+    def __init__(self, app: ASGIApp, gate: Gate) -> None:
+        self._app, self._gate = app, gate
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._app
-        if scope["type"] != "lifespan" and scope["path"] not in OPEN_PATHS:
-            request = HTTPConnection(scope)
-            if not self._token.is_in(request):
-                app = _refusal(request)
-            elif _may_be_forged(request):
-                app = JSONResponse({"detail": "with the sign-in cookie, only the map may change things"}, 403)
-        await app(scope, receive, send)
+        if scope["type"] == "lifespan" or scope["path"] in OPEN_PATHS:
+            await self._app(scope, receive, send)
+            return
+        request = HTTPConnection(scope)
+        try:
+            request.state.caller = await self._gate.caller_of(request)
+        except HTTPException as error:
+            is_page = scope["path"] in ("/", "/docs") and "text/html" in request.headers.get("accept", "")
+            if error.status_code == 401 and is_page:
+                await RedirectResponse("/signin", 303)(scope, receive, send)
+            else:
+                await refusal(error.status_code, error.detail, error.headers)(scope, receive, send)
+        else:
+            await self._serve_until_revoked(request, receive, send)
+
+    async def _serve_until_revoked(self, request: HTTPConnection, receive: Receive, send: Send) -> None:
+        """An event stream outlives the check at its start, so it is checked again as it sends."""
+        is_stream, checked_at = False, time.monotonic()
+
+        async def send_if_allowed(message: Message) -> None:
+            nonlocal is_stream, checked_at
+            if message["type"] == "http.response.start":
+                is_stream = "text/event-stream" in Headers(raw=message["headers"]).get("content-type", "")
+            elif is_stream and time.monotonic() - checked_at > _RECHECK_S:
+                try:
+                    await self._gate.caller_of(request)
+                except HTTPException:
+                    serving.cancel()
+                checked_at = time.monotonic()
+            if not serving.cancel_called:
+                await send(message)
+
+        with anyio.CancelScope() as serving:
+            await self._app(request.scope, receive, send_if_allowed)
+        if serving.cancel_called:
+            await send({"type": "http.response.body"})
 
 
 class SafeHeaders:
-    """Middleware that tells browsers to keep every reply to themselves."""
+    """Middleware that tells browsers to keep every reply to themselves, unless its route says otherwise."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -61,7 +126,9 @@ class SafeHeaders:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
             await send(message)
 
         await self._app(scope, receive, send_with_headers)
@@ -79,10 +146,3 @@ def _may_be_forged(request: HTTPConnection) -> bool:
     if (site := request.headers.get("sec-fetch-site")) is not None:
         return site != "same-origin"
     return request.headers.get("origin", "").partition("://")[2] != request.headers.get("host")
-
-
-def _refusal(request: HTTPConnection) -> Response:
-    if request.scope["path"] == "/" and "text/html" in request.headers.get("accept", ""):
-        return RedirectResponse("/signin", 303)
-    detail = "a valid token is needed: send `Authorization: Bearer TOKEN`, or open /signin"
-    return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})

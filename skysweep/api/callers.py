@@ -1,19 +1,44 @@
 """Who is calling. A route names the least role that it needs, by the type of a parameter."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, get_args
 
-from fastapi import Depends
+from fastapi import Depends, HTTPException, Request, Security
+from fastapi.concurrency import run_in_threadpool
+from fastapi.security import HTTPBearer, SecurityScopes
+
+from skysweep.access.tokens import Caller, Role
+from skysweep.errors import ConflictError
+from skysweep.operations.state import is_closed
+
+__all__ = ["Caller", "Coordinator", "Operator", "Publisher", "Viewer"]
+
+_RANKS = get_args(Role)
+_BEARER = HTTPBearer(
+    scheme_name="token",
+    description="From `skysweep tokens add`. Each route names the least role that it needs.",
+    auto_error=False,  # The middleware has checked it, or the cookie.
+)
 
 
-class Caller(NamedTuple):
-    name: str
-    role: str
+async def authorise(
+    request: Request, needed: SecurityScopes, _: Annotated[object, Depends(_BEARER)]
+) -> Caller:
+    caller: Caller = request.state.caller
+    (role,) = needed.scopes
+    if role == "drone":
+        if caller.role != "operator" and caller.drone != request.path_params["drone"]:
+            raise HTTPException(403, "this needs the drone's own key, or the role operator")
+    elif _RANKS.index(caller.role) < _RANKS.index(role):
+        raise HTTPException(403, f"this needs the role {role}, and your token has the role {caller.role}")
+    is_edit = role == "coordinator" and request.method not in ("GET", "HEAD")
+    if is_edit and await run_in_threadpool(is_closed, request.app.state.redis):
+        raise ConflictError("the operation is closed: an operator can reopen it")
+    return caller
 
 
-def _caller() -> Caller:
-    return Caller("operator", "operator")
-
-
-Viewer = Annotated[Caller, Depends(_caller)]
-Coordinator = Annotated[Caller, Depends(_caller)]
-Operator = Annotated[Caller, Depends(_caller)]
+Viewer = Annotated[Caller, Security(authorise, scopes=["viewer"])]
+Coordinator = Annotated[Caller, Security(authorise, scopes=["coordinator"])]
+"""Changes that take this role are edits, which a closed operation refuses."""
+Operator = Annotated[Caller, Security(authorise, scopes=["operator"])]
+Publisher = Annotated[Caller, Security(authorise, scopes=["drone"])]
+"""The key of the drone in the path, or an operator."""

@@ -1,5 +1,8 @@
 """Refuses bodies that are too large or malformed, without repeating what they held."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
@@ -11,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from skysweep.errors import ConflictError, InputError, MissingError, ServiceError
 
 MAX_BODY_BYTES = 256 * 2**10
+LIMIT_KEY = "x-max-body-bytes"
 
 _STATUSES = {InputError: 422, MissingError: 404, ConflictError: 409, ServiceError: 503}
 
@@ -18,25 +22,30 @@ _STATUSES = {InputError: 422, MissingError: 404, ConflictError: 409, ServiceErro
 def refuse_bad_requests(app: FastAPI) -> None:
     """Every refusal is JSON with one line of `detail`."""
     app.add_middleware(_LimitBodies)
-    app.add_exception_handler(RedisError, lambda *_: _refusal(503, "Redis cannot be reached"))
+    app.add_exception_handler(RedisError, lambda *_: refusal(503, "Redis cannot be reached"))
     app.add_exception_handler(RequestValidationError, _invalid)
     for kind in _STATUSES:
         app.add_exception_handler(kind, _failed)
 
 
-def _refusal(status: int, detail: str) -> Response:
-    return JSONResponse({"detail": detail[:500].encode(errors="replace").decode()}, status)
+def body_limit(size_bytes: int) -> dict[str, Any]:
+    """For a route's `openapi_extra`, where it needs another limit than `MAX_BODY_BYTES`."""
+    return {LIMIT_KEY: size_bytes}
+
+
+def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    return JSONResponse({"detail": detail[:500].encode(errors="replace").decode()}, status, headers)
 
 
 def _failed(_: Request, error: Exception) -> Response:
-    return _refusal(next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), str(error))
+    return refusal(next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), str(error))
 
 
 def _invalid(_: Request, error: Exception) -> Response:
     """FastAPI's own reply quotes the input, which may hold a camera's password."""
     assert isinstance(error, RequestValidationError)
     first = error.errors()[0]
-    return _refusal(422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+    return refusal(422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
 
 
 class _LimitBodies:
@@ -44,15 +53,21 @@ class _LimitBodies:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        received, detail = 0, f"the body is over {MAX_BODY_BYTES >> 10} KiB"
+        received = 0
+
+        def check(size: float) -> None:
+            # The route is known by the time that anything reads the body.
+            limit = (getattr(scope.get("route"), "openapi_extra", None) or {}).get(LIMIT_KEY, MAX_BODY_BYTES)
+            if size > limit:
+                shown = f"{limit >> 20} MiB" if limit % 2**20 == 0 else f"{limit >> 10} KiB"
+                raise HTTPException(413, f"the body is over {shown}")
 
         async def counted() -> Message:
             nonlocal received
+            declared = Headers(scope=scope).get("content-length", "")
+            check(float(declared) if declared.isdecimal() else 0)
             message = await receive()
-            if (received := received + len(message.get("body", b""))) > MAX_BODY_BYTES:
-                raise HTTPException(413, detail)
+            check(received := received + len(message.get("body", b"")))
             return message
 
-        declared = Headers(scope=scope).get("content-length", "") if scope["type"] == "http" else ""
-        too_large = declared.isdecimal() and float(declared) > MAX_BODY_BYTES
-        await (_refusal(413, detail) if too_large else self._app)(scope, counted, send)
+        await self._app(scope, counted if scope["type"] == "http" else receive, send)

@@ -1,6 +1,5 @@
 """The page that DJI Pilot 2 opens, on a server of its own: the drones' network must not reach the map."""
 
-import secrets
 import socket
 import threading
 import uuid
@@ -58,10 +57,8 @@ def _pilot_app(settings: SourceSettings, registry: Registry, bridge: DjiBridge) 
     app.add_middleware(SafeHeaders)
 
     def holder(key: str) -> Source:
-        for source in registry.sources().values():
-            offered = key.lower().encode(errors="replace")
-            if source.telemetry == DJI and secrets.compare_digest(offered, source.key.encode()):
-                return source
+        if (source := registry.holder_of(key)) and source.telemetry == DJI:
+            return source
         raise HTTPException(404, "no drone has this address: `skysweep drones addresses ID` shows it")
 
     @app.get("/pilot.js")

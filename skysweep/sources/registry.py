@@ -100,6 +100,13 @@ class Registry:
         """By drone id."""
         return _read(self._redis)
 
+    def holder_of(self, key: str) -> Source | None:
+        """The drone with this key, typed in either case."""
+        offered = key.lower().encode(errors="replace")
+        return next(
+            (s for s in self.sources().values() if secrets.compare_digest(offered, s.key.encode())), None
+        )
+
     def add(self, source: Source) -> None:
         def insert(sources: dict[str, Source]) -> None:
             if source.id in sources:

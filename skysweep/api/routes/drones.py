@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, HTTPException
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from skysweep.api.callers import Operator, Publisher, Viewer
 from skysweep.errors import ConflictError, InputError, ServiceError
 from skysweep.geo.optics import Optics
 from skysweep.incidents.drone import Drone
@@ -75,14 +76,14 @@ def router(store: Store, settings: Settings) -> APIRouter:
         return _entry(store.drone(drone), registry.sources()[drone], registry.statuses().get(drone))
 
     @routes.get("")
-    def drones() -> list[dict[str, Any]]:
+    def drones(_: Viewer) -> list[dict[str, Any]]:
         """Every drone that is registered or has been heard from."""
         sources, statuses = registry.sources(), registry.statuses()
         records = {name: Drone(id=name) for name in sources} | {each.id: each for each in store.drones()}
         return [_entry(records[name], sources.get(name), statuses.get(name)) for name in sorted(records)]
 
     @routes.post("", status_code=201)
-    def add(new: NewDrone) -> dict[str, Any]:
+    def add(_: Operator, new: NewDrone) -> dict[str, Any]:
         """Register a drone. The reply's `addresses` hold its key."""
         optics = choose_optics(new.camera, new.focal_35mm, new.mount_pitch_deg) or Optics()
         source = Source(id=new.id, video=new.video, telemetry=new.telemetry, lens=new.lens, optics=optics)
@@ -91,33 +92,33 @@ def router(store: Store, settings: Settings) -> APIRouter:
         return {**entry(source.id), "addresses": access_addresses(source, settings.sources)}
 
     @routes.get("/{drone:path}/addresses")
-    def addresses(drone: str) -> dict[str, str]:
+    def addresses(_: Operator, drone: str) -> dict[str, str]:
         """Where the drone's controller pushes video and signs in. They hold its key."""
         with _registered(drone):
             return access_addresses(registry.sources()[drone], settings.sources)
 
     @routes.post("/{drone:path}/pause")
-    def pause(drone: str) -> dict[str, Any]:
+    def pause(_: Operator, drone: str) -> dict[str, Any]:
         """Stop taking the drone's video and poses."""
         with _registered(drone):
             registry.set_paused(drone, True)
             return entry(drone)
 
     @routes.post("/{drone:path}/resume")
-    def resume(drone: str) -> dict[str, Any]:
+    def resume(_: Operator, drone: str) -> dict[str, Any]:
         """Take them again."""
         with _registered(drone):
             registry.set_paused(drone, False)
             return entry(drone)
 
     @routes.delete("/{drone:path}", status_code=204)
-    def remove(drone: str) -> None:
+    def remove(_: Operator, drone: str) -> None:
         """Stop the drone's links and revoke its key. What it found and searched stays."""
         with _registered(drone):
             registry.remove(drone)
 
     @routes.post("/{drone:path}/poses", status_code=202)
-    def poses(drone: Name, poses: Annotated[_Poses, Body()]) -> dict[str, int]:
+    def poses(_: Publisher, drone: Name, poses: Annotated[_Poses, Body()]) -> dict[str, int]:
         """A pose, or a list of them, for the drone's live video. The drone need not be registered."""
         received_at = time.time()
         if (source := registry.sources().get(drone)) is not None and source.paused:

@@ -1,0 +1,55 @@
+"""The server's current operation: its name, and whether it is open."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from skysweep.incidents import keys
+from skysweep.incidents.store import queue_event
+from skysweep.transport.messages import Name
+
+State = Literal["open", "closed"]
+
+
+class Operation(BaseModel):
+    """One search. While it is closed, nothing is analysed and nothing can be edited."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+    id: str = Field(default_factory=lambda: secrets.token_hex(6), pattern=r"^[\w-]{1,64}$")
+    name: Name = "Search"
+    state: State = "open"
+    started_at: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
+    time_zone: str = ""
+    """An IANA name for reports, or empty if none was chosen."""
+
+
+def current_operation(redis: Any) -> Operation:
+    """A server that has none gets one."""
+    if len(fields := redis.hgetall(keys.OPERATION)) < len(Operation.model_fields):
+        with redis.pipeline() as pipe:
+            for field, value in Operation().model_dump(mode="json").items():
+                pipe.hsetnx(keys.OPERATION, field, value)
+            fields = pipe.hgetall(keys.OPERATION).execute()[-1]
+    return Operation.model_validate({field.decode(): value.decode() for field, value in fields.items()})
+
+
+def is_closed(redis: Any) -> bool:
+    return bool(redis.hget(keys.OPERATION, "state") == b"closed")
+
+
+def queue_operation(pipe: Any, operation: Operation) -> None:
+    """Add the writing of the operation and its event to a transaction."""
+    fields = operation.model_dump(mode="json")
+    pipe.hset(keys.OPERATION, mapping=fields)
+    queue_event(pipe, "operation", fields)
+
+
+def change_operation(redis: Any, **changes: str) -> Operation:
+    operation = current_operation(redis).model_copy(update=changes)
+    with redis.pipeline() as pipe:
+        queue_operation(pipe, operation)
+        pipe.execute()
+    return operation
