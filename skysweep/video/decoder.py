@@ -18,21 +18,34 @@ def frame_time_s(frame: av.VideoFrame) -> float:
     return (frame.pts or 0) / _TICKS_A_SECOND
 
 
+def open_decoder(codec: Codec) -> av.VideoCodecContext:
+    """A decoder on one thread, which refuses frames over 8K."""
+    try:
+        context = av.CodecContext.create(codec.name, "r")
+    except ValueError as error:
+        raise InputError(f"there is no decoder for {codec.name!r}") from error
+    if context.type != "video":
+        raise InputError(f"{codec.name!r} is not a video codec")
+    decoder = cast(av.VideoCodecContext, context)
+    decoder.options = {"max_pixels": str(_MAX_PIXELS)}
+    decoder.extradata = codec.extradata or None
+    decoder.width, decoder.height = codec.width_px, codec.height_px
+    decoder.thread_count = 1
+    return decoder
+
+
+def wrap_packet(packet: Packet) -> "av.Packet[av.VideoStream]":
+    """As a decoder takes it, timed so that `frame_time_s` reads its frame."""
+    wrapped: av.Packet[av.VideoStream] = av.Packet(packet.data)
+    wrapped.pts = round(packet.video_time_s * _TICKS_A_SECOND)
+    return wrapped
+
+
 class LazyDecoder:
     """A keyframe makes the packets before it needless, so most are never decoded."""
 
     def __init__(self, codec: Codec, on_damage: Callable[[str], None]) -> None:
-        try:
-            context = av.CodecContext.create(codec.name, "r")
-        except ValueError as error:
-            raise InputError(f"there is no decoder for {codec.name!r}") from error
-        if context.type != "video":
-            raise InputError(f"{codec.name!r} is not a video codec")
-        self._context = cast(av.VideoCodecContext, context)
-        self._context.options = {"max_pixels": str(_MAX_PIXELS)}
-        self._context.extradata = codec.extradata or None
-        self._context.width, self._context.height = codec.width_px, codec.height_px
-        self._context.thread_count = 1
+        self._context = open_decoder(codec)
         self._context.skip_frame = "NONREF"
         self._on_damage = on_damage
         self._held: list[Packet] = []
@@ -69,12 +82,8 @@ class LazyDecoder:
         newest: list[av.VideoFrame] = []
         damage = None
         for packet in packets:
-            wrapped = None
-            if packet is not None:
-                wrapped = av.Packet(packet.data)
-                wrapped.pts = round(packet.video_time_s * _TICKS_A_SECOND)
             try:
-                newest = self._context.decode(wrapped)[-1:] or newest
+                newest = self._context.decode(wrap_packet(packet) if packet else None)[-1:] or newest
             except av.FFmpegError:
                 damage = damage or packet
         if damage is not None:

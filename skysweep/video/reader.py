@@ -89,6 +89,13 @@ class VideoFile:
         except (KeyError, ValueError):
             return self.path.stat().st_mtime - self.duration_s
 
+    def seek(self, video_time_s: float) -> None:
+        """Make `packets` start at a keyframe before this time, if the container has an index of them."""
+        if self._container.format.name.startswith(("mov", "matroska")):
+            with self._errors("the video is damaged"):
+                ticks = round(max(video_time_s, 0) / self._tick_s) + (self._stream.start_time or 0)
+                self._container.seek(ticks, stream=self._stream)
+
     def packets(self) -> Iterator[Packet]:
         """Every packet, in decoding order."""
         for video_time_s, packet in self._demux():
