@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from pydantic import BaseModel
+from msgspec import Struct, structs
 
 from skysweep.geo.earth import Position, distance_m
 from skysweep.incidents.incident import iso_time
@@ -16,7 +16,7 @@ _TRAIL_POINTS = 120
 _TRAIL_STEP_M = 4.0
 
 
-class Drone(BaseModel):
+class Drone(Struct):
     id: str
     simulated: bool = False
     recording: str | None = None
@@ -72,7 +72,7 @@ class Drone(BaseModel):
         silent_s = max(time.time() - self.heard_at, 0.0)
         private = {"ended", "heard_at", "captured_at", "live", "position", "footprint", "trail"}
         return {
-            **self.model_dump(exclude=private),
+            **{name: value for name, value in structs.asdict(self).items() if name not in private},
             "state": "ended" if self.ended else "silent" if silent_s > SILENT_AFTER_S else "live",
             "silent_s": round(silent_s, 1),
             "last_frame": None if self.captured_at is None else iso_time(self.captured_at),

@@ -20,8 +20,9 @@ def open_log(settings: Settings) -> PacketLog:
         return RedisLog(connect(settings), settings.data_dir / "video", log.retention_hours)
     require_fleet_extra()
     from skysweep.transport.kafka_log import KafkaLog
+    from skysweep.transport.kafka_options import client_options
 
-    return KafkaLog(log.kafka_address or "", log.kafka_topic, log.retention_hours)
+    return KafkaLog(client_options(log), log.kafka_topic, log.retention_hours)
 
 
 def open_ensemble(settings: Settings, threads: int) -> "Ensemble":

@@ -75,7 +75,7 @@ class Ingest:
                     self._take_chunk(message, record.partition)
                 else:
                     self._take_poses(message)
-            self._uncommitted[record.partition].append((self._count, record.offset))
+            self._uncommitted[record.partition].append((self._count, str(record.place.offset)))
         if time.monotonic() - self._committed_at >= _COMMIT_EVERY_S or not records:
             for key, stream in list(self._streams.items()):
                 if time.monotonic() - stream.heard_at > IDLE_S:
@@ -135,8 +135,6 @@ class Ingest:
             needed_from = min(holds, default=self._count + 1)
             while waiting and waiting[0][0] < needed_from:
                 offsets[partition] = waiting.popleft()[1]
-        if offsets:
-            self._reader.commit(offsets)
         self._committed_at = time.monotonic()
 
     @contextmanager

@@ -37,7 +37,7 @@ def read_file(
         chosen = optics.model_dump(exclude_defaults=True) if optics else {}
         recording = Recording(
             drone=drone,
-            id=_fingerprint(path),
+            id=fingerprint(path),
             source=printable(path.name),
             started_at=max(telemetry.started_at or file_clock, 0),
             optics=telemetry.optics.model_copy(update=chosen),
@@ -102,7 +102,7 @@ def _telemetry(path: Path, log: Path | None, on_error: OnError) -> Telemetry:
         return Telemetry()
 
 
-def _fingerprint(path: Path) -> str:
+def fingerprint(path: Path) -> str:
     """The same for a copy of the file, so that sending it again counts nobody twice."""
     with path.open("rb") as file:
         return hashlib.sha256(b"%d:" % path.stat().st_size + file.read(2**20)).hexdigest()[:16]

@@ -1,7 +1,7 @@
 """The packet log, as both profiles offer it. Every call raises `ServiceError` when it is out of reach."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 PARTITIONS = 32
@@ -16,11 +16,20 @@ def partition_of(drone: str) -> int:
     return zlib.crc32(drone.encode()) % PARTITIONS
 
 
+class Place(NamedTuple):
+    """Where a record is in its partition."""
+
+    offset: int
+    """Rises, though not always by one."""
+    arrived_at: float
+    """Unix time by the log's own clock."""
+
+
 class Record(NamedTuple):
     """A message and its place in the log."""
 
     partition: int
-    offset: str
+    place: Place
     drone: str
     message: bytes
 
@@ -34,20 +43,42 @@ class LogWriter(Protocol):
 
 
 class LogReader(Protocol):
-    """Reads some partitions, from after their committed offsets."""
+    """Follows some partitions."""
+
+    def follow(self, after: Mapping[int, Place | None]) -> None:
+        """Read just these partitions from now on, each from after a place, or from its start."""
+        ...
 
     def read(self, timeout_s: float) -> list[Record]:
         """The next few records, in order within each partition."""
-        ...
-
-    def commit(self, offsets: Mapping[int, str]) -> None:
-        """Mark the record at each partition's offset, and all before it, as never needed again."""
         ...
 
     def close(self) -> None: ...
 
 
 class PacketLog(Protocol):
+    @property
+    def name(self) -> str:
+        """Tells one log's offsets from another's."""
+        ...
+
+    @property
+    def retention_hours(self) -> float: ...
+
     def writer(self) -> LogWriter: ...
 
-    def reader(self, partitions: Sequence[int]) -> LogReader: ...
+    def reader(self, partitions: Sequence[int] = ()) -> LogReader:
+        """At the start of these partitions."""
+        ...
+
+    def records(self, partition: int, first: int) -> Generator[Record]:
+        """What the log still holds, from an offset to its present end. Close it when done."""
+        ...
+
+    def tidy(self, partition: int, done: Place, needed_from: float) -> None:
+        """Free what is not needed, given the last record read for good and the oldest arrival deferred."""
+        ...
+
+    def purge(self) -> None:
+        """Delete every message."""
+        ...

@@ -72,6 +72,11 @@ class Chunk(_Model):
         return self.recording.drone
 
     @property
+    def start_s(self) -> float:
+        """The earliest time in it; 0 if it has no packets."""
+        return min((packet.video_time_s for packet in self.packets), default=0.0)
+
+    @property
     def starts_at_keyframe(self) -> bool:
         return bool(self.packets) and self.packets[0].keyframe
 
