@@ -1,6 +1,7 @@
 """People found and false alerts, by `skysweep scan` with its defaults."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -15,7 +16,7 @@ from skysweep.simulate.flight import Flight, write_flight
 from skysweep.simulate.scene import Scene, scatter_people
 from skysweep.video.files import read_picture
 
-_PASS = Flight(height_m=32, size_px=(1920, 1080), frame_rate=2, speed_m_s=5)
+_PASS = Flight(height_m=32, size_px=(1920, 1080), frame_rate=5, speed_m_s=5)
 _WEATHERS = {
     "clear": replace(_PASS, heading_deg=90, pitch_deg=-90),
     "fog": replace(
@@ -37,8 +38,10 @@ def scan(videos: list[Path], out: Path) -> dict[str, Any]:
 
 
 @click.group(help=__doc__)
-def main() -> None:
-    pass
+@click.option("--every-frame", is_flag=True, help="The reference: every frame, at full precision.")
+def main(every_frame: bool) -> None:
+    if every_frame:
+        os.environ.update(SKYSWEEP_SEARCH__LOOK_INTERVAL_S="0.01", SKYSWEEP_MODELS__PRECISION="full")
 
 
 @main.command()
@@ -68,12 +71,10 @@ def clutter(photos: list[Path], metres_per_pixel: float, out: Path) -> None:
         hectares += east_m * north_m / 1e4
         people = scatter_people(4, (0.9 * east_m, 0.8 * north_m), seed)
         scene, folder = Scene(ground, metres_per_pixel, people, seed=seed), out / photo.stem
-        videos = {
-            name: write_flight(
-                scene, replace(flight, duration_s=east_m / 5 + 4, seed=seed), folder / f"{name}.mp4"
-            )
-            for name, flight in _WEATHERS.items()
-        }
+        videos = {name: folder / f"{name}.mp4" for name in _WEATHERS}
+        for name, flight in _WEATHERS.items():
+            if not videos[name].exists():
+                write_flight(scene, replace(flight, duration_s=east_m / 5 + 4, seed=seed), videos[name])
         for name, total in totals.items():
             result = score(
                 scan([videos[name]] if name in videos else [*videos.values()], folder / name), scene.positions

@@ -1,7 +1,7 @@
 """How late a live video arrives, from how its motion lines up with the poses."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from skysweep.video.motion import Motion
 
 _DELAYS_S = np.arange(0.0, 8.01, 0.2)
 
-_LOG_PRIOR = -0.5 * ((_DELAYS_S - 2.5) / 2.0) ** 2
+_USUAL_DELAY_S, _USUAL_SPREAD_S = 2.5, 2.0
 _HEIGHT_FACTORS = np.geomspace(0.33, 3, 21)
 _MEMORY = 0.995
 _LEAST_ERROR_S = 0.2
@@ -24,14 +24,22 @@ CameraAt = Callable[[float], Camera | None]
 class DelayEstimator:
     """Steady flight looks the same at any delay; a turn or a change of speed settles it."""
 
-    def __init__(self) -> None:
+    def __init__(self, learned: Mapping[str, float] | None = None) -> None:
+        """It goes on from what another has `learned`, if given."""
+        learned = learned or {}
+        delay_s, error_s = learned.get("delay_s", _USUAL_DELAY_S), learned.get("error_s", _USUAL_SPREAD_S)
+        self._log_prior = -0.5 * ((_DELAYS_S - delay_s) / error_s) ** 2
         self._costs = np.zeros((len(_DELAYS_S), len(_HEIGHT_FACTORS)))
         self._waiting: deque[tuple[float, float, Motion]] = deque(maxlen=8)
-        self.delay_s = 0.0
+        self.delay_s = learned.get("delay_s", 0.0)
         self.error_s = 0.0
-        self.revision = 0
+        self.revision = int(learned.get("revision", 0))
         """Counts changes of `delay_s`, each of which moves every position."""
         self._estimate()
+
+    @property
+    def learned(self) -> dict[str, float]:
+        return {"delay_s": self.delay_s, "error_s": self.error_s, "revision": self.revision}
 
     def add(self, before_at: float, after_at: float, motion: Motion) -> None:
         """Note the motion between the frames that arrived at these Unix times."""
@@ -49,7 +57,7 @@ class DelayEstimator:
 
     def _estimate(self) -> None:
         # Neighbouring looks share their errors, so their evidence is halved.
-        chances = np.exp(_LOG_PRIOR[:, None] - 0.5 * (self._costs - self._costs.min())).sum(1)
+        chances = np.exp(self._log_prior[:, None] - 0.5 * (self._costs - self._costs.min())).sum(1)
         mean_s = float(np.average(_DELAYS_S, weights=chances))
         spread_s = float(np.sqrt(np.average((_DELAYS_S - mean_s) ** 2, weights=chances)))
         if abs(mean_s - self.delay_s) > max(0.7 * spread_s, _LEAST_ERROR_S):

@@ -1,6 +1,7 @@
 """Works out where each frame of one recording was taken from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from skysweep.geo.camera import MIN_HEIGHT_M, Camera
@@ -54,14 +55,24 @@ class _Sight(NamedTuple):
 
 class Navigator:
     def __init__(
-        self, recording: Recording, reports: PoseTrack, terrain: "Terrain | None", settings: Settings
+        self,
+        recording: Recording,
+        reports: PoseTrack,
+        terrain: "Terrain | None",
+        settings: Settings,
+        learned: Mapping[str, float] | None = None,
     ) -> None:
         """`reports` are the drone's poses that travel apart from its video, in Unix time."""
         self._recording, self._reports, self._search = recording, reports, settings.search
         self._poses = PoseTrack()
         self._altimeter = Altimeter(terrain, settings.terrain)
-        self._estimator = DelayEstimator() if recording.clock == "arrival" else None
+        self._estimator = DelayEstimator(learned) if recording.clock == "arrival" else None
         self._last: _Sight | None = None
+
+    @property
+    def learned(self) -> dict[str, float]:
+        """What another navigator needs to go on with this recording. Heights are measured again at once."""
+        return self._estimator.learned if self._estimator else {}
 
     def add_poses(self, poses: list[Pose]) -> None:
         """Take the poses that came with the video."""
@@ -110,8 +121,11 @@ class Navigator:
             and view.errors.timing_s < _KNOWN_DELAY_S
         ):
             self._altimeter.measure(video_time_s, last.view, view, height, motion)
-            height = self._altimeter.height(pose)
-            view = self._view(pose, height, size)
+            before_m, height = height.height_m, self._altimeter.height(pose)
+            if height and height.height_m == before_m:
+                view = replace(view, ground=height.ground)
+            else:
+                view = self._view(pose, height, size)
         self._last = _Sight(video_time_s, view)
         time = self._captured_at(video_time_s)
         if pose is None or pose.position is None or abs(pose.position.latitude) > MAX_LATITUDE_DEG:

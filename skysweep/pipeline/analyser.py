@@ -1,45 +1,22 @@
 """From a frame to its sightings."""
 
-import math
-
 import numpy as np
 
-from skysweep.geo.view import View
+from skysweep.coverage.sweeper import Sweeper
 from skysweep.incidents.looks import Look, Sighting
 from skysweep.pipeline.context import rescore
 from skysweep.pipeline.crops import crop_picture
 from skysweep.pipeline.frames import Frame
+from skysweep.pipeline.scaling import KNOWN_FOCAL_SHARE, Band, bands_for, scale_for, within_limits
 from skysweep.vision.boxes import distinct, joined, longer_sides, select
-from skysweep.vision.scales import StreamScales, analyse_at
-from skysweep.vision.types import Analysis, Detections, Ensemble, Weather
-
-_MAX_DEPTH_RATIO = 3.5
-"""Beyond this ratio of far to near ground, no one scale suits the whole frame."""
-
-_KNOWN_FOCAL_SHARE = 0.1
-_MIN_SIDE_PX = 320
-_MAX_ENLARGED_PIXELS = 3840 * 2160
-_MAX_ENLARGEMENT = 2.0
+from skysweep.vision.scales import StreamScales, analyse_at, search_scales
+from skysweep.vision.types import Analysis, Detections, Ensemble, Image, Weather
 
 _CLOSER_LOOK = 2.0
 _CLOSER_LOOK_EVERY = 4
 _TOO_SMALL_PX = 12
-
-
-def scale_for(view: View | None, metres_per_pixel: float) -> float | None:
-    """The resizing that brings the ground to the detector's resolution, where telemetry can say."""
-    if view is None or view.errors.focal_share > _KNOWN_FOCAL_SHARE:
-        return None
-    depths_m, camera = view.depths_m, view.camera
-    if not depths_m.max() / depths_m.min() <= _MAX_DEPTH_RATIO:  # NaN where there is sky.
-        return None
-    scale = math.sqrt(depths_m.max() * depths_m.min()) / camera.focal_px / metres_per_pixel
-    return _within_limits(scale, camera.width_px, camera.height_px)
-
-
-def _within_limits(scale: float, width_px: int, height_px: int) -> float:
-    largest = min(_MAX_ENLARGEMENT, max(math.sqrt(_MAX_ENLARGED_PIXELS / (width_px * height_px)), 1.0))
-    return min(max(scale, _MIN_SIDE_PX / max(width_px, height_px)), largest)
+_BAND_MARGIN_PX = 40
+_WHOLE_SEARCH_EVERY = 8
 
 
 class FrameAnalyser:
@@ -49,17 +26,19 @@ class FrameAnalyser:
         self._ensemble, self._metres_per_pixel, self._min_score = ensemble, metres_per_pixel, min_score
         self._scales = StreamScales(ensemble)
         self._weather: Weather | None = None
-        self._unsettled = 0
+        self._sweeper = Sweeper()
+        self._unsettled = self._oblique = 0
 
     def analyse(self, frame: Frame) -> Look:
-        analysis = self._detect(frame)
+        scale = scale_for(frame.view, self._metres_per_pixel)
+        analysis = self._search(frame) if scale is None else self._detect(frame, scale)
         self._weather = analysis.weather
         sightings = self._sightings(
             frame, select(analysis.detections, analysis.detections.scores >= self._min_score)
         )
         size_px = frame.image.shape[1], frame.image.shape[0]
         motion = frame.motion.matrix if frame.motion else None
-        return Look(
+        look = Look(
             frame.recording,
             frame.video_time_s,
             frame.whereabouts,
@@ -68,13 +47,16 @@ class FrameAnalyser:
             sightings,
             motion,
             frame.gap_s,
+            self._sweeper.measure(frame, analysis.weather, scale),
         )
+        frame.pace.follow(look, scale)
+        return look
 
     def _sightings(self, frame: Frame, found: Detections) -> list[Sighting]:
         boxes, view = found.boxes.astype(np.float64), frame.view
         fixes = view.locate((boxes[:, :2] + boxes[:, 2:]) / 2) if view and len(boxes) else [None] * len(boxes)
         sizes_m = np.full(len(boxes), np.nan)
-        if view and view.errors.focal_share <= _KNOWN_FOCAL_SHARE and frame.whereabouts.settled:
+        if view and view.errors.focal_share <= KNOWN_FOCAL_SHARE and frame.whereabouts.settled:
             sizes_m = longer_sides(found.boxes) * np.array(
                 [fix.metres_per_pixel if fix else np.nan for fix in fixes]
             )
@@ -85,13 +67,34 @@ class FrameAnalyser:
             if score >= self._min_score
         ]
 
-    def _detect(self, frame: Frame) -> Analysis:
-        scale = scale_for(frame.view, self._metres_per_pixel)
-        if scale is None:
+    def _search(self, frame: Frame) -> Analysis:
+        bands = [] if frame.is_photo else bands_for(frame.view, self._metres_per_pixel)
+        if not bands:
             return self._scales.update(frame.image)
+        self._oblique += 1
+        if self._oblique % _WHOLE_SEARCH_EVERY == 0:  # What telemetry takes for sky may be a mountainside.
+            return search_scales(self._ensemble, frame.image)
+        parts = [self._detect_in(frame.image, band) for band in bands]
+        return Analysis(parts[0].weather, distinct(joined([part.detections for part in parts])))
+
+    def _detect_in(self, image: Image, band: Band) -> Analysis:
+        margin_px = round(_BAND_MARGIN_PX / band.scale)
+        top_px = max(band.top_px - margin_px, 0)
+        analysis = analyse_at(
+            self._ensemble, image[top_px : band.bottom_px + margin_px], band.scale, self._weather
+        )
+        found = analysis.detections
+        found.boxes[:, 1::2] += top_px
+        outside_px = (
+            abs(found.boxes[:, 1::2].mean(1) - (band.top_px + band.bottom_px) / 2)
+            - (band.bottom_px - band.top_px) / 2
+        )
+        return Analysis(analysis.weather, select(found, outside_px <= margin_px / 8))
+
+    def _detect(self, frame: Frame, scale: float) -> Analysis:
         analysis = analyse_at(self._ensemble, frame.image, scale, self._weather)
         self._unsettled = 0 if frame.whereabouts.settled else self._unsettled + 1
-        closer = _within_limits(_CLOSER_LOOK * scale, frame.image.shape[1], frame.image.shape[0])
+        closer = within_limits(_CLOSER_LOOK * scale, frame.image.shape[1], frame.image.shape[0])
         is_due = frame.is_photo or self._unsettled % _CLOSER_LOOK_EVERY == 0
         if not (self._unsettled and is_due and closer > 1.2 * scale):
             return analysis

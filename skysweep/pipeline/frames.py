@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from skysweep.geo.view import View
 from skysweep.navigation.navigator import Navigator, Whereabouts
+from skysweep.pipeline.pace import Pace
 from skysweep.pipeline.picker import FramePicker, Picked
 from skysweep.transport.messages import Chunk, Recording
 from skysweep.video.motion import Motion, MotionEstimator
@@ -13,7 +14,7 @@ from skysweep.video.reader import PICTURE_CODEC
 from skysweep.vision.types import Image
 
 _POSE_WAIT_S = 3.0
-_GAP_INTERVALS = 2.5
+_GAP_INTERVALS = 2.0
 
 
 @dataclass(frozen=True)
@@ -27,17 +28,19 @@ class Frame:
     gap_s: float
     """Video that was passed over since the last frame, as when it could not be decoded."""
     is_photo: bool
+    pace: Pace
+    """To be told what the frame showed."""
 
 
 class Frames:
     """A frame is held back for a moment if its pose is still on the way."""
 
     def __init__(
-        self, first: Chunk, navigator: Navigator, look_interval_s: float, on_problem: Callable[[str], None]
+        self, first: Chunk, navigator: Navigator, pace: Pace, on_problem: Callable[[str], None]
     ) -> None:
-        self._recording, self._navigator, self._interval_s = first.recording, navigator, look_interval_s
+        self._recording, self._navigator, self.pace = first.recording, navigator, pace
         self._is_photo = first.codec == PICTURE_CODEC
-        self._picker = FramePicker(first, navigator.rough_camera, look_interval_s, on_problem)
+        self._picker = FramePicker(first, navigator.rough_camera, pace, on_problem)
         self._motion = MotionEstimator()
         self._held: deque[Picked] = deque()
         # After a restart, what came before the first chunk has been dealt with.
@@ -47,6 +50,15 @@ class Frames:
     def unseen_s(self) -> float:
         """The gap between the last frame and the end of the video so far."""
         return self._gap_s(self._picker.newest_time_s)
+
+    def learned(self) -> dict[str, float]:
+        """For the next `Frames` of this recording."""
+        return self._navigator.learned
+
+    def looked_until(self, video_time_s: float) -> None:
+        """Before the first chunk: go on from a look that was taken at this time."""
+        self._picker.looked_until(video_time_s)
+        self._looked_at_s = video_time_s
 
     def can_resume_at(self, chunk: Chunk) -> bool:
         """Whether starting again from this chunk, which is next, would lose nothing."""
@@ -71,21 +83,23 @@ class Frames:
                 return
             yield self._frame(self._held.popleft())
 
-    def finish(self) -> Iterator[Frame]:
-        """All that is left."""
+    def finish(self, last_look: bool | None = None) -> Iterator[Frame]:
+        """All that is left, with a look at the newest frame if `last_look`; by default if it shows much."""
         while self._held:
             yield self._frame(self._held.popleft())
-        yield from map(self._frame, self._picker.finish())
+        if last_look is not False:
+            yield from map(self._frame, self._picker.finish(surely=bool(last_look)))
 
     def _frame(self, picked: Picked) -> Frame:
         video_time_s, image = picked
         motion = None if self._is_photo else self._motion.update(image)
         whereabouts, view = self._navigator.locate(video_time_s, (image.shape[1], image.shape[0]), motion)
         gap_s, self._looked_at_s = self._gap_s(video_time_s), video_time_s
-        return Frame(self._recording, video_time_s, image, whereabouts, view, motion, gap_s, self._is_photo)
+        return Frame(
+            self._recording, video_time_s, image, whereabouts, view, motion, gap_s, self._is_photo, self.pace
+        )
 
     def _gap_s(self, video_time_s: float) -> float:
         elapsed_s = video_time_s - self._looked_at_s
-        return (
-            elapsed_s - self._interval_s if elapsed_s > max(_GAP_INTERVALS * self._interval_s, 1.0) else 0.0
-        )
+        longest_s = self.pace.longest_s
+        return elapsed_s - longest_s if elapsed_s > max(_GAP_INTERVALS * longest_s, 1.0) else 0.0

@@ -8,22 +8,19 @@ import av
 
 from skysweep.geo.camera import Camera
 from skysweep.geo.earth import distance_m, wrap_deg
+from skysweep.pipeline.pace import Pace
 from skysweep.transport.messages import Chunk
 from skysweep.video.decoder import LazyDecoder, frame_time_s
 from skysweep.video.files import decode_picture
-from skysweep.video.reader import PICTURE_CODEC, Codec, frame_to_image
+from skysweep.video.reader import PICTURE_CODEC, Codec, Packet, frame_to_image
 from skysweep.vision.types import Image
 
-# In units of "due". A keyframe costs one decode and any other frame all those since the keyframe,
-# so a keyframe is taken a little early, and waited for a little late.
-_EARLY = 0.7
-_LATE = 1.25
-_WORTH_A_LAST_LOOK = 0.5
-
-_NEW_GROUND_SHARE = 0.35
-"""A look is due once the view has moved by this share of itself: about three looks at each spot."""
-
+_WORTH_A_LAST_LOOK = 0.4
 _MIN_INTERVAL_S = 0.2
+_CHECK_EVERY_S = 0.09
+_USUAL_KEYFRAME_INTERVAL_S = 1.0
+_MISJUDGED = 1.05
+"""Room for a forecast that was a little off: waiting a frame or two for a keyframe saves decoding dozens."""
 
 CameraAt = Callable[[float, tuple[int, int]], Camera | None]
 
@@ -37,19 +34,26 @@ class FramePicker:
     """Turns one recording's chunks, in order, into pictures."""
 
     def __init__(
-        self, first: Chunk, camera_at: CameraAt, look_interval_s: float, on_problem: Callable[[str], None]
+        self, first: Chunk, camera_at: CameraAt, pace: Pace, on_problem: Callable[[str], None]
     ) -> None:
         self.newest_time_s = 0.0
-        self._camera_at, self._interval_s, self._on_problem = camera_at, look_interval_s, on_problem
+        self._camera_at, self._pace, self._on_problem = camera_at, pace, on_problem
         self._expected = first.sequence
         self._last: tuple[float, tuple[int, int]] | None = None
         self._last_camera: Camera | None = None
         self._codec: Codec | None = None
         self._decoder: LazyDecoder | None = None
+        self._keyframe_at_s = self._checked_at_s = self._done_until_s = -math.inf
+        self._looked_early = False
+        self._keyframe_interval_s = _USUAL_KEYFRAME_INTERVAL_S
 
     def is_new(self, chunk: Chunk) -> bool:
         """False for a duplicate, as when a recording is sent again from its start."""
         return chunk.sequence >= self._expected
+
+    def looked_until(self, video_time_s: float) -> None:
+        """Pick nothing up to this time, and go on as after a look at it."""
+        self._done_until_s = video_time_s
 
     def feed(self, chunk: Chunk) -> Iterator[Picked]:
         """The frames that this chunk makes due."""
@@ -66,36 +70,73 @@ class FramePicker:
             return
         if lost or chunk.codec != self._codec or self._decoder is None:
             self._decoder, self._codec = LazyDecoder(chunk.codec, self._on_problem), chunk.codec
+            self._keyframe_at_s = -math.inf
         decoder = self._decoder
         for packet in chunk.packets:
             self.newest_time_s = max(self.newest_time_s, packet.video_time_s)
             decoder.push(packet)
-            if decoder.started and self._due(packet.video_time_s) >= (_EARLY if packet.keyframe else _LATE):
-                yield from self._take(decoder.keyframe() if packet.keyframe else decoder.newest(), _EARLY)
+            if packet.keyframe:
+                if self._wants_keyframe(packet):
+                    yield from self._take(decoder.keyframe())
+            elif decoder.started and self._wants_other(packet):
+                yield from self._take(decoder.newest())
 
-    def finish(self) -> Iterator[Picked]:
-        """A look at the ground that came into view after the last one."""
-        if self._decoder and self._decoder.started and self._due(self.newest_time_s) >= _WORTH_A_LAST_LOOK:
-            yield from self._take(self._decoder.newest(last=True), _WORTH_A_LAST_LOOK / 2)
+    def finish(self, surely: bool = False) -> Iterator[Picked]:
+        """A look at the ground that came into view after the last one: if there is much, or `surely`."""
+        if (
+            self._decoder
+            and self._decoder.started
+            and (surely or self._due(self.newest_time_s) >= _WORTH_A_LAST_LOOK)
+        ):
+            yield from self._take(self._decoder.newest(last=True))
 
-    def _take(self, decoded: av.VideoFrame | None, least_due: float) -> Iterator[Picked]:
-        if decoded is None or self._due(video_time_s := frame_time_s(decoded)) < least_due:
+    def _wants_keyframe(self, packet: Packet) -> bool:
+        """A keyframe costs one decode, so it is taken unless the next will still be in time."""
+        if 0 < (interval_s := packet.video_time_s - self._keyframe_at_s) < math.inf:
+            self._keyframe_interval_s = interval_s
+        self._keyframe_at_s, self._looked_early = packet.video_time_s, False
+        if not (elapsed_s := self._elapsed_s(packet.video_time_s)):
+            return False
+        due = self._due(packet.video_time_s)
+        return due >= 1 or due * (1 + self._keyframe_interval_s / elapsed_s) > 1
+
+    def _wants_other(self, packet: Packet) -> bool:
+        """Any other frame costs all since the keyframe, so the last one needed is taken early."""
+        time_s = packet.video_time_s
+        elapsed_s = self._elapsed_s(time_s)
+        if elapsed_s >= _MISJUDGED * self._pace.longest_s:
+            return True
+        if elapsed_s < _MIN_INTERVAL_S or abs(time_s - self._checked_at_s) < _CHECK_EVERY_S:
+            return False
+        self._checked_at_s, due = time_s, self._due(time_s)
+        to_come = due * (self._keyframe_at_s + self._keyframe_interval_s - time_s) / elapsed_s
+        # With less than 0.3 behind it, the jitter of GPS would pass for speed.
+        early = not self._looked_early and due > 0.3 and 0 < to_come <= 1 and due + to_come > _MISJUDGED**2
+        self._looked_early |= early
+        return early or due >= _MISJUDGED
+
+    def _take(self, decoded: av.VideoFrame | None) -> Iterator[Picked]:
+        if decoded is None or (video_time_s := frame_time_s(decoded)) <= self._done_until_s + 1e-6:
+            return
+        # With B-frames, what comes out of the decoder is older than what went in.
+        if self._last and self._last[0] - self._pace.longest_s < video_time_s <= self._last[0] + 1e-6:
             return
         image = frame_to_image(decoded, self._codec.rotation_deg if self._codec else 0)
         self._last, self._last_camera = (video_time_s, (image.shape[1], image.shape[0])), None
         yield Picked(video_time_s, image)
 
+    def _elapsed_s(self, video_time_s: float) -> float:
+        return abs(video_time_s - self._last[0]) if self._last else max(video_time_s - self._done_until_s, 0)
+
     def _due(self, video_time_s: float) -> float:
-        """1 when a look at this time is just due."""
-        if self._last is None:
-            return math.inf
-        last_time_s, size = self._last
-        elapsed_s = abs(video_time_s - last_time_s)
-        due = elapsed_s / self._interval_s
-        if elapsed_s >= _MIN_INTERVAL_S:
+        """1 at the latest time for the next look."""
+        elapsed_s = self._elapsed_s(video_time_s)
+        due = elapsed_s / self._pace.longest_s
+        if self._last and elapsed_s >= _MIN_INTERVAL_S:
+            last_time_s, size = self._last
             self._last_camera = self._last_camera or self._camera_at(last_time_s, size)
             if self._last_camera and (now := self._camera_at(video_time_s, size)):
-                due = max(due, _view_moved(self._last_camera, now) / _NEW_GROUND_SHARE)
+                due = max(due, _view_moved(self._last_camera, now) / self._pace.furthest_share)
         return due
 
 

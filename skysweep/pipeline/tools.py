@@ -1,12 +1,13 @@
 """The models and terrain that one thread uses for all of its recordings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from skysweep.navigation.navigator import Navigator
 from skysweep.pipeline.analyser import FrameAnalyser
 from skysweep.pipeline.backends import open_ensemble
 from skysweep.pipeline.frames import Frames
+from skysweep.pipeline.pace import Pace
 from skysweep.settings import Settings
 from skysweep.telemetry.pose import PoseTrack
 from skysweep.transport.messages import Chunk
@@ -32,10 +33,16 @@ class Tools:
         self._ensemble = open_ensemble(settings, threads)
         self._metres_per_pixel = DetectorSpec.load(settings.models.folder).metres_per_pixel
 
-    def frames(self, first: Chunk, reports: PoseTrack, on_problem: Callable[[str], None]) -> Frames:
+    def frames(
+        self,
+        first: Chunk,
+        reports: PoseTrack,
+        on_problem: Callable[[str], None],
+        learned: Mapping[str, float] | None = None,
+    ) -> Frames:
         """For the recording that `first` belongs to."""
-        navigator = Navigator(first.recording, reports, self._terrain, self.settings)
-        return Frames(first, navigator, self.settings.search.look_interval_s, on_problem)
+        navigator = Navigator(first.recording, reports, self._terrain, self.settings, learned)
+        return Frames(first, navigator, Pace(self.settings.search), on_problem)
 
     def analyser(self) -> FrameAnalyser:
         """For one recording."""

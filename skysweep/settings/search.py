@@ -8,7 +8,9 @@ from skysweep.settings.section import Section
 
 class SearchSettings(Section):
     look_interval_s: float = Field(1.0, ge=0.01, le=10)
-    """The usual time between analysed frames; a fast or turning camera gets more."""
+    """The usual time between analysed frames. Clear, empty ground gets twice this."""
+    looks_per_spot: int = Field(2, ge=1, le=20)
+    """The fewest looks that a passing drone gives each spot. A weak sighting adds one."""
     min_score: float = Field(0.1, ge=0, lt=1)
     """A box needs this score to count as a sighting at all."""
     alert_confidence: float = Field(0.7, gt=0, lt=1)

@@ -10,8 +10,8 @@ import numpy as np
 
 from skysweep.errors import InputError
 from skysweep.vision.boxes import areas, distinct, joined, select
-from skysweep.vision.runtime import Network, model_file
-from skysweep.vision.types import Detections, Enhancement, Floats, Image
+from skysweep.vision.runtime import NormalisingNetwork, model_file
+from skysweep.vision.types import Detections, Enhancement, Floats, Image, Precision
 from skysweep.vision.verifier import Verifier
 
 STRIDE_PX = 4
@@ -80,10 +80,12 @@ class DetectorSpec:
 class Detector:
     """Finds people of about 10 to 100 px. One thread at a time may call it."""
 
-    def __init__(self, model_dir: Path | None = None, threads: int = 0) -> None:
+    def __init__(
+        self, model_dir: Path | None = None, threads: int = 0, precision: Precision = "auto"
+    ) -> None:
         self.spec = DetectorSpec.load(model_dir)
-        self._network = Network(model_file("detector.onnx", model_dir), threads)
-        self._verifier = Verifier(model_dir, threads) if self.spec.verification else None
+        self._network = NormalisingNetwork(model_file("detector.onnx", model_dir), threads, precision)
+        self._verifier = Verifier(model_dir, threads, precision) if self.spec.verification else None
 
     def __call__(self, image: Image) -> Detections:
         """One box on each person, scored by the probability that it is one."""

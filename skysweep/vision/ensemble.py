@@ -7,7 +7,7 @@ from skysweep.vision.enhancers import load_enhancer
 from skysweep.vision.predictor import Predictor
 from skysweep.vision.routing import Router, smooth_weather
 from skysweep.vision.runtime import check_model_dir
-from skysweep.vision.types import Analysis, Enhancement, Image, Weather
+from skysweep.vision.types import Analysis, Enhancement, Image, Precision, Weather
 
 
 class LocalEnsemble:
@@ -19,12 +19,13 @@ class LocalEnsemble:
         threads: int = 0,
         enhancement: Enhancement | None = None,
         edge_filter: bool | None = None,
+        precision: Precision = "auto",
     ) -> None:
         check_model_dir(model_dir)
         self._router = Router.for_detector(model_dir, enhancement, edge_filter)
         self._predictor = Predictor(model_dir, threads)
         self._enhancers = {name: load_enhancer(name, model_dir, threads) for name in self._router.enhancers}
-        self._detector = Detector(model_dir, threads)
+        self._detector = Detector(model_dir, threads, precision)
 
     def analyse(self, image: Image, previous: Weather | None = None) -> Analysis:
         weather = smooth_weather(self._predictor(image), previous)

@@ -1,6 +1,9 @@
 """Runs one exported network on OpenVINO."""
 
 import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skysweep.errors import InputError
+from skysweep.vision.types import Precision
 
 # Importing OpenVINO reports to its makers unless this module is unavailable.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
 SHIPPED_MODELS = Path(__file__).parent.parent / "weights"
+
+_FIXED_SHAPES = 6
 
 # Never freed: a core leaves its signal stack installed when it goes, and the next Ctrl-C would crash.
 CORE = openvino.Core()
@@ -44,18 +50,69 @@ class Network:
 
     def __init__(self, path: Path, threads: int = 0) -> None:
         """Compile the ONNX or OpenVINO file at `path`; 0 `threads` means every core."""
-        config = {
-            "INFERENCE_NUM_THREADS": threads,
-            # bfloat16, the default where there is one, rounds away the faint contrast of people in fog.
-            "INFERENCE_PRECISION_HINT": "f32",
-            # Pinned threads of several actors would pile up on the first cores.
-            "ENABLE_CPU_PINNING": False,
-        }
-        try:
-            self._request = CORE.compile_model(path, "CPU", config).create_infer_request()
-        except RuntimeError as error:
-            raise InputError(f"{path}: not a model that OpenVINO can read") from error
+        with _reading(path):
+            self._request = _compile(CORE.read_model(path), threads)
 
     def __call__(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         """The outputs, in the order that the network declares them."""
         return tuple(self._request.infer(list(inputs), share_inputs=True).to_tuple())
+
+
+class NormalisingNetwork:
+    """The same for a network that normalises its one input's contrast before its first convolution.
+
+    That part always runs in 32 bits, since bfloat16 rounds away people in fog; the rest need not.
+    """
+
+    def __init__(self, path: Path, threads: int = 0, precision: Precision = "auto") -> None:
+        halved = precision == "auto" and "BF16" in CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        with _reading(path):
+            self._front, back = _split_at_first_convolution(CORE.read_model(path))
+            self._back = _compile(back, threads, "bf16" if halved else "f32")
+            self._any_shape = _compile(self._front, threads)
+        self._threads = threads
+        self._recent: deque[tuple[int, ...]] = deque(maxlen=8 * _FIXED_SHAPES)
+        self._fixed: dict[tuple[int, ...], Any] = {}
+
+    def __call__(self, images: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        normalised = self._front_for(images.shape).infer([images], share_inputs=True, share_outputs=True)
+        return tuple(self._back.infer([normalised[0]], share_inputs=True).to_tuple())
+
+    def _front_for(self, shape: tuple[int, ...]) -> Any:
+        """Compiled for one shape, the normalisation fuses into one pass. That pays once a shape recurs."""
+        self._recent.append(shape)
+        self._fixed = {each: request for each, request in self._fixed.items() if each in self._recent}
+        if shape not in self._fixed and len(self._fixed) < _FIXED_SHAPES and self._recent.count(shape) > 2:
+            model = self._front.clone()
+            model.reshape(list(shape))
+            self._fixed[shape] = _compile(model, self._threads)
+        return self._fixed.get(shape, self._any_shape)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, StopIteration) as error:
+        raise InputError(f"{path}: not a model that OpenVINO can read") from error
+
+
+def _compile(model: Any, threads: int, number_type: str = "f32") -> Any:
+    config = {
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": number_type,
+        # Pinned threads of several actors would pile up on the first cores.
+        "ENABLE_CPU_PINNING": False,
+    }
+    return CORE.compile_model(model, "CPU", config).create_infer_request()
+
+
+def _split_at_first_convolution(model: Any) -> tuple[Any, Any]:
+    first = next(node for node in model.get_ordered_ops() if node.get_type_name() == "Convolution")
+    if (before := first.input_value(0).get_node()).get_type_name() == "Transpose":
+        first = before  # The convolution reads channels last anyway, so this costs nothing on its side.
+    cut = first.input_value(0)
+    front = openvino.Model([cut], model.get_parameters()).clone()
+    entrance = openvino.op.Parameter(cut.get_element_type(), cut.get_partial_shape())
+    first.input(0).replace_source_output(entrance.output(0))
+    return front, openvino.Model(model.get_results(), [entrance])

@@ -13,7 +13,7 @@ from skysweep.vision.detector import Detector
 from skysweep.vision.enhancers import load_enhancer
 from skysweep.vision.predictor import Predictor
 from skysweep.vision.routing import Router, smooth_weather
-from skysweep.vision.types import Enhancement, Image, Weather
+from skysweep.vision.types import Enhancement, Image, Precision, Weather
 
 STAGE_FAULT = "stage failed on this picture"
 """Marks a failure that trying again would not mend, unlike one of the server."""
@@ -94,7 +94,8 @@ class EnhancerStage(_Stage):
 
 class DetectorStage(_Stage):
     def _load(self, name: str, model_dir: Path | None) -> None:
-        self._detector = Detector(model_dir)
+        precision = cast(Precision, os.environ.get("SKYSWEEP_MODELS__PRECISION", "auto"))
+        self._detector = Detector(model_dir, 1, precision)
 
     def _run(self, inputs: _Tensors) -> _Tensors:
         found = self._detector(inputs["IMAGE"])

@@ -13,6 +13,9 @@ Floats = NDArray[np.float32]
 
 Enhancement = Literal["none", "stretch", "routed", "unified"]
 
+Precision = Literal["auto", "full"]
+"""`auto` computes in 16 bits where the processor is faster so."""
+
 DEFAULT_MIN_SCORE = 0.4
 """For a single picture, where no second look will settle a weaker box."""
 

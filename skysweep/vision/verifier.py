@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from skysweep.vision.boxes import longer_sides
-from skysweep.vision.runtime import Network, model_file
-from skysweep.vision.types import Detections, Floats, Image
+from skysweep.vision.runtime import NormalisingNetwork, model_file
+from skysweep.vision.types import Detections, Floats, Image, Precision
 
 CROP_PX = 96
 CONTEXT = 2.0
@@ -22,8 +22,10 @@ _WEAK_LOGIT, _MOST_UNCHECKED_LOGIT = -2.0, 1.0
 class Verifier:
     """One thread at a time may call it."""
 
-    def __init__(self, model_dir: Path | None = None, threads: int = 0) -> None:
-        self._network = Network(model_file("verifier.onnx", model_dir), threads)
+    def __init__(
+        self, model_dir: Path | None = None, threads: int = 0, precision: Precision = "auto"
+    ) -> None:
+        self._network = NormalisingNetwork(model_file("verifier.onnx", model_dir), threads, precision)
 
     def __call__(self, image: Image, candidates: Detections) -> tuple[Floats, Floats]:
         """For the first stage's candidates: a logit that each is on a person, and the improved boxes.

@@ -6,8 +6,9 @@ from skysweep.geo.earth import Position, offset_to_position
 from skysweep.geo.ground import FlatGround
 from skysweep.geo.view import Errors, View
 from skysweep.navigation.navigator import Navigator
-from skysweep.pipeline.analyser import scale_for
 from skysweep.pipeline.frames import Frames
+from skysweep.pipeline.pace import Pace
+from skysweep.pipeline.scaling import scale_for
 from skysweep.settings import Settings
 from skysweep.telemetry.pose import Pose, PoseTrack
 from skysweep.transport.chunking import read_file
@@ -21,7 +22,12 @@ def chunks_of(path):
 
 
 def pick(chunks, on_problem=pytest.fail):
-    frames = Frames(chunks[0], Navigator(chunks[0].recording, PoseTrack(), None, Settings()), 1.0, on_problem)
+    frames = Frames(
+        chunks[0],
+        Navigator(chunks[0].recording, PoseTrack(), None, Settings()),
+        Pace(Settings().search),
+        on_problem,
+    )
     return [frame for chunk in chunks for frame in frames.feed(chunk)] + list(frames.finish())
 
 

@@ -7,8 +7,10 @@ from itertools import product
 
 import pytest
 
+from skysweep.pipeline.pace import Pace
 from skysweep.pipeline.picker import FramePicker
 from skysweep.services.redis_client import connect
+from skysweep.settings.search import SearchSettings
 from skysweep.settings.sources import SourceSettings
 from skysweep.sources.access import access_addresses
 from skysweep.sources.registry import Registry, Source
@@ -75,7 +77,9 @@ def recordings(chunks):
 
 
 def pick(chunks, problems):
-    picker = FramePicker(chunks[0], lambda *_: None, 0.25, problems.append)
+    picker = FramePicker(
+        chunks[0], lambda *_: None, Pace(SearchSettings(look_interval_s=0.2)), problems.append
+    )
     return [frame for chunk in chunks for frame in picker.feed(chunk)] + list(picker.finish())
 
 

@@ -4,7 +4,9 @@ import av
 import pytest
 
 from skysweep.geo.optics import Optics
+from skysweep.pipeline.pace import Pace
 from skysweep.pipeline.picker import FramePicker
+from skysweep.settings.search import SearchSettings
 from skysweep.sources.connection import Arrival
 from skysweep.sources.parameter_sets import ParameterSets
 from skysweep.sources.recorder import record
@@ -82,7 +84,7 @@ def test_parameter_sets_sent_once_reach_every_later_keyframe(clips, codec):
         described = sets.codec_at(bare)
         assert (described.width_px, described.height_px) == size
         chunk, _ = record([Arrival(0, NOW, bare, described)], "a", "test", Optics())
-        (picked,) = FramePicker(chunk, lambda *_: None, 1, pytest.fail).feed(chunk)
+        (picked,) = FramePicker(chunk, lambda *_: None, Pace(SearchSettings()), pytest.fail).feed(chunk)
         assert picked.image.shape[1::-1] == size
 
 
