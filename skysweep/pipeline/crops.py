@@ -1,35 +1,33 @@
-"""The picture that a coordinator judges a sighting by."""
+"""The picture that is stored for a sighting. media/views.py makes what a coordinator sees from it."""
 
 from collections.abc import Sequence
 from typing import cast
 
 import cv2
-import numpy as np
 
 from skysweep.video.files import encode_jpeg
 from skysweep.vision.types import Image
 
-_SIDE_PX = 192
+_MAX_SIDE_PX = 192
+_MIN_SIDE_PX = 48
 _CONTEXT = 3.0
-_FAINT_LEVELS, _STRETCHED_LEVELS = 130, 200
-_MARK_BGR = (0, 220, 255)
+_QUALITY = 93
+"""High, because in fog or darkness a person is a few grey levels, which are stretched afterwards."""
+
+
+def crop_side_px(box: Sequence[float]) -> int:
+    """The side of the square of the frame that a box's picture shows."""
+    x0, y0, x1, y1 = box
+    return round(max(_CONTEXT * max(x1 - x0, y1 - y0), _MIN_SIDE_PX))
 
 
 def crop_picture(image: Image, box: Sequence[float]) -> bytes:
-    """A square JPEG centred on the box, with corner marks to say which of a group is meant."""
+    """A square JPEG centred on the box: the camera's own pixels, shrunk only if there are many."""
     x0, y0, x1, y1 = box
-    side_px = round(max(_CONTEXT * max(x1 - x0, y1 - y0), 48))
-    crop = cv2.getRectSubPix(image, (side_px, side_px), ((x0 + x1 - 1) / 2, (y0 + y1 - 1) / 2))
-    zoom = _SIDE_PX / side_px
-    crop = cv2.resize(
-        crop, (_SIDE_PX, _SIDE_PX), interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
-    )
-    darkest, brightest = np.percentile(crop[::4, ::4], [0.2, 99.8])
-    if brightest - darkest < _FAINT_LEVELS:  # As in fog and darkness.
-        gain = _STRETCHED_LEVELS / max(brightest - darkest, 35)
-        crop = cv2.addWeighted(crop, gain, crop, 0, 128 - gain * (darkest + brightest) / 2)
-    half_px = np.array([x1 - x0, y1 - y0]) * zoom / 2 + 8
-    signs = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])[:, None]
-    marks = _SIDE_PX / 2 + signs * (half_px - [[9, 0], [0, 0], [0, 9]])
-    cv2.polylines(crop, list(marks.round().astype(np.int32)), False, _MARK_BGR, 2)
-    return encode_jpeg(cast(Image, crop), quality=80)
+    side_px = crop_side_px(box)
+    # A corner on a whole pixel, so that nothing is blurred by interpolation.
+    left, top = round((x0 + x1 - side_px) / 2), round((y0 + y1 - side_px) / 2)
+    crop = cv2.getRectSubPix(image, (side_px, side_px), (left + (side_px - 1) / 2, top + (side_px - 1) / 2))
+    if side_px > _MAX_SIDE_PX:
+        crop = cv2.resize(crop, (_MAX_SIDE_PX, _MAX_SIDE_PX), interpolation=cv2.INTER_AREA)
+    return encode_jpeg(cast(Image, crop), _QUALITY)

@@ -1,0 +1,62 @@
+"""The pictures that a coordinator judges by: a sighting's crop, and a whole frame with its boxes."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, cast
+
+import cv2
+import numpy as np
+
+from skysweep.pipeline.crops import crop_side_px
+from skysweep.video.files import decode_picture, encode_jpeg
+from skysweep.vision.types import Image
+
+View = Literal["enhanced", "raw"]
+
+_STRETCHED_LEVELS = 235
+_MAX_GAIN = 6.0
+_MARK_BGR, _SHADOW_BGR = (0, 220, 255), (0, 0, 0)
+_CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])[:, None]
+
+
+def crop_view(stored: bytes, box: Sequence[float], view: View = "enhanced", side_px: int = 288) -> bytes:
+    """A stored crop, enlarged, with corner marks to say which of a group is meant."""
+    crop = decode_picture(stored, "the stored picture")
+    if view == "enhanced":
+        crop = _stretch(crop)
+    smoothing = cv2.INTER_AREA if side_px < len(crop) else cv2.INTER_CUBIC
+    crop = cast(Image, cv2.resize(crop, (side_px, side_px), interpolation=smoothing))
+    x0, y0, x1, y1 = box
+    arm_px = side_px / 22
+    half_px = np.array([x1 - x0, y1 - y0]) * side_px / crop_side_px(box) / 2 + arm_px
+    marks = side_px / 2 + _CORNERS * (half_px - [[arm_px, 0], [0, 0], [0, arm_px]])
+    _draw(crop, marks, closed=False, width_px=max(side_px // 128, 1))
+    return encode_jpeg(crop, quality=80)
+
+
+def frame_view(image: Image, boxes: Iterable[Sequence[float]], view: View, max_side_px: int) -> bytes:
+    """A frame with a box round each person, wide enough to be found on a small screen."""
+    scale = min(max_side_px / max(image.shape), 1.0)
+    image = cast(Image, cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
+    if view == "enhanced":
+        image = _stretch(image)
+    width_px = max(round(max(image.shape) / 640), 1)
+    corners = (
+        np.array([box[:4] for box in boxes]).reshape(-1, 4) * scale + np.array([-4, -4, 4, 4]) * width_px
+    )
+    _draw(image, corners[:, [[0, 1], [2, 1], [2, 3], [0, 3]]], closed=True, width_px=width_px)
+    return encode_jpeg(image)
+
+
+def _stretch(image: Image) -> Image:
+    """The same gain on each channel: it keeps hues, and adds nothing that the camera did not record."""
+    step = max(len(image) // 100, 1)
+    darkest, brightest = np.percentile(image[::step, ::step], [0.1, 99.9])
+    gain = min(max(_STRETCHED_LEVELS / max(brightest - darkest, 1), 1), _MAX_GAIN)
+    middle = (darkest + brightest) / 2
+    return cast(Image, cv2.addWeighted(image, gain, image, 0, 127.5 - gain * middle))
+
+
+def _draw(image: Image, lines: np.ndarray, *, closed: bool, width_px: int) -> None:
+    """Yellow on black, which shows on snow as at night."""
+    for colour, thickness_px in (_SHADOW_BGR, width_px + 2), (_MARK_BGR, width_px):
+        cv2.polylines(image, list(lines.round().astype(np.int32)), closed, colour, thickness_px)
