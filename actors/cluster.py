@@ -1,61 +1,64 @@
-"""Puts the ingest actors and the API on Ray."""
+"""Puts the ingest actors and the API on Ray, and again whenever Ray's head has died."""
 
+import json
 import logging
-import os
-import socket
-import time
+import shutil
+import sys
+import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from skysweep.errors import ServiceError
-from skysweep.incidents import keys
-from skysweep.incidents.store import Store
-from skysweep.services.redis_client import connect, redis_errors
+from skysweep.services.process import Server, is_listening, plain, write_private
 from skysweep.settings import Settings
 
-from .ingest import IngestActor
-from .local_ray import local_ray
+from .driver import READY, SERVICES_READY, SETTINGS
 
-_READY_TIMEOUT_S = 120
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
 def run(settings: Settings, wait_for_services: Callable[[], None]) -> Iterator[None]:
     """Ray starts alongside the other services; what runs on it waits for `wait_for_services`."""
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if settings.ray.address is not None:
+        host, _, port = settings.ray.address.rpartition(":")
+        if not is_listening(host, int(port)):
+            raise ServiceError(f"Ray at {settings.ray.address} does not answer")
+    folder, log = settings.data_dir / "ray", settings.data_dir / "logs/ray.log"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(0o700)
     with ExitStack() as exits:
-        exits.enter_context(_your_ray(settings.ray.address) if settings.ray.address else local_ray())
-        import ray
-
-        from .serving import serving
-
+        exits.callback(shutil.rmtree, folder)
+        write_private(folder / SETTINGS, json.dumps(settings.model_dump(), default=plain))
+        # Not in the data folder, since it holds sockets, whose paths must be short.
+        scratch = exits.enter_context(tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True))
+        command = [sys.executable, "-P", "-m", "skysweep.actors.driver", str(folder), scratch]
+        driver = Server("Ray", command, log, (folder / READY).exists, Path.cwd())
+        exits.callback(driver.stop)
+        driver.start()
         wait_for_services()
-        count = settings.ray.ingest_actors
-        with connect(settings) as redis, redis_errors(redis):
-            redis.delete(*map(keys.heartbeat, range(count)))
-            actor = ray.remote(max_restarts=-1, num_cpus=0, scheduling_strategy="SPREAD")(IngestActor)
-            actors = [actor.remote(settings, index) for index in range(count)]
-            exits.enter_context(serving(settings))
-            deadline = time.monotonic() + _READY_TIMEOUT_S
-            while Store(redis).silent_actors(len(actors)):
-                if time.monotonic() > deadline:
-                    raise ServiceError(f"the ingest actors did not start: see {settings.data_dir / 'logs'}")
-                time.sleep(0.05)
+        (folder / SERVICES_READY).touch()
+        driver.wait_until_ready()
+        exits.enter_context(_kept_running(driver))
         yield
 
 
 @contextmanager
-def _your_ray(address: str) -> Iterator[None]:
-    import ray
+def _kept_running(driver: Server) -> Iterator[None]:
+    stopping = threading.Event()
 
-    host, _, port = address.removeprefix("ray://").rpartition(":")
-    try:
-        if port.isdigit():  # Ray itself would go on trying for minutes.
-            socket.create_connection((host, int(port)), timeout=5).close()
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, ValueError) as error:
-        raise ServiceError(f"Ray at {address} cannot be used: {str(error).splitlines()[0]}") from error
+    def keep() -> None:
+        while not stopping.wait(0.5):
+            if not driver.running:
+                logger.warning("Ray stopped, and is being started again: see %s", driver.log)
+                driver.start()
+
+    keeper = threading.Thread(target=keep, daemon=True)
+    keeper.start()
     try:
         yield
     finally:
-        ray.shutdown()
+        stopping.set()
+        keeper.join()

@@ -12,6 +12,7 @@ from skysweep.services.process import LOOPBACK
 from skysweep.settings import Settings
 
 _MAX_CONNECTIONS = 1000
+_ON_THE_HEAD = {"node:__internal_head__": 0.001}
 
 
 def _keep_replica_on_loopback() -> None:
@@ -21,38 +22,43 @@ def _keep_replica_on_loopback() -> None:
     replica.add_port_to_grpc_server = lambda server, address: add_port(server, f"{LOOPBACK}:0")
 
 
+def start_proxy(settings: Settings) -> None:
+    """Open the map's port."""
+    logging.getLogger("ray.serve").disabled = True
+    serve.start(
+        proxy_location="HeadOnly",
+        http_options={"host": LOOPBACK, "port": settings.port},
+        logging_config={"log_level": "WARNING", "enable_access_log": False},  # A link holds a token.
+    )
+
+
 @contextmanager
 def serving(settings: Settings) -> Iterator[None]:
-    """Serve the API and the map."""
+    """Serve the API and the map, beside the data folder."""
 
     def build() -> Any:
         from skysweep.api.app import create_app  # In the replica: an app with clients cannot be pickled.
 
-        if settings.ray.address is None:
-            _keep_replica_on_loopback()
+        _keep_replica_on_loopback()
         return create_app(settings)
 
     @serve.deployment(
         max_ongoing_requests=_MAX_CONNECTIONS,  # Each open page holds one, for its events.
         graceful_shutdown_timeout_s=0.1,
         graceful_shutdown_wait_loop_s=0.1,
-        ray_actor_options={"num_cpus": 0},
+        health_check_period_s=1,
+        ray_actor_options={"num_cpus": 0, "resources": _ON_THE_HEAD},
     )
     @serve.ingress(build)
     class Api:
         pass
 
-    logging.getLogger("ray.serve").disabled = True
-    serve.start(
-        http_options={"host": LOOPBACK, "port": settings.port},
-        logging_config={
-            "log_level": "WARNING",
-            "enable_access_log": False,
-        },  # A sign-in link holds the token.
-    )
-    serve.run(cast(serve.Deployment, Api).bind(), name="skysweep")
     try:
+        serve.run(cast(serve.Deployment, Api).bind(), name="skysweep")
         yield
     finally:
-        if settings.ray.address:  # The application would outlive us on a cluster that does.
+        # On a cluster that outlives us, so would the application and its port.
+        if settings.ray.address and serve.status().applications.keys() <= {"skysweep"}:
+            serve.shutdown()
+        elif settings.ray.address:
             serve.delete("skysweep")

@@ -1,10 +1,12 @@
 """The only place where the two profiles differ."""
 
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from skysweep.errors import ServiceError
 from skysweep.services.redis_client import connect
+from skysweep.services.triton_registry import announced
 from skysweep.settings import Settings
 from skysweep.transport.log import PacketLog
 from skysweep.transport.redis_log import RedisLog
@@ -31,13 +33,13 @@ def open_ensemble(settings: Settings, threads: int) -> "Ensemble":
     if models.backend == "local":
         from skysweep.vision.ensemble import LocalEnsemble
 
-        return LocalEnsemble(models.folder, threads, models.enhancement, models.edge_filter)
+        return LocalEnsemble(models.folder, threads, models.enhancement, models.edge_filter, models.precision)
     require_fleet_extra()
     from skysweep.vision.triton import TritonEnsemble
 
-    ensemble = TritonEnsemble(models.triton_address or "")
-    if not ensemble.is_ready():
-        raise ServiceError(f"Triton at {models.triton_address} does not answer, or has no model `skysweep`")
+    on_nodes = models.triton_nodes and settings.ray.address is not None
+    ensemble = TritonEnsemble(models, partial(announced, connect(settings)) if on_nodes else tuple)
+    ensemble.check()
     return ensemble
 
 

@@ -42,10 +42,10 @@ def authority(key: ec.EllipticCurvePrivateKey, name: str) -> Identity:
 
 
 def issue(issuer: Identity, name: str, addresses: Sequence[str]) -> Identity:
-    """A new key, good as a server at these IP addresses and as a client."""
+    """A new key, good as a server at these IP addresses or host names, and as a client."""
     key = ec.generate_private_key(ec.SECP256R1())
     uses = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
-    places = [x509.IPAddress(ip_address(address)) for address in addresses]
+    places = [_place(address) for address in addresses]
     builder = (
         _builder(key, name)
         .issuer_name(issuer.certificate.subject)
@@ -66,6 +66,13 @@ def _builder(key: ec.EllipticCurvePrivateKey, name: str) -> x509.CertificateBuil
         .not_valid_after(max(datetime.now(UTC), _SINCE) + _LIFE)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
     )
+
+
+def _place(address: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ip_address(address))
+    except ValueError:
+        return x509.DNSName(address)
 
 
 def _name(common_name: str) -> x509.Name:

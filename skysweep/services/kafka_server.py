@@ -1,16 +1,21 @@
 """A local Apache Kafka broker, in KRaft mode, from Apache's own jars."""
 
 import os
-import socket
 import uuid
 from base64 import urlsafe_b64encode
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
-from skysweep.services.process import LOOPBACK, Server, claim_port
+from pydantic import SecretStr
+
+from skysweep.services.membership import Member
+from skysweep.services.process import LOOPBACK, Server, claim_port, is_listening, write_private
 from skysweep.services.programs import Download, Program, run_tool
+from skysweep.settings.log import LogSettings
 
 _VERSION = "4.1.2"
+_USER = "skysweep"
 
 JAVA = Program("Java", "java", "openjdk 21.*", "-version", r'version "(\d+)', oldest_major=17)
 _MAVEN = Program("Maven", "mvn", "maven 3.*", "--version", r"Maven (\d+)", oldest_major=3)
@@ -29,18 +34,24 @@ def _install(folder: Path) -> None:
 KAFKA = Download("Apache Kafka", f"kafka-{_VERSION}", _install)
 
 
-def local_kafka(data_dir: Path, cache_dir: Path) -> tuple[Server, str]:
-    """The broker, not yet started, and its address."""
+def local_kafka(
+    data_dir: Path, cache_dir: Path, log: LogSettings, member: Member | None = None
+) -> tuple[Server, LogSettings]:
+    """The broker, not yet started, and the settings that reach it. A cluster's demands a password."""
     jars = KAFKA.fetch(cache_dir)
     java: list[str | Path] = [JAVA.fetch(cache_dir), "-Xmx768m", "-XX:+UseSerialGC", "-cp", f"{jars}/*"]
-    java += ["-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true"]
-    folder, port, controller_port = data_dir / "kafka", claim_port(), claim_port()
+    java += ["-Djava.net.preferIPv4Stack=true"]
+    if member is None:  # The second compiler costs more than it saves, unless there is TLS to speed up.
+        java += ["-XX:TieredStopAtLevel=1"]
+    host, protocol = (member.host, "SASL_SSL") if member else (LOOPBACK, "PLAINTEXT")
+    folder, port, controller_port = data_dir / "kafka", claim_port(host=host), claim_port()
     folder.mkdir(0o700, exist_ok=True)
     properties = {
         "process.roles": "broker,controller",
         "node.id": 1,
-        "listeners": f"PLAINTEXT://{LOOPBACK}:{port},CONTROLLER://{LOOPBACK}:{controller_port}",
-        "advertised.listeners": f"PLAINTEXT://{LOOPBACK}:{port}",
+        "listeners": f"{protocol}://{host}:{port},CONTROLLER://{LOOPBACK}:{controller_port}",
+        "advertised.listeners": f"{protocol}://{host}:{port}",
+        "inter.broker.listener.name": protocol,
         "controller.listener.names": "CONTROLLER",
         "controller.quorum.voters": f"1@{LOOPBACK}:{controller_port}",
         "log.dirs": "log",
@@ -50,9 +61,10 @@ def local_kafka(data_dir: Path, cache_dir: Path) -> tuple[Server, str]:
         "offsets.topic.num.partitions": 1,
         # Offsets must outlast a pause in the search, or all retained video would be read again.
         "offsets.retention.minutes": 366 * 24 * 60,
+        **(_guard(member, folder) if member else {}),
     }
     config = folder / "server.properties"
-    config.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
+    write_private(config, "".join(f"{name}={value}\n" for name, value in properties.items()))
     if not (folder / "log/meta.properties").exists():
         cluster = urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         run_tool(
@@ -60,9 +72,33 @@ def local_kafka(data_dir: Path, cache_dir: Path) -> tuple[Server, str]:
             folder=folder,
         )
 
-    def is_ready() -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex((LOOPBACK, port)) == 0
+    command, is_ready = [*java, "kafka.Kafka", config], partial(is_listening, host, port)
+    reach = {
+        "kafka_address": f"{host}:{port}",
+        "kafka_user": member and _USER,
+        "kafka_password": member and SecretStr(member.password("Kafka")),
+        "kafka_mechanism": "PLAIN",
+        "kafka_tls": None,
+        "kafka_ca": member and member.authority.certificate_pem,
+    }
+    server = Server("Kafka", command, data_dir / "logs/kafka.log", is_ready, folder)
+    return server, log.model_copy(update=reach)
 
-    server = Server("Kafka", [*java, "kafka.Kafka", config], data_dir / "logs/kafka.log", is_ready, folder)
-    return server, f"{LOOPBACK}:{port}"
+
+def _guard(member: Member, folder: Path) -> dict[str, str]:
+    identity, password = member.identity(), member.password("Kafka")
+    write_private(folder / "identity.pem", identity.key_pem + identity.certificate_pem)
+    write_private(folder / "authority.pem", member.authority.certificate_pem)
+    return {
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": "identity.pem",
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": "authority.pem",
+        "listener.security.protocol.map": "SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
+        "sasl.enabled.mechanisms": "PLAIN",
+        "sasl.mechanism.inter.broker.protocol": "PLAIN",
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": (
+            "org.apache.kafka.common.security.plain.PlainLoginModule required "
+            f'username="{_USER}" password="{password}" user_{_USER}="{password}";'
+        ),
+    }

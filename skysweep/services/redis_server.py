@@ -2,37 +2,46 @@
 
 import secrets
 from pathlib import Path
+from urllib.parse import urlencode
 
 from redis import Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from skysweep.services.membership import Member
 from skysweep.services.process import LOOPBACK, Server, claim_port, write_private
 from skysweep.services.programs import Program
 
 REDIS = Program("Redis", "redis-server", "redis-server >=7", "--version", r"v=(\d+)", oldest_major=7)
 
 
-def local_redis(data_dir: Path, cache_dir: Path, durable: bool = True) -> tuple[Server, str]:
+def local_redis(
+    data_dir: Path, cache_dir: Path, durable: bool = True, member: Member | None = None
+) -> tuple[Server, str]:
     """The server, not yet started, and its URL. If `durable`, each write is on disk before its reply."""
-    executable = REDIS.fetch(cache_dir)
-    folder, port, password = data_dir / "redis", claim_port(), secrets.token_hex(24)
+    executable, host = REDIS.fetch(cache_dir), member.host if member else LOOPBACK
+    folder, port, password = data_dir / "redis", claim_port(host=host), secrets.token_hex(24)
     folder.mkdir(0o700, exist_ok=True)
-    lines = [f"bind {LOOPBACK}", f"port {port}", f"requirepass {password}", 'save ""']
+    lines = [f"bind {host}", f"requirepass {password}", 'save ""']
     if durable:
         lines += ["appendonly yes", "appendfsync always"]
+    if member is None:
+        lines += [f"port {port}"]
+        url = f"redis://:{password}@{host}:{port}/0"
+    else:
+        tls = member.write_tls(folder)
+        lines += ["port 0", f"tls-port {port}", "tls-auth-clients no"]
+        lines += [f"tls-cert-file {tls.certificate.name}", f"tls-key-file {tls.key.name}"]
+        trust = urlencode({"ssl_ca_data": member.authority.certificate_pem})
+        url = f"rediss://:{password}@{host}:{port}/0?{trust}"
     write_private(folder / "redis.conf", "\n".join(lines) + "\n")
 
     def is_ready() -> bool:
         try:
-            with Redis(
-                LOOPBACK, port, password=password, socket_timeout=1, retry=Retry(NoBackoff(), 0)
-            ) as redis:
+            with Redis.from_url(url, socket_timeout=1, retry=Retry(NoBackoff(), 0)) as redis:
                 return bool(redis.ping())
         except RedisError:
             return False
 
-    server = Server(
-        "Redis", [executable, folder / "redis.conf"], data_dir / "logs/redis.log", is_ready, folder
-    )
-    return server, f"redis://:{password}@{LOOPBACK}:{port}/0"
+    command = [executable, folder / "redis.conf"]
+    return Server("Redis", command, data_dir / "logs/redis.log", is_ready, folder), url

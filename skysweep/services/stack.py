@@ -4,17 +4,22 @@ import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 from pydantic import SecretStr
 
+from skysweep.errors import InputError
 from skysweep.incidents.store import Store
 from skysweep.pipeline.backends import open_ensemble, open_log, require_fleet_extra
 from skysweep.services.kafka_server import local_kafka
+from skysweep.services.membership import head_address, membership
 from skysweep.services.process import Server
 from skysweep.services.redis_client import connect, redis_errors
 from skysweep.services.redis_server import local_redis
 from skysweep.services.triton_server import local_triton
 from skysweep.settings import Settings
+
+T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
 
@@ -49,22 +54,27 @@ def local_servers(settings: Settings, durable: bool = True) -> Iterator[Stack]:
     if settings.log.backend == "kafka" or settings.models.backend == "triton":
         require_fleet_extra()
     places = settings.data_dir, settings.cache_dir
-    log, models, redis_url = settings.log, settings.models, settings.redis_url
+    log, models, redis_url, ray = settings.log, settings.models, settings.redis_url, settings.ray
+    if (member := membership(ray)) is not None:
+        ray = ray.model_copy(update={"address": head_address(ray)})
+    member = member if member and member.on_network else None
+    if member and log.backend != "kafka":
+        raise InputError("the embedded log's video is on one machine: a cluster needs --profile fleet")
     servers: list[Server] = []
     with ExitStack() as stack:
 
-        def start(server: Server, address: str) -> str:
+        def start(server: Server, reach: T) -> T:
             stack.callback(server.stop)
             server.start()
             servers.append(server)
-            return address
+            return reach
 
         if redis_url is None:
-            redis_url = SecretStr(start(*local_redis(*places, durable)))
+            redis_url = SecretStr(start(*local_redis(*places, durable, member)))
         if models.backend == "triton" and models.triton_address is None:
-            models = models.model_copy(update={"triton_address": start(*local_triton(*places, models))})
+            models = start(*local_triton(*places, models, member))
+            models = models.model_copy(update={"triton_nodes": member is not None})
         if log.backend == "kafka" and log.kafka_address is None:
-            log = log.model_copy(update={"kafka_address": start(*local_kafka(*places))})
-        yield Stack(
-            settings.model_copy(update={"log": log, "models": models, "redis_url": redis_url}), servers
-        )
+            log = start(*local_kafka(*places, log, member))
+        filled = {"log": log, "models": models, "redis_url": redis_url, "ray": ray}
+        yield Stack(settings.model_copy(update=filled), servers)

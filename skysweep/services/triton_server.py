@@ -4,12 +4,16 @@ import os
 import platform
 import shutil
 import sys
+from contextlib import suppress
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
+from pydantic import SecretStr
+
 import skysweep
 from skysweep.errors import ServiceError
+from skysweep.services.membership import Member
 from skysweep.services.process import LOOPBACK, Server, claim_port
 from skysweep.services.programs import Download, install_conda, run_tool
 from skysweep.settings.models import ModelSettings
@@ -43,13 +47,16 @@ def _install(folder: Path) -> None:
 TRITON = Download("Triton", f"triton-2.51-openvino-{_OPENVINO}-opencv-{_OPENCV}", _install)
 
 
-def local_triton(data_dir: Path, cache_dir: Path, models: ModelSettings) -> tuple[Server, str]:
-    """The server, not yet started, and its gRPC address."""
+def local_triton(
+    data_dir: Path, cache_dir: Path, models: ModelSettings, member: Member | None = None
+) -> tuple[Server, ModelSettings]:
+    """The server, not yet started, and the settings that reach it. A cluster's serves only its members."""
     from skysweep.vision.routing import Router
     from skysweep.vision.triton import TritonEnsemble
 
     router = Router.for_detector(models.folder, models.enhancement, models.edge_filter)
-    prefix, folder, port = TRITON.fetch(cache_dir), data_dir / "triton", claim_port()
+    host = member.host if member else LOOPBACK
+    prefix, folder, port = TRITON.fetch(cache_dir), data_dir / "triton", claim_port(host=host)
     # The backend takes its packages from the `python3` on PATH. This one adds a link to Skysweep alone,
     # whose neighbours are built for another Python and NumPy.
     venv = folder / "python"
@@ -67,9 +74,9 @@ def local_triton(data_dir: Path, cache_dir: Path, models: ModelSettings) -> tupl
             f"--load-model={name}"
             for name in ["skysweep", *(f"enhancer_{each}" for each in router.enhancers)]
         ),
-        # Clients may not load or unload models, nor reach shared memory.
-        f"--grpc-restricted-protocol=model-repository,shared-memory,trace,logging:nobody={os.urandom(16).hex()}",
-        f"--grpc-address={LOOPBACK}",
+        # Clients may not load or unload models, nor reach shared memory: no gRPC header can have this name.
+        "--grpc-restricted-protocol=model-repository,shared-memory,trace,logging:@=nobody",
+        f"--grpc-address={host}",
         f"--grpc-port={port}",
         "--allow-http=false",
         "--allow-metrics=false",
@@ -81,9 +88,28 @@ def local_triton(data_dir: Path, cache_dir: Path, models: ModelSettings) -> tupl
         "SKYSWEEP_MODELS__FOLDER": str(models.folder.absolute()) if models.folder else "",
         "SKYSWEEP_MODELS__ENHANCEMENT": router.enhancement,
         "SKYSWEEP_MODELS__EDGE_FILTER": str(router.edge_filter),
+        "SKYSWEEP_MODELS__PRECISION": models.precision,
     }
-    address = f"{LOOPBACK}:{port}"
-    log = data_dir / "logs/triton.log"
-    return Server(
-        "Triton", command, log, lambda: TritonEnsemble(address).is_ready(), folder, environment
-    ), address
+    reach = {"triton_address": f"{host}:{port}", "triton_tls": None, **_credentials(member)}
+    models = models.model_copy(update=reach)
+    if member is not None:
+        tls = member.write_tls(folder / "tls")
+        command += ["--grpc-use-ssl-mutual=true", f"--grpc-root-cert={tls.authority}"]
+        command += [f"--grpc-server-cert={tls.certificate}", f"--grpc-server-key={tls.key}"]
+
+    def is_ready() -> bool:
+        with suppress(ServiceError):
+            TritonEnsemble(models).check()
+            return True
+        return False
+
+    return Server("Triton", command, data_dir / "logs/triton.log", is_ready, folder, environment), models
+
+
+def _credentials(member: Member | None) -> dict[str, object]:
+    identity = member and member.identity()
+    return {
+        "triton_ca": member and member.authority.certificate_pem,
+        "triton_certificate": identity and identity.certificate_pem,
+        "triton_key": identity and SecretStr(identity.key_pem),
+    }

@@ -5,7 +5,7 @@ from pydantic import Field, model_validator
 
 from skysweep.settings.pem import Certificate, PrivateKey
 from skysweep.settings.section import Section
-from skysweep.vision.types import Enhancement
+from skysweep.vision.types import Enhancement, Precision
 
 
 class ModelSettings(Section):
@@ -23,12 +23,16 @@ class ModelSettings(Section):
     """That certificate's key."""
     triton_timeout_s: float = Field(20, gt=0, le=600)
     """How long a server may take over a frame before the next is tried."""
+    triton_nodes: bool = False
+    """Set by `up` on a cluster: nodes that offer to run Triton do, and are preferred."""
     folder: Path | None = None
     """Exported models that replace the shipped ones of the same name."""
     enhancement: Enhancement | None = None
     """`none`, `stretch`, `routed` or `unified`. Unset, the detector's own choice."""
     edge_filter: bool | None = None
     """Sharpen before detecting. Unset, the detector's own choice."""
+    precision: Precision = "auto"
+    """`auto` computes in 16 bits where the processor is faster so; `full` always in 32."""
 
     @model_validator(mode="after")
     def _whole_identity(self) -> Self:

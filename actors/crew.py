@@ -1,0 +1,86 @@
+"""Keeps as many actors as the load calls for, spread over the nodes that there are."""
+
+import logging
+import math
+import time
+from collections import Counter
+from functools import partial
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from redis import RedisError
+
+from skysweep.incidents import keys
+from skysweep.services.membership import read_token
+from skysweep.services.redis_client import connect
+from skysweep.services.scaling import Scaler
+from skysweep.services.triton_registry import announce
+from skysweep.settings import Settings
+
+from .ingest import IngestActor
+from .node_launcher import TRITON
+from .pool import Pool
+from .triton import TritonActor
+
+logger = logging.getLogger("skysweep.actors")
+
+
+class Crew:
+    """An actor with no room waits, and that is what makes Ray's autoscaler add a node."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._redis = settings, connect(settings)
+        self._scaler = Scaler(settings.ray.ingest_actors, settings.ray.max_ingest_actors)
+        self._ingest = Pool("Ingest actors", self._start_ingest)
+        self._tritons = Pool("Triton nodes wanted", self._start_triton)
+        self._offered: set[str] = set()
+        self._working = 0
+
+    def adjust(self) -> None:
+        """Call this every second or so."""
+        settings = self._settings
+        try:
+            self._working = int(self._redis.exists(*map(keys.heartbeat, range(32))))
+            self._ingest.resize(self._scaler.update(time.monotonic(), [], 0))
+            if settings.models.triton_nodes:
+                self._tritons.resize(math.ceil(len(self._ingest) / settings.ray.ingest_actors_per_triton))
+                announce(self._redis, list(self._tritons.reports().values()))
+        except RedisError as error:
+            logger.warning("The load is unknown: %s", type(error).__name__)
+        self._spread(self._ingest.reports())
+
+    def is_at_work(self) -> bool:
+        """Whether every actor that has room has begun."""
+        return self._working >= min(len(self._ingest), int(sum(_cores().values())))
+
+    def _start_ingest(self, index: int, node: str | None = None) -> Any:
+        # The fewest are spread, to outlive a node. Those beyond fill nodes in turn, so that nodes fall
+        # empty, and are given back, as the load falls.
+        strategy: Any = "SPREAD" if index < self._scaler.fewest else "DEFAULT"
+        if node is not None:
+            strategy = NodeAffinitySchedulingStrategy(node, soft=True, _spill_on_unavailable=True)
+        actor = ray.remote(max_restarts=-1, num_cpus=1, scheduling_strategy=strategy)(IngestActor)
+        return actor.remote(self._settings, index)
+
+    def _start_triton(self, index: int) -> Any:
+        actor = ray.remote(max_restarts=-1, num_cpus=0, resources={TRITON: 1})(TritonActor)
+        return actor.remote(self._settings, read_token(self._settings.ray), index)
+
+    def _spread(self, nodes: dict[int, str]) -> None:
+        """Offer each new node one actor from a node that has several."""
+        spread = {index: node for index, node in nodes.items() if index < self._scaler.fewest}
+        if self._settings.ray.address is None or len(nodes) < len(self._ingest):
+            return
+        fullest, count = Counter(spread.values()).most_common(1)[0]
+        if count > 1 and (empty := _cores().keys() - nodes.values() - self._offered):
+            self._offered.add(target := empty.pop())
+            index = max(index for index, node in spread.items() if node == fullest)
+            logger.info("Ingest actor %d moves to a new node", index)
+            self._ingest.replace(index, partial(self._start_ingest, node=target))
+
+
+def _cores() -> dict[str, float]:
+    """Of each node that has any for ingest."""
+    nodes = ray.nodes()
+    return {n["NodeID"]: n["Resources"]["CPU"] for n in nodes if n["Alive"] and n["Resources"].get("CPU")}

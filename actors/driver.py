@@ -1,0 +1,88 @@
+"""Ray's driver, for one life of the head: `python -m skysweep.actors.driver ORDERS SCRATCH`.
+
+Ray ends a driver whose head dies, so this is a process apart from `up`, which starts it again.
+"""
+
+import json
+import logging
+import os
+import secrets
+import signal
+import sys
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from skysweep.services.membership import Member, membership
+from skysweep.services.node import NodePlan, wait_for_head
+from skysweep.services.process import LOOPBACK
+from skysweep.settings import Settings, available_cores
+
+from .node_launcher import configure, head_is_gone, ray_node
+
+SETTINGS, SERVICES_READY, READY = "settings.json", "services-ready", "ready"
+"""Files in the folder by which `up` and the driver speak."""
+
+
+def main(folder: Path, scratch: Path) -> None:
+    signal.signal(signal.SIGTERM, _end)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("skysweep").setLevel(logging.INFO)
+    settings = Settings.model_validate(json.loads((folder / SETTINGS).read_bytes()))
+    configure(membership(settings.ray) or Member(LOOPBACK, secrets.token_hex(32)), folder, settings.ray.tls)
+    import ray
+
+    with ExitStack() as exits:
+        own = None
+        if (address := settings.ray.address) is None:
+            fewest = settings.ray.ingest_actors
+            plan = NodePlan(host=LOOPBACK, cpus=max(available_cores(), fewest))
+            own = exits.enter_context(ray_node(plan, scratch / "n", actors_expected=fewest))
+            address = own.address
+        wait_for_head(address)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        signal.signal(signal.SIGTERM, _end)  # Ray has put its own there.
+        threading.Thread(target=_end_with_ray, args=[own], daemon=True).start()
+        _run(settings, folder, exits)
+
+
+def _run(settings: Settings, folder: Path, exits: ExitStack) -> None:
+    from .crew import Crew
+    from .serving import serving, start_proxy
+
+    crew = Crew(settings)
+    if (folder / SERVICES_READY).exists():
+        crew.adjust()  # They load their models while Serve starts.
+    start_proxy(settings)
+    while not (folder / SERVICES_READY).exists():
+        time.sleep(0.05)
+    crew.adjust()
+    exits.enter_context(serving(settings))
+    while not crew.is_at_work():
+        time.sleep(0.1)
+        crew.adjust()
+    (folder / READY).touch()
+    while True:
+        time.sleep(1)
+        crew.adjust()
+
+
+def _end(*_: object) -> None:
+    sys.exit()
+
+
+def _end_with_ray(own: Any) -> None:
+    """The main thread may be stuck in a call that Ray will never answer."""
+    from ray._private.worker import global_worker
+
+    client, session = global_worker.gcs_client, global_worker.node.session_name
+    while not (own.dead_processes() if own else head_is_gone(client, session)):
+        time.sleep(0.5)
+    print("Error: Ray's head has ended", file=sys.stderr, flush=True)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

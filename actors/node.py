@@ -1,0 +1,31 @@
+"""One life of a cluster's node: `python -m skysweep.actors.node FOLDER SCRATCH`."""
+
+import signal
+import sys
+import time
+from pathlib import Path
+
+from skysweep.services.membership import Member, read_token
+from skysweep.services.node import PLAN, READY, RETIRED, NodePlan
+
+from .node_launcher import configure, head_is_gone, ray_node
+
+
+def main(folder: Path, scratch: Path) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    plan = NodePlan.model_validate_json((folder / PLAN).read_bytes())
+    configure(Member(plan.host, read_token(plan.ray)), folder / "tls", plan.ray.tls)
+    with ray_node(plan, scratch / "n") as node:
+        (folder / READY).touch()
+        while not (dead := node.dead_processes()):
+            if plan.head is not None and head_is_gone(node.get_gcs_client(), node.session_name):
+                sys.exit("the head has gone")
+            time.sleep(0.5)
+        name, process = dead[0]
+        if process.returncode in (0, -signal.SIGTERM):
+            (folder / RETIRED).touch()
+        sys.exit(f"{name} ended with status {process.returncode}")
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

@@ -1,0 +1,26 @@
+"""The actor that runs Triton on a node that offers to."""
+
+import ray
+
+from skysweep.services.membership import Member
+from skysweep.services.triton_server import local_triton
+from skysweep.settings import Settings
+
+
+class TritonActor:
+    """The server is its child, and ends with it."""
+
+    def __init__(self, settings: Settings, token: str, index: int) -> None:
+        member = Member(ray.util.get_node_ip_address(), token)
+        folder = settings.data_dir / f"triton-node-{index}"
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        self._server, models = local_triton(folder, settings.cache_dir, settings.models, member)
+        self._address, self._ready = models.triton_address, False
+
+    def report(self) -> str | None:
+        """The server's address, while it is ready. Starts it if it is not running."""
+        if not self._server.running:
+            self._ready = False
+            self._server.start()
+        self._ready = self._ready or self._server.is_ready()
+        return self._address if self._ready else None
