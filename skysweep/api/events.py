@@ -1,51 +1,149 @@
 """The operation's changes as server-sent events."""
 
-import json
-from collections.abc import AsyncIterator
-from typing import Any
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import Any, NamedTuple
 
+import msgspec
 from redis import RedisError
-from redis.asyncio import Redis
+from redis.asyncio import BlockingConnectionPool, Redis
 
 from skysweep.incidents import keys
+from skysweep.incidents.records import encode
 from skysweep.sources.registry import SOURCES, Source
 
-EVENT_ID_PATTERN = r"^\d{1,19}-\d{1,19}$"
+EVENT_ID_PATTERN = r"^[0-9]{1,19}-[0-9]{1,19}$"
+PING_S = 5.0
 
-_KEEP_ALIVE_MS = 5000
-
-
-async def event_stream(url: str, last_event_id: str | None) -> AsyncIterator[bytes]:
-    """Events after `last_event_id`. A `reset` says that some are not available, so fetch everything."""
-    redis: Any = Redis.from_url(url, protocol=2, socket_timeout=15)
-    cursor = last_event_id.encode() if last_event_id else None
-    try:
-        yield b"retry: 1000\n\n"
-        while True:
-            # Reading from the cursor's own event shows whether it, and so all after it, is still kept.
-            events = await redis.xrange(keys.EVENTS, min=cursor, count=500) if cursor else []
-            if cursor != b"0-0" and (not events or events[0][0] != cursor):
-                newest = await redis.xrevrange(keys.EVENTS, count=1)
-                cursor, events = newest[0][0] if newest else b"0-0", []
-                yield b"id: %b\nevent: reset\ndata: {}\n\n" % cursor
-            if fresh := [(at, event) for at, event in events if at != cursor]:
-                lines = [(at, event[b"type"], await _data(redis, event)) for at, event in fresh]
-                yield b"".join(b"id: %b\nevent: %b\ndata: %b\n\n" % each for each in lines)
-                cursor = fresh[-1][0]
-            elif not await redis.xread({keys.EVENTS: cursor}, count=1, block=_KEEP_ALIVE_MS):
-                yield b": keep-alive\n\n"
-    except RedisError:
-        return  # The client sees the stream end, and resumes it.
-    finally:
-        await redis.aclose()
+_START = b"0-0"
+_BATCH_EVENTS = 500
+_KEPT_BATCHES = 32
+_GATHER_S = 0.05
+"""After each batch, so that a busy fleet costs each listener twenty writes a second and not thousands."""
 
 
-async def _data(redis: Any, event: dict[bytes, bytes]) -> bytes:
-    """Ingest writes a drone's events, and does not know whether it is registered or paused."""
-    if event[b"type"] == b"drone":
-        drone = json.loads(event[b"data"])
-        if record := await redis.hget(SOURCES, drone["id"]):
-            return json.dumps(
-                {**drone, "state": Source.model_validate_json(record).state(drone["state"])}
-            ).encode()
-    return event[b"data"]
+class _Batch(NamedTuple):
+    last: bytes
+    text: bytes
+    is_reset: bool = False
+
+
+class Broadcast:
+    """One reader of Redis for all listeners, for as long as there are any.
+
+    A listener holds only its place in the stream, so a slow one costs no memory and delays nobody.
+    """
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._reader: _Reader | None = None
+
+    async def listen(self, last_event_id: str | None) -> AsyncGenerator[bytes, None]:
+        """Events after `last_event_id`. A `reset` says that some are not available, so fetch everything."""
+        if self._reader is None or self._reader.ended:
+            self._reader = _Reader(self._url)
+        reader, cursor = self._reader, last_event_id.encode() if last_event_id else None
+        reader.listeners += 1
+        try:
+            yield b"retry: 1000\n\n"
+            while not reader.ended:
+                news = reader.news
+                if batch := await reader.after(cursor):
+                    cursor = batch.last
+                    yield batch.text
+                    continue
+                try:
+                    async with asyncio.timeout(PING_S):
+                        await news.wait()
+                except TimeoutError:
+                    yield b"event: ping\ndata: {}\n\n"
+        except RedisError:
+            return  # The client sees the stream end, and resumes it.
+        finally:
+            reader.listeners -= 1
+            if not reader.listeners:
+                reader.end()
+
+
+class _Reader:
+    def __init__(self, url: str) -> None:
+        pool = BlockingConnectionPool.from_url(url, protocol=2, socket_timeout=15, max_connections=8)
+        self._redis: Any = Redis.from_pool(pool)
+        self._cursor: bytes | None = None
+        self._batches: dict[bytes | None, _Batch] = {}
+        """The latest few, by the id of the event before each."""
+        self.listeners, self.ended, self.news = 0, False, asyncio.Event()
+        self._task = asyncio.create_task(self._follow())
+
+    def end(self) -> None:
+        if not self.ended:
+            self.ended = True
+            self._task.cancel()
+
+    async def after(self, cursor: bytes | None) -> _Batch | None:
+        """What a listener at `cursor` gets next. Only one who is new or far behind reads Redis for it."""
+        if cursor is None or self._cursor is None:
+            return await self._read(cursor)
+        if cursor == self._cursor or cursor in self._batches:
+            return self._batches.get(cursor)
+        # Stopping where the reader is brings the listener into step with it.
+        return await self._read(cursor, self._cursor if _order(cursor) < _order(self._cursor) else b"+")
+
+    async def _follow(self) -> None:
+        try:
+            with suppress(RedisError):
+                while True:
+                    if batch := await self._read(self._cursor):
+                        self._publish(batch)
+                        await asyncio.sleep(0 if batch.is_reset else _GATHER_S)
+                    else:
+                        await self._redis.xread({keys.EVENTS: self._cursor}, count=1, block=1000)
+        finally:
+            self.ended = True
+            self.news.set()
+            await self._redis.aclose()
+
+    def _publish(self, batch: _Batch) -> None:
+        if batch.is_reset:  # Each listener then finds out from Redis whether its own place is still there.
+            self._batches.clear()
+        else:
+            self._batches[self._cursor] = batch
+        if len(self._batches) > _KEPT_BATCHES:
+            del self._batches[next(iter(self._batches))]
+        self._cursor = batch.last
+        self.news.set()
+        self.news = asyncio.Event()
+
+    async def _read(self, cursor: bytes | None, last: bytes = b"+") -> _Batch | None:
+        # Reading from the cursor's own event shows whether it, and so all after it, is still kept.
+        events = await self._redis.xrange(keys.EVENTS, cursor, last, _BATCH_EVENTS) if cursor else []
+        if cursor == _START:
+            stream = await self._redis.xinfo_stream(keys.EVENTS) if events else None
+            kept = stream is None or stream["entries-added"] == stream["length"]
+        else:
+            kept = bool(events) and events.pop(0)[0] == cursor
+        if not kept:
+            newest = await self._redis.xrevrange(keys.EVENTS, count=1)
+            at = newest[0][0] if newest else _START
+            return _Batch(at, b"id: %b\nevent: reset\ndata: {}\n\n" % at, True)
+        if not events:
+            return None
+        await self._add_source_states([event for _, event in events if event[b"type"] == b"drone"])
+        lines = (
+            b"id: %b\nevent: %b\ndata: %b\n\n" % (at, each[b"type"], each[b"data"]) for at, each in events
+        )
+        return _Batch(events[-1][0], b"".join(lines))
+
+    async def _add_source_states(self, events: list[dict[bytes, bytes]]) -> None:
+        """Ingest writes a drone's events, and does not know whether it is registered or paused."""
+        drones = [msgspec.json.decode(event[b"data"]) for event in events]
+        records = await self._redis.hmget(SOURCES, [drone["id"] for drone in drones]) if drones else []
+        for event, drone, record in zip(events, drones, records, strict=True):
+            if record:
+                state = Source.model_validate_json(record).state(drone["state"])
+                event[b"data"] = encode({**drone, "state": state})
+
+
+def _order(event_id: bytes) -> list[int]:
+    return list(map(int, event_id.split(b"-")))

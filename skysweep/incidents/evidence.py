@@ -12,15 +12,15 @@ _REPEAT_DISCOUNT = 0.35
 """A rock that fooled one look will fool the next, so each counts about a third of the one before."""
 
 
-def _log_odds(chance: float) -> float:
+def log_odds(chance: float) -> float:
     chance = min(max(chance, 1e-3), 1 - 1e-3)
     return math.log(chance / (1 - chance))
 
 
 def confidence(scores: Sequence[float], sightings: int, misses: int) -> float:
     """The chance of a person, from the best `scores` (strongest first) and the looks that saw nothing."""
-    total = _log_odds(scores[0])
+    total = log_odds(scores[0])
     for rank, score in enumerate(scores[1:], start=1):
-        total += _REPEAT_DISCOUNT**rank * max(_log_odds(score) - _log_odds(_WORTHLESS_SCORE), 0)
+        total += _REPEAT_DISCOUNT**rank * max(log_odds(score) - log_odds(_WORTHLESS_SCORE), 0)
     total += math.log(sightings / (sightings + misses))
     return 1 / (1 + math.exp(-total))

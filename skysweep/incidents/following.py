@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from pydantic import BaseModel
+from msgspec import Struct
 
 from skysweep.geo.camera import Points
 from skysweep.incidents.looks import Look, Sighting
@@ -18,10 +18,11 @@ _BLIND_GATE_FRAMES = 0.25
 """With the camera's motion unknown, the share of the frame that the ground may have moved by."""
 
 
-class Follower(BaseModel):
+class Follower(Struct):
     """Where in the picture an unlocated incident was last seen."""
 
     incident: int
+    run: str
     video_time_s: float
     pixel: tuple[float, float]
     ground_pixel: tuple[float, float]
@@ -82,11 +83,12 @@ def match_unlocated(
     return assign(gains)
 
 
-def follow(look: Look, sighting: Sighting, incident: int, before: Follower | None) -> Follower:
+def follow(look: Look, sighting: Sighting, incident: int, run: str, before: Follower | None) -> Follower:
     """The follower after this sighting."""
     centre = _centre(sighting)
     after = Follower(
         incident=incident,
+        run=run,
         video_time_s=look.video_time_s,
         pixel=centre,
         ground_pixel=centre,

@@ -37,8 +37,8 @@ class Incident(msgspec.Struct, omit_defaults=True):
     """Looks at its place that saw nobody."""
     runs: list[Run] = []
     """Empty only if it was added by hand."""
-    place: Place | None = None
-    """Where the map shows it."""
+    measured: Place | None = None
+    """Where the drones put it."""
     review: Review = Review()
     edit: int = 0
     """How many times coordinators have changed it."""
@@ -57,8 +57,13 @@ class Incident(msgspec.Struct, omit_defaults=True):
         return self.review.added_at is not None
 
     @property
+    def place(self) -> Place | None:
+        """Where the map shows it."""
+        return pinned(self.review.pin, self.measured) if self.review.pin else self.measured
+
+    @property
     def position(self) -> Position | None:
-        return self.place.position if self.place else None
+        return place.position if (place := self.place) else None
 
     @property
     def alert(self) -> bool:
@@ -87,14 +92,18 @@ class Incident(msgspec.Struct, omit_defaults=True):
         scores = sorted([score for run in self.runs for score in run.scores], reverse=True)
         return evidence.confidence(scores[: evidence.KEPT_SCORES], self.sightings, self.misses)
 
-    def run_for(self, look: Look) -> Run | None:
-        """The located run that this look would continue."""
-        return next((run for run in reversed(self.runs) if run.track and run.continues_in(look)), None)
+    def runs_for(self, look: Look) -> list[Run]:
+        """The located runs that this look would continue: one, unless a coordinator has merged several."""
+        going = [run for run in self.runs if run.track and run.continues_in(look)]
+        if (
+            self.review.likeness
+        ):  # What was dismissed stays as it was, and whatever follows is compared with it.
+            going = [run for run in going if not run.held]
+        return [run for run in going[:-1] if run.held and run.recording == look.recording.id] + going[-1:]
 
     def locate(self) -> None:
-        """Bring its place up to date with its runs and its pin."""
-        measured = place(self.runs) if self.runs else None
-        self.place = pinned(self.review.pin, measured) if self.review.pin else measured
+        """Bring its place up to date with its runs."""
+        self.measured = place(self.runs) if self.runs else None
 
     def shed_run(self) -> Run | None:
         """Keep the record small on ground that is flown again and again: the run absorbed, if any."""

@@ -1,9 +1,5 @@
 """The names of everything that an operation keeps in Redis. docs/storage.md describes each."""
 
-import itertools
-import math
-
-from skysweep.geo.earth import Position, position_to_cartesian
 from skysweep.transport.messages import Recording
 
 FORMAT_VERSION = 1
@@ -13,31 +9,41 @@ INCIDENTS = "skysweep:incidents"
 PICTURES = "skysweep:pictures"
 GEO = "skysweep:geo"
 GEO_MOVING = "skysweep:geo:moving"
+FEATURES = "skysweep:features"
+PLACES = "skysweep:places"
+RANKS = "skysweep:ranks"
+REVIEWED = "skysweep:reviewed"
+CONFIRMED = "skysweep:confirmed"
+MERGED = "skysweep:merged"
+HOMES = "skysweep:homes"
+REQUESTS = "skysweep:requests"
 LAST_ID = "skysweep:last-id"
 DRONES = "skysweep:drones"
 EVENTS = "skysweep:events"
 OPERATION = "skysweep:operation"
-
-_CELL_M = 1000.0
-
-
-def looks(recording: Recording) -> str:
-    return f"skysweep:looks:{recording.id}:{recording.drone}"
+PAGES = "skysweep:server:pages"
 
 
-def followers(recording: Recording) -> str:
-    return f"skysweep:followers:{recording.id}:{recording.drone}"
+def looks(recording: Recording, video_time_s: float) -> str:
+    """A set for each 100 s is small enough for Redis to keep in four bytes a look."""
+    return f"skysweep:looks:{int(video_time_s // 100)}:{recording.id}:{recording.drone}"
+
+
+def followers(recording: Recording, lane: int) -> str:
+    return f"skysweep:followers:{lane}:{recording.id}:{recording.drone}"
 
 
 def heartbeat(actor: int) -> str:
     return f"skysweep:server:heartbeat:{actor}"
 
 
-def cells(centre: Position, radius_m: float) -> list[str]:
-    """Keys of the cubes that a circle touches. Circles that overlap share one; those far apart do not."""
-    margin_m = radius_m * 1.01
-    spans = [
-        range(math.floor((axis_m - margin_m) / _CELL_M), math.floor((axis_m + margin_m) / _CELL_M) + 1)
-        for axis_m in position_to_cartesian(centre)
-    ]
-    return [f"skysweep:cell:{x}:{y}:{z}" for x, y, z in itertools.product(*spans)]
+def history(incident: int) -> str:
+    return f"skysweep:history:{incident}"
+
+
+def undo(incident: int) -> str:
+    return f"skysweep:undo:{incident}"
+
+
+def page(snapshot: str) -> str:
+    return f"skysweep:server:page:{snapshot}"

@@ -33,11 +33,16 @@ _LONGEST_WALK_S = 120.0
 
 
 def link(
-    own: Sequence[Run], others: Sequence[Sequence[Run]], standing: dict[int, int], settled: set[int]
+    own: Sequence[Run],
+    others: Sequence[Sequence[Run]],
+    standing: dict[int, int],
+    settled: set[int],
+    barred: set[tuple[int, int]],
 ) -> dict[int, int]:
     """Indices of `own` runs to those of `others`, each of which is an incident's runs from other sources.
 
     `standing` are the present links. Own runs in `settled` keep theirs, and only help to show the offsets.
+    `barred` links are never made.
     """
     kept = {row: column for row, column in standing.items() if row in settled}
     sources: dict[tuple[str, str], list[tuple[int, Run, float]]] = defaultdict(list)
@@ -60,6 +65,8 @@ def link(
     for column, runs in enumerate(others):
         for other in (run for run in runs if run.source == own[0].source and run.last_seen >= since):
             gains[[row for row, run in enumerate(own) if run.is_apart_from(other)], column] = -np.inf
+    for pair in barred:
+        gains[pair] = -np.inf
     gains[list(standing), list(standing.values())] += _LOYALTY
     gains[list(settled)] = gains[:, list(kept.values())] = -1
     return kept | assign(gains)

@@ -87,7 +87,7 @@ def continue_tracks(
 def in_view(look: Look, incidents: Sequence[Incident]) -> list[Incident]:
     """Those that the look should have shown: well inside its footprint, and not known to be moving."""
     footprint = look.whereabouts.footprint
-    still = [(each, each.place) for each in incidents if each.place and each.place.velocity_m_s is None]
+    still = [(each, place) for each in incidents if (place := each.measured) and place.velocity_m_s is None]
     if not footprint or not still:
         return []
     corners_m = to_metres(footprint[0], footprint)

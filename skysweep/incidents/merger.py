@@ -1,20 +1,25 @@
 """Merges looks into incidents, each look once and all of it or none."""
 
+import math
 from typing import NamedTuple
 
-import numpy as np
-from pydantic import TypeAdapter
-from redis.client import Pipeline
+import msgspec
 
-from skysweep.geo.earth import Position, offset_to_position, position_to_offset
+from skysweep.coverage.sweep import queue_sweep
+from skysweep.geo.earth import Position, offset_to_position
 from skysweep.incidents import keys
 from skysweep.incidents.following import Follower
+from skysweep.incidents.incident import Incident
 from skysweep.incidents.looks import Look
+from skysweep.incidents.matching import to_metres
 from skysweep.incidents.merging import Merge
-from skysweep.incidents.store import Store, queue_drone, queue_merge
+from skysweep.incidents.records import encode
+from skysweep.incidents.store import Store, decode_drone, queue_drone, queue_merge
+from skysweep.incidents.transaction import NEAR, Command, Transaction, transact
 from skysweep.settings.search import SearchSettings
 
-_FOLLOWERS = TypeAdapter(list[Follower])
+_FOLLOWERS = msgspec.json.Decoder(list[Follower])
+_FOLLOWED_S = 7 * 24 * 3600
 _MARGIN_M = 10.0
 _WALKED_M = 150.0
 """How far from their last sighting someone on the move is looked for."""
@@ -26,43 +31,85 @@ class _Region(NamedTuple):
 
 
 class Merger:
-    """Any number may share a store: a merge starts again if another changed the same ground meanwhile."""
+    """Any number may share a store: a merge starts again if what it read has changed meanwhile."""
 
     def __init__(self, store: Store, settings: SearchSettings) -> None:
         self._store, self._settings = store, settings
 
     def merge(self, look: Look) -> None:
         """Count a look in, unless this frame of this drone's recording has been counted before."""
-        region = _region(look)
-        cells = keys.cells(region.centre, region.radius_m + _WALKED_M) if region else []
-        looks_key, frame = keys.looks(look.recording), round(look.video_time_s * 1000)
+        looks_key, followers_key = (
+            keys.looks(look.recording, look.video_time_s),
+            keys.followers(look.recording, look.lane),
+        )
+        frame = round(look.video_time_s * 1000)
+        reads: list[Command] = [
+            ("HGET", keys.DRONES, look.recording.drone),
+            ("SISMEMBER", looks_key, frame),
+            ("GET", followers_key),
+        ]
+        if region := _region(look):
+            (latitude, longitude), radius_m = region
+            circles = keys.GEO, radius_m, keys.GEO_MOVING, radius_m + _WALKED_M
+            reads.append((NEAR, keys.INCIDENTS, longitude, latitude, *circles))
+        ids = _Ids(self._store)
 
-        def attempt(pipe: Pipeline) -> None:
-            drone = self._store.drone(look.recording.drone)
+        def attempt(transaction: Transaction) -> None:
+            pipe = transaction.pipe
+            record, counted, stored, *near = transaction.read(*reads)
+            drone = decode_drone(look.recording.drone, record)
             drone.hear()
-            pipe.multi()
-            if not self._store.redis.sismember(looks_key, frame):
+            if not counted:
                 drone.add(look)
-                self._queue_changes(pipe, look, region, cells)
+                merge = Merge(look, self._settings.alert_confidence, ids.again().take)
+                loaded = {each.id: each for each in map(Incident.decode, near[0] if near else [])}
+                if near:
+                    merge.located(list(loaded.values()))
+                followers = _FOLLOWERS.decode(stored) if stored else []
+                if followers := merge.unlocated(followers, lambda some: _homes(transaction, some, loaded)):
+                    pipe.set(followers_key, encode(followers), ex=_FOLLOWED_S)
+                elif stored:
+                    pipe.delete(followers_key)
+                merge.finish()
+                queue_merge(pipe, merge)
+                queue_sweep(pipe, look)
                 pipe.sadd(looks_key, frame)
             queue_drone(pipe, drone)
 
-        self._store.redis.transaction(attempt, looks_key, *cells)
+        transact(self._store.redis, attempt)
 
-    def _queue_changes(self, pipe: Pipeline, look: Look, region: _Region | None, cells: list[str]) -> None:
-        redis, followers_key = self._store.redis, keys.followers(look.recording)
-        merge = Merge(look, self._settings.alert_confidence, lambda: int(redis.incr(keys.LAST_ID)))
-        if region:
-            merge.located(self._store.incidents_near(*region, moving_radius_m=region.radius_m + _WALKED_M))
-        stored = redis.get(followers_key)
-        if followers := merge.unlocated(_FOLLOWERS.validate_json(stored or "[]"), self._store.incidents):
-            pipe.set(followers_key, _FOLLOWERS.dump_json(followers))
-        elif stored:
-            pipe.delete(followers_key)
-        merge.finish()
-        queue_merge(pipe, merge)
-        for cell in cells if merge.changed else []:
-            pipe.incr(cell)
+
+class _Ids:
+    """New ids for one look. A second attempt reuses those of the first, so that radio numbers stay short."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._used = store, 0
+        self._taken: list[int] = []
+
+    def again(self) -> "_Ids":
+        self._used = 0
+        return self
+
+    def take(self) -> int:
+        if self._used == len(self._taken):
+            self._taken.append(self._store.new_id())
+        self._used += 1
+        return self._taken[self._used - 1]
+
+
+def _homes(
+    transaction: Transaction, followers: list[Follower], loaded: dict[int, Incident]
+) -> list[Incident | None]:
+    """The incident that holds each follower's run, wherever a coordinator has put it."""
+    if not followers:
+        return []
+    (moved,) = transaction.read(("HMGET", keys.HOMES, *(each.run for each in followers)))
+    ids = [int(home or each.incident) for home, each in zip(moved, followers, strict=True)]
+    (records,) = transaction.read(("HMGET", keys.INCIDENTS, *ids))
+    return [
+        loaded.setdefault(id, Incident.decode(each)) if each else None
+        for id, each in zip(ids, records, strict=True)
+    ]
 
 
 def _region(look: Look) -> _Region | None:
@@ -71,8 +118,8 @@ def _region(look: Look) -> _Region | None:
     places = [*look.whereabouts.footprint, *(fix.position for fix in fixes)]
     if not places:
         return None
-    places_m = np.array([position_to_offset(places[0], place) for place in places])
+    places_m = to_metres(places[0], places)
     centre_m = (places_m.min(0) + places_m.max(0)) / 2
     margin_m = _MARGIN_M + 4 * max((fix.bias_m for fix in fixes), default=0)
-    radius_m = float(np.linalg.norm(places_m - centre_m, axis=1).max()) + min(margin_m, _WALKED_M)
+    radius_m = max(math.dist(each, centre_m) for each in places_m) + min(margin_m, _WALKED_M)
     return _Region(offset_to_position(places[0], *centre_m), radius_m)

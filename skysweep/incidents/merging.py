@@ -8,8 +8,8 @@ from skysweep.incidents.incident import Incident
 from skysweep.incidents.linking import link
 from skysweep.incidents.looks import Look, Sighting
 from skysweep.incidents.matching import continue_tracks, in_view
-from skysweep.incidents.placing import place
 from skysweep.incidents.run import Run
+from skysweep.incidents.suppression import has_rival, may_join, outdoes
 
 _SETTLED_AFTER = 12
 """Until it has this many sightings, a run may move to the incident that suits it better."""
@@ -21,67 +21,110 @@ class Merge:
     alert_confidence: float
     new_id: Callable[[], int]
     changed: dict[int, Incident] = field(default_factory=dict)
+    """Those whose runs or sightings changed."""
+    missed: list[Incident] = field(default_factory=list)
+    carried: dict[int, Incident] = field(default_factory=dict)
+    """Those whose tracks moved with the ground, which shows nowhere."""
     merged: dict[int, int] = field(default_factory=dict)
     """Incidents that turned out to be other ones, and those others."""
     pictures: dict[str, bytes | None] = field(default_factory=dict)
     """By run; None deletes one."""
-    _seen: list[Run] = field(default_factory=list)
+    _seen: set[str] = field(default_factory=set)
 
     def located(self, candidates: Sequence[Incident]) -> None:
         """Continue this drone's runs, then link the young ones afresh to those of other drones and passes."""
-        held = [(column, run) for column, each in enumerate(candidates) if (run := each.run_for(self.look))]
-        runs, holders = [run for _, run in held], {row: column for row, (column, _) in enumerate(held)}
-        for column, run in held:
-            if run.track:
-                run.track.carry(self.look.whereabouts.slips)
-                self.changed[candidates[column].id] = candidates[column]
+        going = [(column, run) for column, each in enumerate(candidates) for run in each.runs_for(self.look)]
+        runs, holders = [run for _, run in going], {row: column for row, (column, _) in enumerate(going)}
+        for column, run in going:
+            if run.track and run.track.carry(self.look.whereabouts.slips):
+                self.carried[candidates[column].id] = candidates[column]
         self._continue(runs)
-        own = {id(run) for run in runs}
-        others = [[run for run in each.runs if id(run) not in own] for each in candidates]
-        standing = {row: column for row, column in holders.items() if others[column]}
-        settled = {row for row in holders if runs[row].sightings > _SETTLED_AFTER}
-        links = link(runs, others, standing, settled)
-        for row, run in enumerate(runs):
+        for row, (run, column) in enumerate(
+            zip(runs, self._destinations(runs, holders, candidates), strict=True)
+        ):
             before = candidates[holders[row]] if row in holders else None
-            if row in links:
-                self._move(run, before, candidates[links[row]])
-            else:
-                alone = before if before and row not in standing else Incident(id=self.new_id())
-                self._move(run, before, alone)
-        seen = {id(run) for run in self._seen}
-        unseen = [each for each in candidates if each.runs and not any(id(run) in seen for run in each.runs)]
-        for incident in in_view(self.look, unseen):
+            self._move(run, before, Incident(id=self.new_id()) if column is None else candidates[column])
+        unseen = [
+            each for each in candidates if each.runs and self._seen.isdisjoint(r.key for r in each.runs)
+        ]
+        self.missed = in_view(self.look, unseen)
+        for incident in self.missed:
             incident.misses += 1
-            self.changed[incident.id] = incident
 
     def unlocated(
-        self, before: Sequence[Follower], load: Callable[[list[int]], list[Incident]]
+        self, before: Sequence[Follower], load: Callable[[list[Follower]], list[Incident | None]]
     ) -> list[Follower]:
         """Follow the sightings that have no position; the followers for the next look."""
         sightings = [sighting for sighting in self.look.sightings if sighting.fix is None]
         followers = carry(before, self.look)
         pairs = match_unlocated(self.look, sightings, followers)
-        known = dict(zip(pairs, load([followers[column].incident for column in pairs.values()]), strict=True))
+        known = dict(zip(pairs, load([followers[column] for column in pairs.values()]), strict=True))
         for row, sighting in enumerate(sightings):
-            incident = known.get(row) or Incident(id=self.new_id(), runs=[Run.begin(self.look, sighting)])
-            self._add(incident.runs[0], sighting)
+            incident = known.get(row)
+            run = incident and next((r for r in incident.runs if r.key == followers[pairs[row]].run), None)
+            if not (incident and run) or outdoes(
+                sighting.score, incident.review.likeness, self.alert_confidence
+            ):
+                run = Run.begin(self.look, sighting)
+                incident = Incident(id=self.new_id(), runs=[run])
+            self._add(run, sighting)
             self.changed[incident.id] = incident
             if row in pairs:
-                followers[pairs[row]] = follow(self.look, sighting, incident.id, followers[pairs[row]])
+                followers[pairs[row]] = follow(
+                    self.look, sighting, incident.id, run.key, followers[pairs[row]]
+                )
             else:
-                followers.append(follow(self.look, sighting, incident.id, None))
+                followers.append(follow(self.look, sighting, incident.id, run.key, None))
         return followers
 
     def finish(self) -> None:
         """Bring the changed incidents' alerts and places up to date."""
         for incident in self.changed.values():
-            for run in incident.runs:  # One clear look is enough, whatever the others missed.
-                run.alert |= run.best.score >= self.alert_confidence
-            if not incident.alert and incident.confidence >= self.alert_confidence:
-                incident.best_run.alert = True
+            if not incident.review.closed:
+                for run in incident.runs:  # One clear look is enough, whatever the others missed.
+                    run.alert |= run.best.score >= self.alert_confidence
+                if not incident.alert and incident.confidence >= self.alert_confidence and incident.best_run:
+                    incident.best_run.alert = True
             if shed := incident.shed_run():
                 self.pictures[shed.key] = None
-            incident.place = place(incident.runs)
+            incident.locate()
+
+    def _destinations(
+        self, runs: list[Run], holders: dict[int, int], candidates: Sequence[Incident]
+    ) -> list[int | None]:
+        """For each run, the index of its incident, or None if it needs a new one."""
+        own = {run.key for run in runs}
+        others = [[run for run in each.runs if run.track and run.key not in own] for each in candidates]
+        closed = [column for column, each in enumerate(candidates) if each.review.closed]
+        barred = {
+            (row, column)
+            for column in closed
+            for row, run in enumerate(runs)
+            # An alert that nobody has judged must not vanish into a closed incident.
+            if not run.held
+            and (
+                (run.alert and holders.get(row) != column)
+                or not may_join(run, candidates[column], self.alert_confidence)
+            )
+        }
+        while True:
+            staying = {row: column for row, column in holders.items() if (row, column) not in barred}
+            standing = {row: column for row, column in staying.items() if others[column]}
+            settled = {row for row in staying if runs[row].held or runs[row].sightings > _SETTLED_AFTER}
+            links = link(runs, others, standing, settled, barred)
+            loose = [run for row, run in enumerate(runs) if row not in links and not run.held]
+            doubtful = {
+                (row, column)
+                for row, column in links.items()
+                if column in closed
+                and not runs[row].held
+                and has_rival(runs[row], loose, candidates[column], self.alert_confidence)
+            }
+            if not doubtful:
+                return [
+                    links.get(row, None if row in standing else staying.get(row)) for row in range(len(runs))
+                ]
+            barred |= doubtful
 
     def _continue(self, runs: list[Run]) -> None:
         """Add each located sighting to one of `runs`, or to a new one at their end."""
@@ -99,17 +142,19 @@ class Merge:
             self._add(runs[pairs.get(row, -1)], sighting)
 
     def _add(self, run: Run, sighting: Sighting) -> None:
-        self._seen.append(run)
+        self._seen.add(run.key)
         if run.add(self.look, sighting):
             self.pictures[run.key] = sighting.picture
 
     def _move(self, run: Run, before: Incident | None, after: Incident) -> None:
         if before is not after:
             after.runs.append(run)
+            self.merged.pop(after.id, None)
             if before is not None:
                 before.runs = [each for each in before.runs if each is not run]
                 self.changed[before.id] = before
-                if not before.runs:
+                if not before.runs:  # Never one that was edited, whose runs are held.
                     del self.changed[before.id]
                     self.merged[before.id] = after.id
+        if before is not after or run.key in self._seen:
             self.changed[after.id] = after

@@ -52,6 +52,7 @@ class Run(Struct, omit_defaults=True):
     first_seen: float
     last_seen: float
     best: BestSighting
+    lane: int = 0
     sightings: int = 0
     scores: list[float] = []
     alert: bool = False
@@ -77,6 +78,7 @@ class Run(Struct, omit_defaults=True):
             first_seen=look.time,
             last_seen=look.time,
             best=BestSighting.of(look, sighting),
+            lane=look.lane,
         )
 
     @property
@@ -96,14 +98,14 @@ class Run(Struct, omit_defaults=True):
 
     def continues_in(self, look: Look) -> bool:
         same = self.source == (look.recording.drone, look.whereabouts.reference)
-        return same and -1 <= look.time - self.last_seen <= FRESH_S
+        return same and self.lane == look.lane and -1 <= look.time - self.last_seen <= FRESH_S
 
     def is_apart_from(self, other: "Run") -> bool:
         """Whether one camera saw both at once, or in one pass and too far apart for one broken run."""
         gap_s = max(self.first_seen, other.first_seen) - min(self.last_seen, other.last_seen)
         if (self.recording, self.source) != (other.recording, other.source) or gap_s > FRESH_S:
             return False
-        if gap_s <= 0 or self.track is None or other.track is None:
+        if (gap_s <= 0 and self.lane == other.lane) or self.track is None or other.track is None:
             return True
         tracks = self.track, other.track
         walked_m = _WALKED_M * max(track.moving for track in tracks)

@@ -1,22 +1,24 @@
 """Reads an operation from Redis, and queues writes to it."""
 
-import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import msgspec
 from redis import Redis
 from redis.client import Pipeline
 
-from skysweep.errors import ServiceError
-from skysweep.geo.earth import Position
+from skysweep.errors import MissingError, ServiceError
 from skysweep.incidents import keys
 from skysweep.incidents.drone import Drone
-from skysweep.incidents.incident import Incident
+from skysweep.incidents.incident import Incident, rank
 from skysweep.incidents.merging import Merge
 from skysweep.incidents.records import encode
 from skysweep.incidents.track import MOVING_AT_FIRST
+from skysweep.incidents.transaction import Command, Transaction, transact
 
-_KEPT_EVENTS = 10_000
+KEPT_EVENTS = 10_000
+
+_DRONES = msgspec.json.Decoder(Drone)
 
 
 class Store:
@@ -38,6 +40,9 @@ class Store:
         """How many of the ingest actors have shown no sign of life lately."""
         return count - int(self.redis.exists(*map(keys.heartbeat, range(count))))
 
+    def new_id(self) -> int:
+        return int(self.redis.incr(keys.LAST_ID))
+
     def incidents(self, ids: Sequence[int] | None = None) -> list[Incident]:
         """Those with the given ids, or all."""
         if ids is None:
@@ -46,14 +51,25 @@ class Store:
             records = self.redis.hmget(keys.INCIDENTS, ids) if ids else []
         return [Incident.decode(record) for record in records if record is not None]
 
-    def incidents_near(self, centre: Position, radius_m: float, moving_radius_m: float = 0) -> list[Incident]:
-        """By the geo-index, oldest first. People on the move are taken from the wider circle too."""
-        with self.redis.pipeline(transaction=False) as pipe:
-            for key, reach_m in (keys.GEO, radius_m), (keys.GEO_MOVING, max(moving_radius_m, radius_m)):
-                pipe.geosearch(
-                    key, longitude=centre.longitude, latitude=centre.latitude, radius=reach_m, unit="m"
-                )
-            return self.incidents(sorted({int(each) for found in pipe.execute() for each in found}))
+    def incident(self, number: int) -> Incident:
+        """The incident with this radio number, or the one that it was merged into."""
+        return read_incident(Transaction(self.redis), number)
+
+    def features(self, ids: Sequence[int]) -> list[bytes]:
+        """Those that still exist, each as GeoJSON text."""
+        return [each for each in self.redis.hmget(keys.FEATURES, ids) if each] if ids else []
+
+    def alert_ids(self) -> list[int]:
+        """Strongest first."""
+        return list(map(int, self.redis.zrangebyscore(keys.RANKS, "-inf", rank(0, False, 1.0))))
+
+    def reviewed_ids(self) -> list[int]:
+        """Those that a person has edited, oldest first. All others have the status `new`."""
+        return sorted(map(int, self.redis.smembers(keys.REVIEWED)))
+
+    def confirmed_ids(self) -> list[int]:
+        """Those that are confirmed, assigned or rescued, oldest first."""
+        return sorted(map(int, self.redis.smembers(keys.CONFIRMED)))
 
     def picture(self, incident: int) -> bytes | None:
         """The JPEG of its strongest sighting."""
@@ -63,54 +79,138 @@ class Store:
         return picture
 
     def drones(self) -> list[Drone]:
-        return sorted(map(Drone.model_validate_json, self.redis.hvals(keys.DRONES)), key=lambda each: each.id)
+        return sorted(map(_DRONES.decode, self.redis.hvals(keys.DRONES)), key=lambda each: each.id)
 
     def drone(self, drone: str) -> Drone:
         """The drone's record, or a blank one."""
-        record = self.redis.hget(keys.DRONES, drone)
-        return Drone.model_validate_json(record) if record else Drone(id=drone)
+        return decode_drone(drone, self.redis.hget(keys.DRONES, drone))
 
     def update_drone(self, drone: str, change: Callable[[Drone], None]) -> None:
-        """Needs no lock, since one actor handles all of a drone's messages."""
-        record = self.drone(drone)
-        change(record)
-        with self.redis.pipeline() as pipe:
-            queue_drone(pipe, record)
-            pipe.execute()
+        """`change` is called again if another actor wrote the drone meanwhile."""
+
+        def attempt(transaction: Transaction) -> None:
+            record = decode_drone(drone, *transaction.read(("HGET", keys.DRONES, drone)))
+            change(record)
+            queue_drone(transaction.pipe, record)
+
+        transact(self.redis, attempt)
+
+
+def decode_drone(drone: str, record: bytes | None) -> Drone:
+    return _DRONES.decode(record) if record else Drone(id=drone)
+
+
+def read_incident(transaction: Transaction, number: int) -> Incident:
+    """Follows merges from `number` to the incident that exists."""
+    into: Any = number
+    while into is not False:
+        record, into = transaction.read(
+            ("HGET", keys.INCIDENTS, str(int(into))), ("HGET", keys.MERGED, str(int(into)))
+        )
+        if record:
+            return Incident.decode(record)
+    raise MissingError(f"there is no incident {number}")
 
 
 def queue_merge(pipe: Pipeline, merge: Merge) -> None:
     """Add the writing of a look's incidents, pictures, index entries and events to a transaction."""
     for key, picture in merge.pictures.items():
-        if picture is None:
-            pipe.hdel(keys.PICTURES, key)
-        else:
-            pipe.hset(keys.PICTURES, mapping={key: picture})
-    for incident in merge.changed.values():
-        incident.revision += 1
-        pipe.hset(keys.INCIDENTS, str(incident.id), encode(incident))
-        tracks = [run.track for run in incident.runs if run.track]
-        if incident.position is not None and tracks:  # A coarse position would match everyone near.
-            entry = [incident.position.longitude, incident.position.latitude, incident.id]
-            pipe.geoadd(keys.GEO, entry)
-            if any(track.moving > MOVING_AT_FIRST + 0.05 for track in tracks):
-                pipe.geoadd(keys.GEO_MOVING, entry)
-            else:
-                pipe.zrem(keys.GEO_MOVING, incident.id)
-        queue_event(pipe, "incident", incident.to_feature())
+        _queue(
+            pipe, ("HDEL", keys.PICTURES, key) if picture is None else ("HSET", keys.PICTURES, key, picture)
+        )
+    shown = {each.id: each for each in merge.missed} | merge.changed
+    _queue_records(
+        pipe, [each for each in (merge.carried | shown).values() if each.runs], list(shown.values())
+    )
+    _queue_places(pipe, list(merge.changed.values()))
     for gone, into in merge.merged.items():
-        pipe.hdel(keys.INCIDENTS, str(gone))
-        pipe.zrem(keys.GEO, gone)
-        pipe.zrem(keys.GEO_MOVING, gone)
-        queue_event(pipe, "merged", {"id": gone, "into": into})
+        queue_removal(pipe, gone, into)
+
+
+def queue_incidents(pipe: Pipeline, incidents: Sequence[Incident]) -> None:
+    """Add the writing of edited incidents, with their index entries and events, to a transaction."""
+    for incident in incidents:
+        _queue(
+            pipe,
+            ("SADD", keys.REVIEWED, incident.id),
+            ("SREM" if incident.status in ("new", "dismissed") else "SADD", keys.CONFIRMED, incident.id),
+            # An undo may have taken its position away.
+            *(("ZREM", index, incident.id) for index in (keys.PLACES, keys.GEO)),
+        )
+    _queue_records(pipe, incidents, incidents)
+    _queue_places(pipe, incidents)
+
+
+def queue_removal(pipe: Pipeline, gone: int, into: int) -> None:
+    """Leave only a pointer from an incident's number to the one that has its runs."""
+    _queue(
+        pipe,
+        *(("HDEL", table, gone) for table in (keys.INCIDENTS, keys.FEATURES)),
+        *(("ZREM", index, gone) for index in (keys.GEO, keys.GEO_MOVING, keys.PLACES, keys.RANKS)),
+        *(("SREM", index, gone) for index in (keys.REVIEWED, keys.CONFIRMED)),
+        ("HSET", keys.MERGED, gone, into),
+    )
+    queue_event(pipe, "merged", {"id": gone, "into": into})
 
 
 def queue_drone(pipe: Pipeline, drone: Drone) -> None:
     """Add the writing of a drone and its event to a transaction."""
-    pipe.hset(keys.DRONES, drone.id, drone.model_dump_json())
+    _queue(pipe, ("HSET", keys.DRONES, drone.id, encode(drone)))
     queue_event(pipe, "drone", drone.to_json())
 
 
 def queue_event(pipe: Pipeline, kind: str, content: dict[str, Any]) -> None:
     """Add an event for the API's listeners to a transaction."""
-    pipe.xadd(keys.EVENTS, {"type": kind, "data": json.dumps(content, default=float)}, maxlen=_KEPT_EVENTS)
+    _queue(pipe, _event(kind, encode(content)))
+
+
+def _event(kind: str, data: bytes) -> Command:
+    return "XADD", keys.EVENTS, "MAXLEN", "~", KEPT_EVENTS, "*", "type", kind, "data", data
+
+
+def _queue_records(pipe: Pipeline, stored: Sequence[Incident], shown: Sequence[Incident]) -> None:
+    """Each feature is written out once, here, so that queries and events only copy text."""
+    features: list[int | bytes] = []
+    ranks: list[float] = []
+    for incident in shown:
+        incident.revision += 1
+        feature = incident.to_feature()
+        features += incident.id, (text := encode(feature))
+        properties = feature["properties"]
+        ranks += rank(incident.id, properties["alert"], properties["confidence"]), incident.id
+        _queue(pipe, _event("incident", text))
+    _queue_all(pipe, "HSET", keys.INCIDENTS, [part for each in stored for part in (each.id, encode(each))])
+    _queue_all(pipe, "HSET", keys.FEATURES, features)
+    _queue_all(pipe, "ZADD", keys.RANKS, ranks)
+
+
+def _queue_places(pipe: Pipeline, incidents: Sequence[Incident]) -> None:
+    shown: list[float] = []
+    seen: list[float] = []
+    moving: list[float] = []
+    still: list[int] = []
+    for incident in incidents:
+        if incident.place:
+            shown += *incident.place.position[::-1], incident.id
+        tracks = [run.track for run in incident.runs if run.track]
+        # A coarse position would match everyone near, so only tracks are indexed for merging.
+        entry = (*incident.measured.position[::-1], incident.id) if tracks and incident.measured else ()
+        seen += entry
+        if any(track.moving > MOVING_AT_FIRST + 0.05 for track in tracks):
+            moving += entry
+        else:
+            still.append(incident.id)
+    _queue_all(pipe, "GEOADD", keys.PLACES, shown)
+    _queue_all(pipe, "GEOADD", keys.GEO, seen)
+    _queue_all(pipe, "GEOADD", keys.GEO_MOVING, moving)
+    _queue_all(pipe, "ZREM", keys.GEO_MOVING, still)
+
+
+def _queue_all(pipe: Pipeline, verb: str, key: str, arguments: Sequence[object]) -> None:
+    step = 3000  # Whole pairs and triples, and well within what Lua can unpack.
+    _queue(pipe, *((verb, key, *arguments[at : at + step]) for at in range(0, len(arguments), step)))
+
+
+def _queue(pipe: Any, *commands: Command) -> None:
+    for command in commands:
+        pipe.execute_command(*command)

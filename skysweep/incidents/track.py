@@ -71,17 +71,20 @@ class Track(Struct, kw_only=True):
             return max(fix.noise_m, glancing_m)
         return math.hypot(_BOX_NOISE_M, self.slip_error_m, glancing_m)
 
-    def carry(self, slips: Slips | None) -> None:
-        """Follow the ground into a new look."""
-        if slips is None or self.slip_error_m is None:
+    def carry(self, slips: Slips | None) -> bool:
+        """Follow the ground into a new look; whether that changed anything."""
+        if self.slip_error_m is None:
+            return False
+        if slips is None:
             self.slip_error_m = None
-            return
+            return True
         east_m, north_m, doubt_m = slips.near(self.expected)
         self.slip_error_m = math.hypot(self.slip_error_m, doubt_m)
         self.expected = offset_to_position(self.expected, east_m, north_m)
         self.recent = [
             p._replace(position=offset_to_position(p.position, east_m, north_m)) for p in self.recent
         ]
+        return True
 
     def extend(self, time: float, fix: Fix) -> None:
         point = Point(time, fix.position, self.step_noise_m(fix))

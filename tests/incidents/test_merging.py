@@ -100,7 +100,7 @@ def test_a_walker_whom_another_drone_finds_a_minute_later_is_merged_back(store):
     looks = [*first.looks([(-5, 0)], SPLIT, [(1.25, 0)]), *second.looks([(-5, 0)], further, [(1.25, 0)])]
     (walker,) = merge_all(store, looks)["features"]
     assert (walker["id"], walker["properties"]["sightings"]) == (1, 16)
-    assert b'{"id": 2, "into": 1}' in [event[b"data"] for _, event in store.redis.xrange(keys.EVENTS)]
+    assert b'{"id":2,"into":1}' in [event[b"data"] for _, event in store.redis.xrange(keys.EVENTS)]
 
 
 def test_a_passing_walker_does_not_carry_off_the_marker_of_someone_lying_still(store):

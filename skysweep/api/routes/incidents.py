@@ -2,37 +2,41 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Header, HTTPException
-from fastapi.responses import JSONResponse, Response, StreamingResponse
+import fastapi
+from fastapi import APIRouter
+from fastapi.responses import JSONResponse, Response
+from msgspec import Raw
 
-from skysweep.api.events import EVENT_ID_PATTERN, event_stream
-from skysweep.incidents.incident import feature_collection
+from skysweep.api.callers import Viewer
+from skysweep.incidents.records import encode
 from skysweep.incidents.store import Store
-from skysweep.services.redis_client import url_of
+from skysweep.review.paging import find
+from skysweep.review.query import Query
+from skysweep.review.shown import IncidentDetail, IncidentPage, detail
 from skysweep.settings import Settings
 
 
+class GeoJson(JSONResponse):
+    media_type = "application/geo+json"
+
+    def render(self, content: object) -> bytes:
+        return encode(content)
+
+
 def router(store: Store, settings: Settings) -> APIRouter:
-    routes = APIRouter(prefix="/api/v1")
+    routes = APIRouter(prefix="/api/v1/incidents", tags=["incidents"], default_response_class=GeoJson)
 
-    @routes.get("/incidents")
-    def incidents() -> Response:
-        """Every incident as GeoJSON: alerts first, then by confidence."""
-        return JSONResponse(feature_collection(store.incidents()), media_type="application/geo+json")
-
-    @routes.get("/incidents/{incident}/picture")
-    def picture(incident: int) -> Response:
-        """A JPEG of the incident's strongest sighting."""
-        if (jpeg := store.picture(incident)) is None:
-            raise HTTPException(404, f"there is no incident {incident}")
-        return Response(jpeg, media_type="image/jpeg")
-
-    @routes.get("/events")
-    def events(last_event_id: Annotated[str | None, Header(pattern=EVENT_ID_PATTERN)] = None) -> Response:
-        """Server-sent `incident`, `drone` and `reset` events."""
-        store.redis.ping()
-        return StreamingResponse(
-            event_stream(url_of(settings), last_event_id), media_type="text/event-stream"
+    @routes.get("", response_model=IncidentPage)
+    def incidents(_: Viewer, query: Annotated[Query, fastapi.Query()]) -> Response:
+        """Incidents as GeoJSON: alerts first, then by confidence, or with `nearest` by distance."""
+        page = find(store, query)
+        return GeoJson(
+            {"type": "FeatureCollection", "features": list(map(Raw, page.features)), "next": page.next}
         )
+
+    @routes.get("/{incident}", response_model=IncidentDetail)
+    def incident(_: Viewer, incident: int) -> Response:
+        """One incident in full. A number that was merged away gives the incident that it went into."""
+        return GeoJson(detail(store.redis, store.incident(incident)))
 
     return routes

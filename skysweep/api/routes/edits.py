@@ -1,0 +1,32 @@
+"""The routes by which coordinators change incidents."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body
+from fastapi.responses import Response
+
+from skysweep.api.callers import Coordinator
+from skysweep.api.routes.incidents import GeoJson
+from skysweep.incidents.store import Store
+from skysweep.review.actions import Action, NewIncident
+from skysweep.review.editor import add_incident, edit_incident
+from skysweep.review.shown import IncidentDetail, detail
+from skysweep.settings import Settings
+
+
+def router(store: Store, settings: Settings) -> APIRouter:
+    routes = APIRouter(prefix="/api/v1/incidents", tags=["incidents"], default_response_class=GeoJson)
+
+    @routes.post("", status_code=201, response_model=IncidentDetail)
+    def add_by_hand(caller: Coordinator, new: NewIncident) -> Response:
+        """Put someone on the map whom no drone has seen."""
+        return GeoJson(detail(store.redis, add_incident(store, caller.name, new)), 201)
+
+    @routes.post("/{incident}/edits", response_model=IncidentDetail)
+    def edit(
+        caller: Coordinator, incident: int, action: Annotated[Action, Body(discriminator="action")]
+    ) -> Response:
+        """Apply one edit; 409 if `edit` is stale. A merge answers with the incident that it went into."""
+        return GeoJson(detail(store.redis, edit_incident(store, caller.name, incident, action)))
+
+    return routes
