@@ -1,30 +1,38 @@
 """How the command line calls the API of the `up` that runs in a data folder."""
 
-import json
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+
+import httpx
 
 from skysweep.errors import InputError, ServiceError
 from skysweep.services.process import LOOPBACK
 from skysweep.services.running import find_api
 from skysweep.settings import Settings
 
-_TIMEOUT_S = 60
+_TIMEOUT = httpx.Timeout(60)
 
 
-def call_api(settings: Settings, method: str, route: str, content: object = None) -> Any:
-    """The reply's JSON. A refusal raises, with the server's reason."""
+@contextmanager
+def open_reply(settings: Settings, method: str, route: str, **request: Any) -> Iterator[httpx.Response]:
+    """The reply, not yet read. A refusal raises, with the server's reason."""
     port, token = find_api(settings)
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+    url, headers = f"http://{LOOPBACK}:{port}/api/v1/{route}", {"Authorization": f"Bearer {token}"}
+    request = {"timeout": _TIMEOUT, **request}
     try:
-        with closing(HTTPConnection(LOOPBACK, port, timeout=_TIMEOUT_S)) as connection:
-            body = None if content is None else json.dumps(content)
-            connection.request(method, f"/api/v1/{route}", body, headers)
-            reply = connection.getresponse()
-            answer = json.loads(reply.read() or "null")
-    except (OSError, HTTPException, ValueError) as error:
+        with httpx.stream(method, url, headers=headers, trust_env=False, **request) as reply:
+            if reply.is_error:
+                reply.read()
+                is_ours = reply.headers.get("content-type") == "application/json"
+                detail = reply.json()["detail"] if is_ours else f"port {port} answers {reply.status_code}"
+                raise (ServiceError if reply.is_server_error else InputError)(detail)
+            yield reply
+    except httpx.HTTPError as error:
         raise ServiceError(f"Skysweep does not answer on port {port}: start `skysweep up`") from error
-    if reply.status >= 400:
-        raise (ServiceError if reply.status >= 500 else InputError)(answer["detail"])
-    return answer
+
+
+def call_api(settings: Settings, method: str, route: str, body: object = None, **request: Any) -> Any:
+    """The reply's JSON, for a request with `body` as JSON."""
+    with open_reply(settings, method, route, json=body, **request) as reply:
+        return reply.json() if reply.read() else None

@@ -1,20 +1,18 @@
 """The page that DJI Pilot 2 opens, on a server of its own: the drones' network must not reach the map."""
 
-import socket
-import threading
 import uuid
+from contextlib import AbstractContextManager
 from importlib.resources import files
 from typing import Annotated, Any
 
-import uvicorn
 from fastapi import Depends, FastAPI, HTTPException
 from fastapi.responses import HTMLResponse, Response
 from pydantic import BaseModel
 
 from skysweep.api.auth import SafeHeaders
 from skysweep.api.limits import refuse_bad_requests
+from skysweep.api.server import serve_in_thread
 from skysweep.errors import ServiceError
-from skysweep.services.process import claim_port
 from skysweep.settings.sources import SourceSettings
 from skysweep.sources.access import access_addresses
 from skysweep.sources.dji_bridge import DjiBridge, Serial
@@ -29,26 +27,11 @@ class _Devices(BaseModel):
     aircraft: Serial | None = None
 
 
-class PilotServer:
-    """Listens from when it is made."""
-
-    def __init__(self, settings: SourceSettings, registry: Registry, bridge: DjiBridge) -> None:
-        claim_port(settings.pilot_port, str(settings.address), "the setting sources.pilot_port")
-        listener = socket.create_server((str(settings.address), settings.pilot_port))
-        config = uvicorn.Config(
-            _pilot_app(settings, registry, bridge),
-            access_log=False,  # Each path holds a key.
-            log_level="error",
-            limit_concurrency=_MAX_CONNECTIONS,
-            timeout_graceful_shutdown=1,
-        )
-        self._server = uvicorn.Server(config)
-        self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
-        self._thread.start()
-
-    def stop(self) -> None:
-        self._server.should_exit = True
-        self._thread.join()
+def serve_pilot_page(
+    settings: SourceSettings, registry: Registry, bridge: DjiBridge
+) -> AbstractContextManager[None]:
+    app, chosen_by = _pilot_app(settings, registry, bridge), "the setting sources.pilot_port"
+    return serve_in_thread(app, str(settings.address), settings.pilot_port, chosen_by, _MAX_CONNECTIONS)
 
 
 def _pilot_app(settings: SourceSettings, registry: Registry, bridge: DjiBridge) -> FastAPI:

@@ -87,3 +87,11 @@ def watch(stack: "Stack") -> NoReturn:
     while True:
         time.sleep(2)
         stack.revive()
+
+
+def show_qr_code(link: str) -> None:
+    """Only on a terminal: a log file has no use for it."""
+    import segno
+
+    if sys.stdout.isatty():
+        segno.make_qr(link).terminal(compact=True, border=2)

@@ -1,5 +1,8 @@
 """Options that the commands which send or add a drone share."""
 
+from pathlib import Path
+from typing import Any
+
 import click
 
 from skysweep.cli._shared import F, config_option, data_dir_option, profile_option
@@ -37,3 +40,11 @@ def optics_options(command: F) -> F:
         help="Of a camera with no gimbal; -90 is straight down.",
     )
     return camera(focal(pitch(command)))
+
+
+def call(method: str, route: str, body: object = None, *, config: Path | None, **options: object) -> Any:
+    """Call the API of the operation that `operation_options` name."""
+    from skysweep.api.client import call_api
+    from skysweep.settings import load_settings
+
+    return call_api(load_settings(config, **options), method, route, body)

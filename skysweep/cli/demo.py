@@ -17,8 +17,9 @@ def command(config: Path | None, **options: object) -> None:
 
     The demo has servers and a temporary folder of its own, so its people never reach a real search.
     """
+    from skysweep.access.links import sign_in_link
     from skysweep.pipeline.publish import publish_file
-    from skysweep.services.operation import run_operation, sign_in_link
+    from skysweep.services.operation import run_operation
     from skysweep.settings import load_settings
     from skysweep.simulate.fleet import write_demo
 

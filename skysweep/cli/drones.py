@@ -1,12 +1,11 @@
 import json
 import time
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import click
 
-from skysweep.cli._sources import checked_drone, operation_options, optics_options
+from skysweep.cli._sources import call, checked_drone, operation_options, optics_options
 from skysweep.errors import ServiceError
 
 _START_TIMEOUT_S = 120
@@ -38,7 +37,7 @@ def add(drone: str, **options: Any) -> None:
     """Register a drone, and say where its controller should send."""
     names = "video", "telemetry", "lens", "camera", "focal_35mm", "mount_pitch_deg"
     fields = {name: options.pop(name) for name in names}
-    added = _call("POST", "drones", {"id": drone, **fields}, **options)
+    added = call("POST", "drones", {"id": drone, **fields}, **options)
     click.echo(f"Added drone {drone}")
     _show_addresses(added["addresses"])
     deadline, source = time.monotonic() + _START_TIMEOUT_S, added["source"]
@@ -55,7 +54,7 @@ def add(drone: str, **options: Any) -> None:
 @operation_options
 def list_drones(as_json: bool, **options: Any) -> None:
     """Show every drone, and what is wrong with its links."""
-    drones = _call("GET", "drones", **options)
+    drones = call("GET", "drones", **options)
     if as_json:
         click.echo(json.dumps(drones))
     elif not drones:
@@ -69,7 +68,7 @@ def list_drones(as_json: bool, **options: Any) -> None:
 @operation_options
 def addresses(drone: str, **options: Any) -> None:
     """Show again where a drone's controller should send."""
-    found = _call("GET", f"{_route(drone)}/addresses", **options)
+    found = call("GET", f"{_route(drone)}/addresses", **options)
     _show_addresses(found)
     if not found:
         click.echo(f"Drone {drone} has no address to push to or sign in at.")
@@ -80,7 +79,7 @@ def addresses(drone: str, **options: Any) -> None:
 @operation_options
 def pause(drone: str, **options: Any) -> None:
     """Stop taking a drone's video and poses."""
-    _call("POST", f"{_route(drone)}/pause", **options)
+    call("POST", f"{_route(drone)}/pause", **options)
     click.echo(f"Paused drone {drone}")
 
 
@@ -89,7 +88,7 @@ def pause(drone: str, **options: Any) -> None:
 @operation_options
 def resume(drone: str, **options: Any) -> None:
     """Take a paused drone's video and poses again."""
-    _call("POST", f"{_route(drone)}/resume", **options)
+    call("POST", f"{_route(drone)}/resume", **options)
     click.echo(f"Resumed drone {drone}")
 
 
@@ -98,13 +97,13 @@ def resume(drone: str, **options: Any) -> None:
 @operation_options
 def remove(drone: str, **options: Any) -> None:
     """Stop a drone's links and revoke its key. What it found and searched stays."""
-    _call("DELETE", _route(drone), **options)
+    call("DELETE", _route(drone), **options)
     click.echo(f"Removed drone {drone}")
 
 
 def _look_again(drone: str, options: dict[str, Any]) -> Any:
     time.sleep(0.5)
-    for each in _call("GET", "drones", **options):
+    for each in call("GET", "drones", **options):
         if each["id"] == drone and each["source"]:
             return each
     raise ServiceError(f"drone {drone} has been removed meanwhile")
@@ -114,18 +113,11 @@ def _route(drone: str) -> str:
     return f"drones/{quote(drone, safe='')}"
 
 
-def _call(method: str, route: str, content: object = None, *, config: Path | None, **options: object) -> Any:
-    from skysweep.api.client import call_api
-    from skysweep.settings import load_settings
-
-    return call_api(load_settings(config, **options), method, route, content)
-
-
 def _show_addresses(found: dict[str, str]) -> None:
     for name, address in found.items():
         click.echo(f"  {_TITLES[name]:<21}{address}")
     if any("://127." in address for address in found.values()):
-        click.echo("Only this machine can reach these. For a controller, start `up` with --lan-address.")
+        click.echo("Only this machine can reach these. For a controller, start `up` with --lan.")
 
 
 def _describe(drone: dict[str, Any]) -> list[str]:

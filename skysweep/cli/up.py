@@ -1,9 +1,13 @@
 import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from skysweep.cli._shared import path_type, server_options, until_interrupted, watch
+from skysweep.cli._shared import path_type, server_options, show_qr_code, until_interrupted, watch
+
+if TYPE_CHECKING:
+    from skysweep.settings import Settings
 
 
 @click.command()
@@ -16,21 +20,26 @@ from skysweep.cli._shared import path_type, server_options, until_interrupted, w
     help="Ground heights, as GeoTIFF or SRTM. Give it again for more files.",
 )
 @click.option(
+    "--lan", is_flag=True, help="Open the map, by TLS, and the drones' inputs to the local network."
+)
+@click.option(
     "--lan-address",
     metavar="IP",
-    help="This machine's address on the drones' network, where their inputs listen.  [default: 127.0.0.1]",
+    help="This machine's address there. Without --lan, only the drones' inputs listen on it.",
 )
 def command(
-    config: Path | None, terrain: tuple[Path, ...], lan_address: str | None, **options: object
+    config: Path | None, terrain: tuple[Path, ...], lan: bool, lan_address: str | None, **options: object
 ) -> None:
     """Start the pipeline, the API and the map. Ctrl-C stops them all."""
-    from skysweep.services.operation import run_operation, sign_in_link
+    from skysweep.access.links import sign_in_link
+    from skysweep.services.operation import run_operation
     from skysweep.settings import load_settings
 
     settings = load_settings(
         config,
         terrain={"files": [file.absolute() for file in terrain]} if terrain else None,
         sources=None if lan_address is None else {"address": lan_address},
+        web={"lan": True} if lan else None,
         **options,
     )
     with until_interrupted():
@@ -42,4 +51,23 @@ def command(
             click.echo(f"Skysweep is ready. Open the map: {sign_in_link(stack.settings)}")
             click.echo(f"Add a live drone: skysweep drones add NAME{folder}")
             click.echo(f"Send a recording: skysweep stream VIDEO --drone NAME{folder}")
+            _show_state(stack.settings)
             watch(stack)
+
+
+def _show_state(settings: "Settings") -> None:
+    from skysweep.access.links import sign_in_link
+    from skysweep.access.tls import certificate_for
+    from skysweep.access.tokens import Tokens
+    from skysweep.operations.state import current_operation
+    from skysweep.services.redis_client import connect, redis_errors
+
+    with connect(settings) as redis, redis_errors(redis):
+        if settings.web.lan:
+            link = sign_in_link(settings, Tokens(redis, settings).shared_viewer())
+            click.echo(f"\nOn the network, to view only: {link}")
+            show_qr_code(link)
+            click.echo(f"The certificate's SHA-256 fingerprint: {certificate_for(settings).fingerprint}")
+            click.echo("To let someone make changes: skysweep tokens add NAME --role coordinator")
+        if current_operation(redis).state == "closed":
+            click.echo("The operation is closed: nothing is analysed until `skysweep operation reopen`.")

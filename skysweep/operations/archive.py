@@ -4,6 +4,7 @@ import os
 import tempfile
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -51,12 +52,20 @@ class Manifest(_Versions):
 
 
 def write_archive(redis: Any, settings: Settings, path: Path) -> None:
-    """Write the operation to `path`, whole or not at all, readable by its owner alone."""
+    """Write the operation to `path`, and read it back before it replaces anything."""
+    with replacing(path) as file:
+        pack_archive(redis, file)
+        check_archive(file)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A private file that takes the place of `path` once it is whole and on disk."""
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
         partial = Path(folder) / path.name
         partial.touch(0o600)
-        with partial.open("wb") as file:
-            pack_archive(redis, file)
+        with partial.open("w+b") as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -98,9 +107,15 @@ def read_manifest(file: Path | IO[bytes]) -> Manifest:
                 f"the archive has format version {found.version}.{found.store_version}, and this Skysweep "
                 f"reads {FORMAT_VERSION}.{keys.FORMAT_VERSION}: upgrade Skysweep"
             )
-        if (size := sum(each.file_size for each in archive.infolist())) > psutil.virtual_memory().total / 2:
-            raise InputError(f"the archive unpacks to {size >> 20} MiB, over half of this machine's memory")
         return Manifest.model_validate_json(text)
+
+
+def require_room(file: Path | IO[bytes]) -> None:
+    """Redis holds all of it in memory."""
+    with _opened(file) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    if size > psutil.virtual_memory().total / 2:
+        raise InputError(f"the archive unpacks to {size >> 20} MiB, over half of this machine's memory")
 
 
 def read_parts(file: Path | IO[bytes]) -> Iterator[Part]:
@@ -116,6 +131,11 @@ def read_parts(file: Path | IO[bytes]) -> Iterator[Part]:
                     yield part
     if count != expected:
         raise InputError(f"the archive is damaged: it holds {count} of its {expected} parts")
+
+
+def check_archive(file: IO[bytes]) -> None:
+    """Raise `InputError` unless all of it can be read."""
+    deque(read_parts(file), maxlen=0)
 
 
 @contextmanager

@@ -1,16 +1,24 @@
 """The server's current operation: its name, and whether it is open."""
 
 import secrets
+import zoneinfo
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from skysweep.incidents import keys
 from skysweep.incidents.store import queue_event
 from skysweep.transport.messages import Name
 
-State = Literal["open", "closed"]
+
+def _known_zone(name: str) -> str:
+    if name and name not in zoneinfo.available_timezones():
+        raise ValueError("expected an IANA time zone, such as Europe/Zagreb")
+    return name
+
+
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
 
 
 class Operation(BaseModel):
@@ -20,7 +28,7 @@ class Operation(BaseModel):
 
     id: str = Field(default_factory=lambda: secrets.token_hex(6), pattern=r"^[\w-]{1,64}$")
     name: Name = "Search"
-    state: State = "open"
+    state: Literal["open", "closed"] = "open"
     started_at: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     time_zone: str = ""
     """An IANA name for reports, or empty if none was chosen."""

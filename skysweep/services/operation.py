@@ -5,31 +5,33 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from filelock import FileLock, Timeout
 from pydantic import SecretStr
 
-from skysweep.errors import ServiceError
+from skysweep.access.lan import with_lan_address
+from skysweep.access.tls import certificate_for
+from skysweep.api.server import serve_in_thread
+from skysweep.handoff.service import handing_off
+from skysweep.media.keeper import keeping_footage
 from skysweep.pipeline.backends import open_ensemble
 from skysweep.pipeline.tools import open_terrain
-from skysweep.services.process import LOOPBACK, claim_port, write_private
-from skysweep.services.running import advertise
+from skysweep.services.process import claim_port, write_private
+from skysweep.services.running import advertise, claim_folder
 from skysweep.services.source_service import supervised_sources
 from skysweep.services.stack import Stack, local_servers
 from skysweep.settings import Settings
 
 
-def sign_in_link(settings: Settings) -> str:
-    """A link that opens the map, signed in."""
-    token = settings.token.get_secret_value() if settings.token else ""
-    return f"http://{LOOPBACK}:{settings.port}/signin?token={token}"
-
-
 @contextmanager
 def run_operation(settings: Settings) -> Iterator[Stack]:
     """Start everything and wait until it is ready; stop it all afterwards."""
-    with _claim_folder(settings):
+    with claim_folder(settings.data_dir):
+        settings = with_lan_address(settings)
         claim_port(settings.port)
         claim_port(host=str(settings.sources.address))
+        if settings.web.lan:
+            host, port, chosen_by = _network_place(settings)
+            claim_port(port, host, chosen_by)
+            certificate_for(settings)
         # Bad terrain or a bad model is one clear line here, and a stack trace inside an actor or Triton.
         open_terrain(settings)
         if settings.models.backend == "local" or settings.models.triton_address is None:
@@ -40,20 +42,29 @@ def run_operation(settings: Settings) -> Iterator[Stack]:
             with (
                 application(stack.settings, stack.wait_until_ready),
                 supervised_sources(stack.settings),
+                keeping_footage(stack.settings),
+                handing_off(stack.settings),
+                serving_network(stack.settings),
                 advertise(stack.settings),
             ):
                 yield stack
 
 
 @contextmanager
-def _claim_folder(settings: Settings) -> Iterator[None]:
-    settings.data_dir.mkdir(0o700, parents=True, exist_ok=True)
-    try:
-        lock = FileLock(settings.data_dir / "lock").acquire(blocking=False)
-    except Timeout:
-        raise ServiceError(f"Skysweep is already running in {settings.data_dir}") from None
-    with lock:
+def serving_network(settings: Settings) -> Iterator[None]:
+    """With `web.lan`, the same application by TLS. It needs only Redis, so it outlives a failure of Ray."""
+    if not settings.web.lan:
         yield
+        return
+    from skysweep.api.app import create_app
+
+    file, key, _ = certificate_for(settings)
+    with serve_in_thread(create_app(settings), *_network_place(settings), certificate=file, key=key):
+        yield
+
+
+def _network_place(settings: Settings) -> tuple[str, int, str]:
+    return str(settings.web.address or settings.sources.address), settings.web.port, "the setting web.port"
 
 
 def _kept_token(settings: Settings) -> SecretStr:

@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from pydantic import SecretStr
 
 from skysweep.errors import ServiceError
-from skysweep.services.process import write_private
+from skysweep.services.process import plain, write_private
 from skysweep.services.redis_client import url_of
 from skysweep.settings import Settings
 from skysweep.settings.log import LogSettings
@@ -44,9 +46,22 @@ def _read(settings: Settings) -> Any:
 def advertise(settings: Settings) -> Iterator[None]:
     """Leave the addresses in the data folder while the operation runs."""
     path = settings.data_dir / _RUNNING
-    api = {"port": settings.port, "token": settings.token and settings.token.get_secret_value()}
-    write_private(path, json.dumps({"log": settings.log.model_dump(), "redis_url": url_of(settings), **api}))
+    api = {"port": settings.port, "token": settings.token}
+    content = {"log": settings.log.model_dump(), "redis_url": url_of(settings), **api}
+    write_private(path, json.dumps(content, default=plain))
     try:
         yield
     finally:
         path.unlink(missing_ok=True)
+
+
+@contextmanager
+def claim_folder(folder: Path) -> Iterator[None]:
+    """One server to a data folder."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / "lock").acquire(blocking=False)
+    except Timeout:
+        raise ServiceError(f"Skysweep is already running in {folder}") from None
+    with lock:
+        yield

@@ -7,10 +7,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from pydantic import SecretStr
 from redis import RedisError
 
-from skysweep.services.process import Server, write_private
+from skysweep.services.process import Server, plain, write_private
 from skysweep.services.redis_client import connect, redis_errors
 from skysweep.settings import Settings
 from skysweep.sources.registry import SOURCES, Registry
@@ -44,7 +43,7 @@ def supervised_sources(settings: Settings) -> Iterator[None]:
             registry = Registry(redis)
             registry.sources()  # Refuses a later format now, in one clear line.
             registry.report({})
-        write_private(config, json.dumps(settings.model_dump(include=_NEEDED), default=_plain))
+        write_private(config, json.dumps(settings.model_dump(include=_NEEDED), default=plain))
         keeper = threading.Thread(target=keep_running, daemon=True)
         keeper.start()
         try:
@@ -54,7 +53,3 @@ def supervised_sources(settings: Settings) -> Iterator[None]:
             keeper.join()
             server.stop()
             config.unlink(missing_ok=True)
-
-
-def _plain(value: object) -> str:
-    return value.get_secret_value() if isinstance(value, SecretStr) else str(value)

@@ -31,13 +31,13 @@ class Settings(BaseSettings):
     profile: Literal["embedded", "fleet"] = "embedded"
     """`embedded` or `fleet`."""
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("skysweep"))
-    """Holds one operation: incidents, video, logs and the token."""
+    """Holds the current operation, archives of earlier ones, video, logs and the token."""
     cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("skysweep"))
     """Holds the programs that Skysweep fetches."""
     port: int = Field(8080, ge=1, le=65535)
     """Of the map and API, on 127.0.0.1."""
     token: SecretStr | None = None
-    """For the map and API. Unset, one is made and kept in the data folder."""
+    """The first operator's, for the map and API. Unset, one is made and kept in the data folder."""
     redis_url: SecretStr | None = None
     """Your server, as `redis://:password@host:port/0`. Unset, a local one is started."""
     log: LogSettings = LogSettings()
@@ -56,12 +56,14 @@ class Settings(BaseSettings):
         return self.model_copy(update={"models": self.models.model_copy(update={"backend": "local"})})
 
     def in_scratch_folder(self, folder: Path) -> "Settings":
-        """The same, but storing nothing on the user's own servers or in their operation."""
+        """The same, but sending nothing to the user's own servers, network or operation."""
         log, ray = (
             self.log.model_copy(update={"kafka_address": None}),
             self.ray.model_copy(update={"address": None}),
         )
-        return self.model_copy(update={"data_dir": folder, "redis_url": None, "log": log, "ray": ray})
+        handoff = self.handoff.model_copy(update={"tak": None, "webhooks": ()})
+        apart = {"redis_url": None, "log": log, "ray": ray, "handoff": handoff, "web": WebSettings()}
+        return self.model_copy(update={"data_dir": folder, **apart})
 
     @field_validator("data_dir", "cache_dir")
     @classmethod

@@ -24,6 +24,13 @@ def drone_digest(drone: str) -> str:
     return hashlib.sha256(drone.encode()).hexdigest()[:16]
 
 
+def empty_spools(data_dir: Path) -> None:
+    """Delete every waiting message. A sender that is running passes over those that have gone."""
+    for pattern in "*/[0-9]*", "*/partial":
+        for file in (data_dir / "spool").glob(pattern):
+            file.unlink(missing_ok=True)
+
+
 class Spool:
     """Takes over what an earlier process left. For one thread at a time."""
 

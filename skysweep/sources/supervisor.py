@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 from redis import RedisError
 
-from skysweep.api.pilot import PilotServer
+from skysweep.api.pilot import serve_pilot_page
 from skysweep.errors import ServiceError, SkysweepError
 from skysweep.pipeline.backends import open_log
 from skysweep.services.mediamtx_server import PUBLISHER, MediaMtx
@@ -166,7 +166,7 @@ class Supervisor:
                 exits.callback(broker.stop)
                 bridge = DjiBridge(broker, self._registry, self._send_pose)
                 exits.callback(bridge.stop)
-                exits.callback(PilotServer(settings.sources, self._registry, bridge).stop)
+                exits.enter_context(serve_pilot_page(settings.sources, self._registry, bridge))
                 self._bridge = bridge
                 self._exits.enter_context(exits.pop_all())
 

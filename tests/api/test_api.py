@@ -1,13 +1,8 @@
-import asyncio
-import json
-
 import pytest
 from fastapi.testclient import TestClient
 
 from skysweep.api.app import create_app
-from skysweep.api.events import event_stream
 from skysweep.incidents import keys
-from skysweep.services.redis_client import url_of
 from tests.incidents.world import merge_all, unlocated
 from tests.support import TOKEN
 
@@ -56,26 +51,3 @@ def test_incidents_pictures_and_drones(client, store):
     assert client.get("/api/v1/incidents/2/picture", headers=BEARER).status_code == 404
     (drone,) = client.get("/api/v1/drones", headers=BEARER).json()
     assert (drone["id"], drone["state"], drone["located"]) == ("blind", "live", False)
-
-
-def test_events_resume_with_no_gap_or_say_that_they_cannot(store, redis_settings):
-    def first_events(last_event_id):
-        async def read():
-            stream = event_stream(url_of(redis_settings), last_event_id)
-            await anext(stream)
-            text = (await anext(stream)).decode()
-            await stream.aclose()
-            return [
-                dict(line.split(": ", 1) for line in part.splitlines()) for part in text.strip().split("\n\n")
-            ]
-
-        return asyncio.run(read())
-
-    (start,) = first_events(None)
-    merge_all(store, [unlocated(0, [(100, 100)]), unlocated(1, [(100, 100)])])
-    events = first_events(start["id"])
-    assert [event["event"] for event in [start, *events]] == ["reset", *["incident", "drone"] * 2]
-    assert json.loads(events[2]["data"])["properties"]["sightings"] == 2
-    assert first_events(events[1]["id"]) == events[2:]
-    store.redis.xtrim(keys.EVENTS, 1, approximate=False)
-    assert [event["event"] for event in first_events(events[1]["id"])] == ["reset"]

@@ -1,0 +1,46 @@
+"""An application served by a thread of this process."""
+
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from skysweep.services.process import claim_port
+
+
+@contextmanager
+def serve_in_thread(
+    app: ASGIApp,
+    host: str,
+    port: int,
+    chosen_by: str,
+    max_connections: int = 1000,
+    certificate: Path | None = None,
+    key: Path | None = None,
+) -> Iterator[None]:
+    """Listens from when it is entered; with a certificate, by TLS alone."""
+    claim_port(port, host, chosen_by)
+    config = uvicorn.Config(
+        app,
+        access_log=False,  # Sign-in links and drones' addresses hold secrets.
+        log_level="error",
+        limit_concurrency=max_connections,
+        timeout_graceful_shutdown=1,
+        proxy_headers=False,
+        ssl_certfile=certificate,
+        ssl_keyfile=key,
+    )
+    config.load()
+    server = uvicorn.Server(config)
+    with socket.create_server((host, port)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            server.should_exit = True
+            thread.join()

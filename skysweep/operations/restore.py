@@ -1,0 +1,93 @@
+"""Loads an archive into an empty operation, whole or not at all."""
+
+from pathlib import Path
+from typing import IO, Any
+
+from redis import DataError, OutOfMemoryError, ResponseError
+
+from skysweep.errors import ConflictError, InputError
+from skysweep.incidents import keys
+from skysweep.incidents.drone import Drone
+from skysweep.incidents.incident import Incident
+from skysweep.incidents.store import queue_event
+from skysweep.operations.archive import read_manifest, read_parts, require_room
+from skysweep.operations.contents import Part, content_keys, queue_part
+from skysweep.operations.state import Operation, queue_operation
+
+_STAGE = b"skysweep:server:restoring:"
+_BATCH_PARTS = 16
+_RECORDS: dict[bytes, type[Incident | Drone]] = {
+    keys.INCIDENTS.encode(): Incident,
+    keys.DRONES.encode(): Drone,
+}
+
+
+def require_empty(redis: Any) -> None:
+    if content_keys(redis):
+        raise ConflictError("the current operation is not empty: start a new one first, which keeps this one")
+
+
+def load_archive(redis: Any, file: Path | IO[bytes]) -> Operation:
+    """The operation comes back closed, so that drones now in the air add nothing to it unasked."""
+    operation = read_manifest(file).operation.model_copy(update={"state": "closed"})
+    require_room(file)
+    require_empty(redis)
+    clear_stage(redis)
+    try:
+        ttls_ms = _stage(redis, file)
+
+        def swap_in(pipe: Any) -> None:
+            require_empty(pipe)
+            pipe.multi()
+            for key, ttl_ms in ttls_ms.items():
+                pipe.rename(_STAGE + key, key)
+                if ttl_ms > 0:
+                    pipe.pexpire(key, ttl_ms)
+            queue_fresh_start(pipe, operation)
+
+        redis.transaction(swap_in, keys.EVENTS)
+    finally:
+        clear_stage(redis)
+    return operation
+
+
+def queue_fresh_start(pipe: Any, operation: Operation) -> None:
+    """Earlier events go, but their ids are not used again, so every listener knows to fetch afresh."""
+    pipe.xtrim(keys.EVENTS, 0, approximate=False)
+    queue_event(pipe, "reset", {})
+    queue_operation(pipe, operation)
+
+
+def clear_stage(redis: Any) -> None:
+    if staged := redis.keys(_STAGE + b"*"):
+        redis.unlink(*staged)
+
+
+def _stage(redis: Any, file: Path | IO[bytes]) -> dict[bytes, int]:
+    """Write the keys under other names, and return the time to live of each."""
+    ttls_ms = {}
+    try:
+        with redis.pipeline(transaction=False) as pipe:
+            for part in read_parts(file):
+                _check(part)
+                queue_part(pipe, part, _STAGE + part.key)
+                ttls_ms[part.key] = part.ttl_ms
+                if len(pipe) >= _BATCH_PARTS:
+                    pipe.execute()
+            pipe.execute()
+    except OutOfMemoryError:
+        raise InputError("the archive does not fit in Redis's memory") from None
+    except (ResponseError, DataError, ValueError, KeyError, TypeError) as error:
+        raise InputError("the archive is damaged: a record in it cannot be read") from error
+    return ttls_ms
+
+
+def _check(part: Part) -> None:
+    """One unreadable incident would take the whole map down."""
+    if not part.items or not -1 <= part.ttl_ms < 2**48:
+        raise ValueError("no key is like this")
+    if model := _RECORDS.get(part.key):
+        if part.kind != "hash":
+            raise ValueError("not a hash")
+        for record in part.items[1::2]:
+            model.model_validate_json(record)

@@ -1,0 +1,99 @@
+"""An archive on the map, with only Redis behind it. Verdicts go back into the file."""
+
+import logging
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import SecretStr
+
+from skysweep.access.links import sign_in_link
+from skysweep.access.tokens import Token, Tokens
+from skysweep.api.app import create_app
+from skysweep.api.server import serve_in_thread
+from skysweep.errors import InputError
+from skysweep.incidents import keys
+from skysweep.operations.archive import SUFFIX, read_manifest, write_archive
+from skysweep.operations.restore import load_archive
+from skysweep.operations.state import change_operation
+from skysweep.services.process import LOOPBACK, claim_port
+from skysweep.services.redis_client import connect, redis_errors
+from skysweep.services.running import claim_folder
+from skysweep.services.stack import Stack, local_servers
+from skysweep.settings import Settings
+from skysweep.settings.log import LogSettings
+
+_OPENED = "skysweep:server:review"
+
+logger = logging.getLogger(__name__)
+
+
+class Review(NamedTuple):
+    stack: Stack
+    link: str
+
+
+@contextmanager
+def reviewing(settings: Settings, path: Path, name: str) -> Iterator[Review]:
+    """Each edit is on disk at once, in a folder beside the file; after a crash, the next review saves it."""
+    file = (path / f"operation{SUFFIX}" if path.is_dir() else path).resolve()
+    if not file.is_file():
+        raise InputError(f"{path}: expected an archive, or a folder that `scan` wrote")
+    read_manifest(file)
+    claim_port(settings.port)
+    folder = file.with_name(f"{file.name}.review")
+    # Nobody is told the operator's token, so the page cannot purge or replace what will be saved.
+    own = {"token": SecretStr(secrets.token_hex(24)), "log": LogSettings()}
+    settings = settings.in_scratch_folder(folder).with_local_models().model_copy(update=own)
+    with claim_folder(folder):
+        is_saved = not (folder / "redis").exists()
+        try:
+            with local_servers(settings) as stack, connect(stack.settings) as redis, redis_errors(redis):
+                stack.wait_until_ready()
+                _save(redis, stack.settings, file)
+                is_saved = True
+                _open(redis, file)
+                is_saved = False
+                secret = Tokens(redis, settings).add(Token(name=name, role="coordinator", made_by=name))
+                try:
+                    with serve_in_thread(create_app(stack.settings), LOOPBACK, settings.port, "--port"):
+                        yield Review(stack, sign_in_link(settings, secret))
+                finally:
+                    _save(redis, stack.settings, file)
+                    is_saved = True
+        finally:
+            if is_saved:
+                shutil.rmtree(folder)
+
+
+def _open(redis: Any, file: Path) -> None:
+    redis.flushdb()
+    redis.set(keys.FORMAT, keys.FORMAT_VERSION)
+    written_at = _written_at(file)
+    load_archive(redis, file)
+    change_operation(redis, state="open")
+    redis.hset(_OPENED, mapping={"written_at": written_at, "event": _last_event(redis)})
+
+
+def _save(redis: Any, settings: Settings, file: Path) -> None:
+    """A file that was only looked at is left alone, and so is one that has been replaced meanwhile."""
+    written_at, event = redis.hmget(_OPENED, "written_at", "event")
+    if event is None or event == _last_event(redis):
+        return
+    if file.exists() and _written_at(file) != written_at:
+        file = file.with_stem(f"{file.stem}-reviewed-{datetime.now(UTC):%Y%m%dT%H%M%SZ}")
+    write_archive(redis, settings, file)
+    redis.delete(_OPENED)
+    logger.info("The review is saved in %s", file)
+
+
+def _written_at(file: Path) -> bytes:
+    return read_manifest(file).written_at.isoformat().encode()
+
+
+def _last_event(redis: Any) -> bytes:
+    return bytes(redis.xrevrange(keys.EVENTS, count=1)[0][0])
