@@ -32,8 +32,15 @@ cluster-test: .venv/.dev
 	$(BIN)/skysweep doctor --fetch --profile fleet
 	$(BIN)/pytest -m cluster $(ARGS)
 
-bench: .venv/.dev
+# Times `scan` beside YOLO11n, then start-up, memory and the Python API.
+bench: .venv/.dev .venv-peers/.installed
 	$(BIN)/python -m benchmarks.scan_speed $(ARGS)
+	$(BIN)/python -m benchmarks.footprint
+
+.venv-peers/.installed: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-peers
+	$(BIN)/uv pip install --quiet --python .venv-peers ultralytics sahi onnx
+	@touch $@
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

@@ -1,73 +1,34 @@
-"""Times `skysweep scan` beside OpenCV merely decoding the same video.
+"""Times `skysweep scan` and the peers in turn, on drawn CASES (all by default) or on videos of your own.
 
-Start-up is taken out by timing the video looped to two lengths, and subtracting.
+Each figure is times real time, which is also streams. Start-up is taken out by timing two lengths.
 """
 
 import itertools
-import re
+import os
 import subprocess
 import sys
 import tempfile
-import time
+import timeit
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
-from statistics import median
 
-import av
 import click
 import cv2
 
-from skysweep.simulate.fleet import demo_scene
-from skysweep.simulate.flight import Flight, write_flight
-from skysweep.telemetry.srt import find_srt
+from benchmarks.footage import CASES, drawn, loop
 from skysweep.video.reader import VideoFile
 from skysweep.vision.runtime import CORE
 
-
-def loop(video: Path, times: int, folder: Path) -> Path:
-    """The video and its SRT, one copy after another, with no re-encoding."""
-    path = folder / f"looped-{times}.mp4"
-    with VideoFile(video) as source:
-        length_s = source.duration_s
-    with av.open(path, "w") as output:
-        for turn in range(times):
-            with av.open(video) as container:
-                stream = container.streams.video[0]
-                copy = output.streams.video[0] if turn else output.add_stream_from_template(stream)
-                shift = round(turn * length_s / float(stream.time_base or 1))
-                for packet in container.demux(stream):
-                    if packet.pts is not None and packet.dts is not None:
-                        packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, copy
-                        output.mux(packet)
-    if srt := find_srt(video):
-        text = srt.read_text("utf-8-sig")
-        path.with_suffix(".srt").write_text(
-            "\n".join(_delayed(text, turn * length_s) for turn in range(times))
-        )
-    return path
+_SHORT_S, _LONGER = 48, 4
 
 
-def _delayed(srt: str, delay_s: float) -> str:
-    def shift(match: re.Match[str]) -> str:
-        moment = datetime.fromisoformat(f"2000-01-01T{match[0]}") + timedelta(seconds=delay_s)
-        return f"{moment:%H:%M:%S,%f}"[:-3]
-
-    return re.sub(r"\d\d:\d\d:\d\d,\d{3}(?= -->)|(?<=--> )[\d:,]+", shift, srt)
-
-
-def decode(video: Path) -> None:
-    capture = cv2.VideoCapture(str(video))
-    while capture.read()[0]:
-        pass
-
-
-def peer_for(model: Path) -> Callable[[Path], None]:
-    """With OpenVINO's own defaults, and without the time that reading its output would take."""
+def peer(video: Path, model: Path) -> float:
+    """OpenCV, and YOLO11n with OpenVINO's defaults on a frame a second. Its output is not even read."""
     request = CORE.compile_model(model, "CPU").create_infer_request()
     height, width = list(request.get_input_tensor().shape)[2:]
 
-    def peer(video: Path) -> None:
+    def watch() -> None:
         capture = cv2.VideoCapture(str(video))
         rate = round(capture.get(cv2.CAP_PROP_FPS))
         for index in itertools.count():
@@ -77,47 +38,70 @@ def peer_for(model: Path) -> Callable[[Path], None]:
             if index % rate == 0:
                 request.infer([cv2.dnn.blobFromImage(image, 1 / 255, (width, height), swapRB=True)])
 
-    return peer
+    return _length_s(video) / _seconds(watch)
 
 
-def scan(video: Path) -> None:
-    command = [sys.executable, "-m", "skysweep", "scan", str(video), "--out", str(video.parent / "out")]
-    subprocess.run(command, check=True, capture_output=True)
+def scan(video: Path) -> tuple[float, float]:
+    """The speed, and the seconds of start-up."""
+    with tempfile.TemporaryDirectory() as name:
+        timings = []
+        for times in 1, _LONGER:
+            looped = loop(video, times * max(int(_SHORT_S / _length_s(video)), 1), Path(name))
+            command = [sys.executable, "-m", "skysweep", "scan", str(looped), "--out", f"{name}/out"]
+            timings.append(
+                (
+                    _length_s(looped),
+                    _seconds(partial(subprocess.run, command, check=True, capture_output=True)),
+                )
+            )
+    (short_s, short_took_s), (long_s, long_took_s) = timings
+    speed = (long_s - short_s) / (long_took_s - short_took_s)
+    return speed, short_took_s - short_s / speed
 
 
-def seconds(work: Callable[[Path], None], video: Path) -> float:
-    started = time.perf_counter()
-    work(video)
-    return time.perf_counter() - started
+def _length_s(video: Path) -> float:
+    with VideoFile(video) as source:
+        return source.duration_s
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    """The better of two runs."""
+    return min(timeit.repeat(work, number=1, repeat=2))
+
+
+def _in_peers(folder: Path, *arguments: str | Path) -> str:
+    command = [folder / "bin/python", Path(__file__).with_name("peers.py"), *arguments]
+    # Ultralytics would report its use, and install whatever it misses.
+    quiet = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(folder.absolute())}
+    return subprocess.run(
+        command, env=os.environ | quiet, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 @click.command(help=__doc__)
-@click.argument("video", required=False, type=click.Path(exists=True, path_type=Path))
-@click.option("--loops", default=8, help="How many times longer the long video is.")
-@click.option("--runs", default=3, help="The median is reported.")
+@click.argument("cases", nargs=-1)
 @click.option(
-    "--peer", type=click.Path(exists=True, path_type=Path), help="A detector to run on a frame a second."
+    "--peers", default=".venv-peers", type=click.Path(exists=True, path_type=Path), help="Their environment."
 )
-def main(video: Path | None, loops: int, runs: int, peer: Path | None) -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        flight = Flight(size_px=(1920, 1080), frame_rate=30, height_m=32, pitch_deg=-90, duration_s=10)
-        video = video or write_flight(demo_scene(), flight, folder / "simulated.mp4")
-        short, long = loop(video, 1, folder), loop(video, 1 + loops, folder)
-        with VideoFile(video) as source:
-            footage_s = source.duration_s * loops
-        costs = {}
-        for work in [decode, scan, *([peer_for(peer)] if peer else [])]:
-            pairs = [(seconds(work, short), seconds(work, long)) for _ in range(runs)]
-            costs[work.__name__] = median(both[1] - both[0] for both in pairs)
-            start_up_s = median(both[0] for both in pairs) - costs[work.__name__] / loops
-            click.echo(
-                f"{work.__name__}: {costs[work.__name__]:.2f} s for {footage_s:.0f} s of video "
-                f"({footage_s / costs[work.__name__]:.1f}× real time), and {start_up_s:.1f} s of start-up"
-            )
-        click.echo(f"scan takes {costs['scan'] / costs['decode']:.2f}× the time of decoding")
-        if peer:
-            click.echo(f"scan is {costs['peer'] / costs['scan']:.1f}× as fast as the peer")
+@click.option(
+    "--footage", default="runs/bench", type=click.Path(path_type=Path), help="Keeps the drawn flights."
+)
+def main(cases: tuple[str, ...], peers: Path, footage: Path) -> None:
+    if not (model := peers / "yolo11n.onnx").exists():
+        _in_peers(peers, "export", peers)
+    videos = {case: drawn(case, footage) if case in CASES else Path(case) for case in cases or CASES}
+    click.echo("| Case | Peer | `scan` | Ratio | Aim | Start-up |\n| --- | --- | --- | --- | --- | --- |")
+    for case, video in videos.items():
+        theirs, (ours, start_up_s) = peer(video, model), scan(video)
+        aim = CASES[case].aim if case in CASES else ""
+        click.echo(
+            f"| {case} | {theirs:.1f} | {ours:.1f} | {ours / theirs:.1f} | {aim} | {start_up_s:.1f} s |"
+        )
+    case, video = next(iter(videos.items()))
+    frame_s = float(_in_peers(peers, "sahi", peers, video).split()[-1])
+    click.echo(
+        f"Ultralytics with SAHI, 640 px tiles on a frame a second, without decoding: {1 / frame_s:.1f} on {case}"
+    )
 
 
 if __name__ == "__main__":

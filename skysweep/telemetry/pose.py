@@ -121,10 +121,17 @@ class _Rows(Sequence[Pose]):
     @overload
     def __getitem__(self, index: slice) -> list[Pose]: ...
     def __getitem__(self, index: int | slice) -> Pose | list[Pose]:
-        if isinstance(index, slice):
-            return [self[each] for each in range(*index.indices(len(self)))]
-        values = (math.nan if column is None else column.item(index) for column in self._ordered)
-        return Pose._make(None if math.isnan(value) else value for value in values)
+        if not isinstance(index, slice):
+            start = range(len(self))[index]
+            return self[start : start + 1][0]
+        unknown = [None] * len(range(len(self))[index])
+        fields = [
+            unknown
+            if column is None
+            else [None if math.isnan(value) else value for value in column[index].tolist()]
+            for column in self._ordered
+        ]
+        return list(map(Pose._make, zip(*fields, strict=True)))
 
 
 class PoseTrack:

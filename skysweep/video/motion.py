@@ -30,7 +30,7 @@ class MotionEstimator:
     """Matches corners between each frame and the one before."""
 
     def __init__(self) -> None:
-        self._corners = cv2.ORB.create(nfeatures=500, nlevels=2, edgeThreshold=16, fastThreshold=12)
+        self._corners = cv2.ORB.create(nfeatures=350, nlevels=1, edgeThreshold=16, fastThreshold=20)
         self._previous: tuple[Points, cv2.typing.MatLike] | None = None
 
     def update(self, image: Image) -> Motion | None:

@@ -1,0 +1,72 @@
+"""Start-up times, the Python API's speed, and `scan`'s memory on a short and a long video."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from itertools import islice
+from pathlib import Path
+from statistics import median
+
+import click
+import cv2
+
+from benchmarks.footage import drawn, loop
+from skysweep import Finder
+from skysweep.services.process import claim_port
+
+_SKYSWEEP = [sys.executable, "-m", "skysweep"]
+
+
+def run(*arguments: str | Path) -> tuple[float, float]:
+    """The seconds that a command takes, and its peak memory in MB."""
+    started = time.perf_counter()
+    with subprocess.Popen(
+        [*_SKYSWEEP, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise click.ClickException(f"skysweep {arguments[0]} failed")
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def seconds_until_ready(folder: Path, profile: str) -> float:
+    command = [*_SKYSWEEP, "up", "--profile", profile, "--data-dir", str(folder), "--port", str(claim_port())]
+    started = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as up:
+        is_ready = any("is ready" in line for line in up.stdout or ())
+        took_s = time.perf_counter() - started
+        up.send_signal(signal.SIGINT)
+        up.communicate()
+    if not is_ready:
+        raise click.ClickException("skysweep up failed")
+    return took_s
+
+
+@click.command(help=__doc__)
+@click.option(
+    "--footage", default="runs/bench", type=click.Path(path_type=Path), help="Keeps the drawn flights."
+)
+def main(footage: Path) -> None:
+    video = drawn("clear", footage)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        # First, while this process is small: a child's peak counts from its parent's.
+        for times in 10, 100:
+            peak_mb = run("scan", loop(video, times, folder), "--out", folder / "out")[1]
+            click.echo(f"scan, {10 * times} s of video: {peak_mb:.0f} MB")
+        cv2.imwrite(str(photo := folder / "photo.jpg"), cv2.VideoCapture(str(video)).read()[1])
+        click.echo(f"detect, one 1080p photo: {median(run('detect', photo)[0] for _ in range(3)):.2f} s")
+        for profile in "embedded", "fleet":
+            click.echo(f"up, {profile}: ready in {seconds_until_ready(folder / profile, profile):.1f} s")
+        finder = Finder()
+        photo_s = median(timeit.repeat(lambda: finder.detect(photo), number=1, repeat=5))
+        video_s = timeit.timeit(lambda: sum(1 for _ in islice(finder.detect_video(video), 32)), number=1)
+        click.echo(f"Finder: {1000 * photo_s:.0f} ms a 1080p photo, {32 / video_s:.1f} video frames a second")
+
+
+if __name__ == "__main__":
+    main()
