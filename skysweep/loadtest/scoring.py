@@ -3,14 +3,19 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+from pydantic import BaseModel, Field, ValidationError
 
+from skysweep.errors import InputError
 from skysweep.geo.earth import Position, distance_m
 from skysweep.incidents.matching import assign
+from skysweep.video.files import require_content
 
 PAIRING_M = 4.0
+
+Feature = dict[str, Any]
 
 
 class Score(NamedTuple):
@@ -21,33 +26,69 @@ class Score(NamedTuple):
     """The share of those found whose true position lies within `error_m`."""
 
 
-def position_of(feature: dict[str, Any]) -> Position:
+class _Point(BaseModel):
+    type: Literal["Point"]
+    coordinates: Annotated[list[Annotated[float, Field(ge=-1e4, le=1e4)]], Field(min_length=2)]
+
+
+class _Person(BaseModel):
+    geometry: _Point
+    properties: dict[str, Any] | None = None
+
+
+class _Truth(BaseModel):
+    features: list[_Person]
+
+
+def position_of(feature: Feature) -> Position:
     longitude, latitude = feature["geometry"]["coordinates"][:2]
     return Position(latitude, longitude)
 
 
 def read_truth(path: Path) -> tuple[list[Position], list[Position]]:
-    """The people, and those marked `hard`, who count neither way."""
-    features = json.loads(path.read_bytes())["features"]
-    people = [position_of(each) for each in features if not each["properties"].get("hard")]
-    return people, [position_of(each) for each in features if each["properties"].get("hard")]
+    """The people in a GeoJSON file of points, and those marked `hard`, who count neither way."""
+    require_content(path)
+    try:
+        features = _Truth.model_validate(json.loads(path.read_bytes())).model_dump()["features"]
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(
+            f"{path}: expected a GeoJSON collection of points ({place}: {first['msg']})"
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not JSON ({error})") from None
+    hard = [each for each in features if (each["properties"] or {}).get("hard")]
+    return [position_of(each) for each in features if each not in hard], list(map(position_of, hard))
+
+
+def alerts_in(collection: Feature) -> list[Feature]:
+    return [each for each in collection["features"] if each["properties"]["alert"]]
+
+
+def pair(
+    alerts: Sequence[Feature], people: Sequence[Position], within_m: float = PAIRING_M
+) -> dict[int, Feature]:
+    """Each person's alert, by their index: one to one, and as many as can be."""
+    located = [each for each in alerts if each["geometry"]]
+    errors_m = np.array([[distance_m(position_of(alert), person) for person in people] for alert in located])
+    errors_m = errors_m.reshape(len(located), len(people))
+    pairs = assign(np.where(errors_m <= within_m, 1000 * within_m - errors_m, 0))
+    return {column: located[row] for row, column in pairs.items()}
 
 
 def score(
-    collection: dict[str, Any],
+    collection: Feature,
     people: Sequence[Position],
     hard: Sequence[Position] = (),
     within_m: float = PAIRING_M,
 ) -> Score:
-    """Pair alerts with people one to one, as many as can be; an alert left over is false."""
-    alerts = [each for each in collection["features"] if each["properties"]["alert"]]
-    located = [each for each in alerts if each["geometry"]]
-    truth = [*people, *hard]
-    errors_m = np.array([[distance_m(position_of(a), p) for p in truth] for a in located])
-    errors_m = errors_m.reshape(len(located), len(truth))
-    pairs = assign(np.where(errors_m <= within_m, 1000 * within_m - errors_m, 0))
-    hits = [(row, errors_m[row, column]) for row, column in pairs.items() if column < len(people)]
+    """An alert that pairs with nobody is false."""
+    alerts = alerts_in(collection)
+    pairs = pair(alerts, [*people, *hard], within_m)
+    hits = [(alert, people[index]) for index, alert in pairs.items() if index < len(people)]
     if not hits:
         return Score(0, len(alerts) - len(pairs), float("nan"), float("nan"))
-    inside = np.mean([error_m <= located[row]["properties"]["error_m"] for row, error_m in hits])
-    return Score(len(hits), len(alerts) - len(pairs), float(np.median([e for _, e in hits])), float(inside))
+    errors_m = np.array([distance_m(position_of(alert), person) for alert, person in hits])
+    inside = np.mean(errors_m <= [alert["properties"]["error_m"] for alert, _ in hits])
+    return Score(len(hits), len(alerts) - len(pairs), float(np.median(errors_m)), float(inside))
