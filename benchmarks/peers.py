@@ -1,4 +1,4 @@
-"""Runs in the peers' own environment, since Ultralytics is under the AGPL. Untrained weights serve for timing.
+"""Runs in the peers' own environment, since Ultralytics is under the AGPL. Its weights are untrained.
 
 `export FOLDER` writes YOLO11n there. `sahi FOLDER VIDEO` prints the seconds that tiling takes on one frame.
 """

@@ -99,9 +99,7 @@ def main(cases: tuple[str, ...], peers: Path, footage: Path) -> None:
         )
     case, video = next(iter(videos.items()))
     frame_s = float(_in_peers(peers, "sahi", peers, video).split()[-1])
-    click.echo(
-        f"Ultralytics with SAHI, 640 px tiles on a frame a second, without decoding: {1 / frame_s:.1f} on {case}"
-    )
+    click.echo(f"Ultralytics with SAHI on a frame a second, without decoding: {1 / frame_s:.1f} on {case}")
 
 
 if __name__ == "__main__":

@@ -53,10 +53,3 @@ def position_to_offset(origin: Position, position: Position) -> tuple[float, flo
 def distance_m(first: Position, second: Position) -> float:
     """The distance between two nearby positions."""
     return math.hypot(*position_to_offset(first, second))
-
-
-def position_to_cartesian(position: Position) -> tuple[float, float, float]:
-    """Metres from the centre of a spherical Earth: coordinates with no seam."""
-    latitude, longitude = math.radians(position.latitude), math.radians(position.longitude)
-    ring_m = _SEMI_MAJOR_AXIS_M * math.cos(latitude)
-    return ring_m * math.cos(longitude), ring_m * math.sin(longitude), _SEMI_MAJOR_AXIS_M * math.sin(latitude)

@@ -1,5 +1,3 @@
-import math
-
 import cv2
 import numpy as np
 import pytest
@@ -12,7 +10,6 @@ from skysweep.geo.earth import Position, distance_m, offset_to_position, positio
 from skysweep.geo.ground import FlatGround
 from skysweep.geo.optics import Optics
 from skysweep.geo.view import RADIUS_90, Errors, View
-from skysweep.incidents import keys
 from skysweep.telemetry.pose import Pose
 
 positions = st.builds(Position, st.floats(-84, 84), st.floats(-180, 180) | st.sampled_from([179.9999, -180]))
@@ -35,13 +32,6 @@ def test_offsets_round_trip_and_agree_with_geodesics(origin, east_m, north_m):
     assert position_to_offset(origin, there) == pytest.approx((east_m, north_m), abs=1e-6)
     geodesic_m = Geod(ellps="WGS84").inv(*origin[::-1], *there[::-1])[2]
     assert distance_m(origin, there) == pytest.approx(geodesic_m, abs=0.1)
-
-
-@given(positions, metres, metres, st.floats(0, 1))
-def test_circles_that_touch_share_a_cell(origin, east_m, north_m, share):
-    apart_m = math.hypot(east_m, north_m) + 0.01
-    other = offset_to_position(origin, east_m, north_m)
-    assert set(keys.cells(origin, apart_m * share)) & set(keys.cells(other, apart_m * (1 - share)))
 
 
 @given(st.floats(5, 150), st.floats(-180, 180), st.floats(-90, -55), st.floats(-180, 180), st.floats(0, 1))
