@@ -1,83 +1,141 @@
-const SILENT_AFTER_S = 15;
-const RETRY_MS = 1500;
+import { get, serverNow } from "./api.js";
+import { kindOf } from "./kinds.js";
+import { followEvents } from "./stream.js";
 
-// The page's copy of the operation, kept current from the event stream.
+const SILENT_AFTER_S = 15;
+const POLL_MS = 5000;
+const PAGE = 10_000;
+const POLLED = ["drones", "status", "coverage", "deferred", "areas"];
+
+// The page's copy of the operation, kept current from the server.
 export class Feed {
   incidents = new Map();
-  drones = new Map();
   mergedInto = new Map();
+  changed = new Set(); // The ids that the page has yet to draw,
+  fresh = new Set(); // and the alerts that it has yet to sound.
   connected = false;
-  #source;
+  loaded = false;
+  lostAt = null;
+  failures = new Map(); // By route: why its answer is out of date.
+  #drones = new Map();
+  #asked = new Map();
 
   constructor(onChange) {
     this.onChange = onChange;
-    this.#connect();
+    followEvents({
+      onOpen: () => {
+        this.refresh(...POLLED, "maps");
+        return this.#identify();
+      },
+      onEvent: (name, content) => this.#handle(name, content),
+      onCaughtUp: () => {
+        Object.assign(this, { connected: true, lostAt: null });
+        onChange();
+      },
+      onLost: () => {
+        this.connected = false;
+        this.lostAt ??= serverNow();
+        onChange();
+      },
+    });
+    this.#poll();
   }
 
   // The server sends nothing for a drone that has gone quiet, so the page keeps that clock itself.
-  static stateOf(drone) {
-    const silentS = drone.silent_s + (Date.now() - drone.receivedAt) / 1000;
-    return { state: drone.state === "live" && silentS > SILENT_AFTER_S ? "silent" : drone.state, silentS };
+  get drones() {
+    const aged = ({ receivedAt, ...drone }) => {
+      const silent_s = drone.silent_s + (Date.now() - receivedAt) / 1000;
+      return { ...drone, silent_s, state: drone.state === "live" && silent_s > SILENT_AFTER_S ? "silent" : drone.state };
+    };
+    return [...this.#drones.values()].map(aged).sort((a, b) => a.id.localeCompare(b.id));
   }
 
-  #connect() {
-    const source = (this.#source = new EventSource("/api/v1/events"));
-    const on = (name, handle) =>
-      source.addEventListener(name, (event) => {
-        handle(JSON.parse(event.data));
-        this.onChange();
-      });
-    on("incident", (feature) => this.#keepIncident(feature));
-    on("merged", ({ id, into }) => {
-      this.incidents.delete(id);
-      this.mergedInto.set(id, into);
-    });
-    on("drone", (drone) => this.#keepDrone(drone));
-    on("reset", () => this.#reload().catch(() => this.#reconnect(source)));
-    source.onerror = () => this.#reconnect(source);
+  // Fetches routes that events do not keep current. Each answer becomes the property of the route's name.
+  refresh(...routes) {
+    const ask = async (route) => {
+      const turn = Symbol();
+      this.#asked.set(route, turn);
+      try {
+        const answer = await get(route);
+        if (this.#asked.get(route) !== turn) return;
+        if (route === "drones") this.#drones = new Map(answer.map((drone) => [drone.id, placed(drone)]));
+        else this[route] = answer;
+        this.failures.delete(route);
+      } catch (error) {
+        this.failures.set(route, error.message);
+      }
+      this.onChange();
+    };
+    return Promise.all(routes.map(ask));
   }
 
-  // A new stream starts with a reset, which also covers a server that now holds another operation.
-  #reconnect(source) {
-    if (source !== this.#source) return;
-    source.close();
-    this.#source = null;
-    this.connected = false;
+  keep({ properties, geometry }) {
+    const { id } = properties;
+    const old = this.incidents.get(id);
+    if (old?.revision >= properties.revision) return;
+    const incident = { ...properties, kind: kindOf(properties), at: geometry?.coordinates };
+    // An alert that a coordinator made, by reopening or splitting, is no news.
+    const news = incident.kind === "alert" && old?.kind !== "alert" && incident.edit === (old?.edit ?? 0);
+    if (news && this.loaded) this.fresh.add(id);
+    this.incidents.set(id, incident);
+    this.mergedInto.delete(id);
+    this.changed.add(id);
     this.onChange();
-    setTimeout(async () => {
-      await this.#get("drones").catch(() => {});
-      this.#connect();
-    }, RETRY_MS);
   }
 
-  async #get(name) {
-    const reply = await fetch(`/api/v1/${name}`);
-    if (reply.status === 401) location.assign("/signin");
-    if (!reply.ok) throw new Error(reply.statusText);
-    return reply.json();
+  async #poll() {
+    if (this.connected) await this.refresh(...POLLED);
+    setTimeout(() => this.#poll(), POLL_MS);
   }
 
+  // The server may have begun another operation, with the same numbers, while the page was away.
+  async #identify() {
+    const before = this.operation;
+    [this.me, this.operation] = await Promise.all([get("me"), get("operation")]);
+    if (before && before.id !== this.operation.id) location.reload();
+  }
+
+  #handle(name, content) {
+    if (name === "incident") this.keep(content);
+    if (name === "merged") this.#merge(content);
+    if (name === "drone") this.#drones.set(content.id, { ...this.#drones.get(content.id), ...placed(content) });
+    if (name === "area") this.refresh("areas");
+    if (name === "operation") return this.#identify();
+    if (name === "reset") return this.#reload();
+  }
+
+  #merge({ id, into }) {
+    const unheard = this.fresh.delete(id);
+    if (this.incidents.get(id)?.kind === "alert" && !unheard) this.fresh.delete(into);
+    this.mergedInto.set(id, into);
+    this.incidents.delete(id);
+    this.changed.add(id);
+  }
+
+  // The stream waits meanwhile, so no event is overwritten by an older answer.
   async #reload() {
-    this.mergedInto.clear();
-    const stale = new Set([...this.incidents.values(), ...this.drones.values()]);
-    const [incidents, drones] = await Promise.all([this.#get("incidents"), this.#get("drones")]);
-    for (const held of [this.incidents, this.drones]) {
-      for (const [id, item] of held) if (stale.has(item)) held.delete(id);
+    if (this.loaded) await this.#identify();
+    const gone = new Set(this.incidents.keys());
+    let cursor = null;
+    do {
+      const page = await get(`incidents?${new URLSearchParams({ limit: PAGE, ...(cursor && { cursor }) })}`);
+      for (const feature of page.features) {
+        // Redis may have come back from an older copy.
+        const old = this.incidents.get(feature.id);
+        if (old) old.revision = -1;
+        this.keep(feature);
+        gone.delete(feature.id);
+      }
+      cursor = page.next;
+    } while (cursor);
+    for (const id of gone) {
+      this.incidents.delete(id);
+      this.changed.add(id);
     }
-    incidents.features.forEach((feature) => this.#keepIncident(feature));
-    drones.filter((drone) => !this.drones.has(drone.id)).forEach((drone) => this.#keepDrone(drone));
-    this.connected = true;
-    this.onChange();
+    this.loaded = true;
   }
+}
 
-  #keepIncident({ properties, geometry }) {
-    if (this.mergedInto.has(properties.id)) return;
-    if (this.incidents.get(properties.id)?.revision > properties.revision) return;
-    this.incidents.set(properties.id, { ...properties, at: geometry?.coordinates });
-  }
-
-  #keepDrone(drone) {
-    const at = drone.latitude === null ? undefined : [drone.longitude, drone.latitude];
-    this.drones.set(drone.id, { ...drone, at, receivedAt: Date.now() });
-  }
+function placed(drone) {
+  return { ...drone, at: drone.latitude === null ? undefined : [drone.longitude, drone.latitude], receivedAt: Date.now() };
 }

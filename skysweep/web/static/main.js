@@ -1,78 +1,83 @@
-import { Chart } from "./chart.js";
-import { Views, arrange, byId } from "./dom.js";
+import { chime } from "./chime.js";
+import { byId } from "./dom.js";
 import { Feed } from "./feed.js";
-import { droneTile, incidentCard, incidentRow } from "./panels.js";
+import { listenToKeys } from "./keys.js";
+import { openChart } from "./map/chart.js";
+import { Picker } from "./map/picker.js";
+import { Areas } from "./panels/areas.js";
+import { Card } from "./panels/card.js";
+import { Drones } from "./panels/drones.js";
+import { Edits } from "./panels/edits.js";
+import { Header } from "./panels/header.js";
+import { Legend } from "./panels/legend.js";
+import { Notices } from "./panels/notices.js";
+import { Queue } from "./panels/queue.js";
+import { isDark, watchTheme } from "./theme.js";
 
-const WEAK_PAGE = 50;
+const BATCH_MS = 200;
+const CLOSE_ZOOM = 18.5;
 
-let selected = null;
-let weakShown = WEAK_PAGE;
 let pending = null;
 
-const feed = new Feed(refresh);
-const chart = openChart();
-const [alertRows, weakRows] = [0, 1].map(() => new Views((incident) => incidentRow(incident, select)));
-const cards = new Views((incident) => incidentCard(incident, () => select(null)));
+// What the panels share. It is exported for the tests and the benchmark.
+export const page = {
+  feed: new Feed(drawSoon),
+  chart: null,
+  selected: null, // An incident's id,
+  selectedDrone: null, // or a drone's.
+  get incident() {
+    return this.feed.incidents.get(this.selected);
+  },
+  select: (id) => open(id, null, page.feed.incidents.get(id)?.at),
+  selectDrone: (id) => open(null, id, page.feed.drones.find((drone) => drone.id === id)?.at),
+  draw,
+};
 
-// Without WebGL there is no map, but the lists still lead a team to each person.
-function openChart() {
-  try {
-    return new Chart(byId("map"), select, refresh);
-  } catch {
-    byId("map").textContent = "This browser cannot draw the map: it has no WebGL.";
-    byId("fit").hidden = true;
-    return null;
-  }
-}
+page.picker = new Picker(page);
+page.queue = new Queue(page);
+const panels = [page.queue, ...[Header, Notices, Card, Edits, Drones, Areas, Legend].map((Panel) => new Panel(page))];
 
-function select(id) {
-  selected = id;
-  const at = feed.incidents.get(id)?.at;
-  if (at) chart?.reveal(at);
+function open(selected, selectedDrone, at) {
+  Object.assign(page, { selected, selectedDrone });
   draw();
+  if (at) page.chart?.reveal(at);
 }
 
-// Events come in bursts, one for each incident in a frame.
-function refresh() {
-  pending ??= setTimeout(() => {
-    pending = null;
-    draw();
-  }, 150);
+// Events come in bursts, so the page is drawn once for many.
+function drawSoon() {
+  pending ??= setTimeout(draw, BATCH_MS);
 }
 
 function draw() {
-  while (feed.mergedInto.has(selected)) selected = feed.mergedInto.get(selected);
-  const incidents = [...feed.incidents.values()]
-    .map((incident) => ({ ...incident, selected: incident.id === selected }))
-    .sort((a, b) => b.confidence - a.confidence || a.id - b.id);
-  const drones = [...feed.drones.values()]
-    .map((drone) => ({ ...drone, ...Feed.stateOf(drone) }))
-    .sort((a, b) => a.id.localeCompare(b.id));
-  const alerts = incidents.filter((incident) => incident.alert);
-  const weak = incidents.filter((incident) => !incident.alert);
-  const version = (incident) => `${incident.first_seen} ${incident.revision} ${incident.selected}`;
-
-  arrange(byId("alerts"), alertRows.update(alerts, version));
-  arrange(byId("weak"), weakRows.update(weak.slice(0, weakShown), version));
-  arrange(byId("card"), cards.update(incidents.filter((incident) => incident.selected), version));
-  byId("drones").replaceChildren(...drones.map(droneTile));
-  byId("alert-count").textContent = alerts.length;
-  byId("weak-count").textContent = weak.length;
-  byId("card").hidden = !byId("card").children.length;
-  byId("no-alerts").hidden = alerts.length > 0;
-  byId("no-drones").hidden = drones.length > 0;
-  byId("more").hidden = weak.length <= weakShown;
-  byId("simulated").hidden = !drones.some((drone) => drone.simulated);
-  byId("connection").textContent = feed.connected ? "Connected" : "Not connected: this page may be out of date";
-  byId("connection").className = feed.connected ? "quiet" : "warning";
-  document.title = alerts.length ? `(${alerts.length}) Skysweep` : "Skysweep";
-  chart?.show(incidents, drones);
+  const { feed } = page;
+  clearTimeout(pending);
+  pending = null;
+  while (feed.mergedInto.has(page.selected)) page.selected = feed.mergedInto.get(page.selected);
+  const { drones } = feed;
+  const drone = drones.find(({ id }) => id === page.selectedDrone);
+  if (feed.fresh.size) chime();
+  byId("card").hidden = !page.incident && !drone;
+  byId("card").dataset.shows = drone ? "drone" : "incident";
+  for (const panel of panels) panel.show({ drones, drone });
+  page.chart?.show(feed, drones, page.incident);
+  feed.changed.clear();
+  feed.fresh.clear();
 }
 
-byId("fit").onclick = () => chart.showAll();
-byId("more").onclick = () => {
-  weakShown += WEAK_PAGE;
+byId("close").onclick = () => page.select(null);
+byId("fit").onclick = () => page.chart?.showAll();
+byId("zoom").onclick = () => page.chart?.reveal(page.incident.at, CLOSE_ZOOM);
+listenToKeys(() => page.picker.cancel() || page.select(null));
+setInterval(drawSoon, 1000);
+
+const paintMap = () => page.chart?.map.setGlobalStateProperty("dark", isDark());
+watchTheme(paintMap);
+try {
+  page.chart = await openChart(page.select, page.selectDrone);
+  paintMap();
   draw();
-};
-addEventListener("keydown", (event) => event.key === "Escape" && select(null));
-setInterval(refresh, 2000);
+} catch (error) {
+  console.warn(error);
+  byId("map").textContent = "This browser cannot draw the map: it needs WebGL. The lists still work.";
+  document.body.classList.add("no-map");
+}
