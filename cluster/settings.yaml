@@ -1,0 +1,5 @@
+# What `skysweep up` reads on the head. docs/settings.md has every key.
+profile: fleet
+ray:
+  address: auto
+  ingest_actors: 2

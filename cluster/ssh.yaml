@@ -1,0 +1,37 @@
+# Your own machines, over SSH. Change the addresses and the user, then follow docs/deploy.md.
+# Each machine needs the same version of Python (3.11 or later, with venv), and rsync.
+cluster_name: skysweep
+
+provider:
+  type: local
+  head_ip: 192.168.1.10 # An IP address, not a name.
+  worker_ips: [192.168.1.11, 192.168.1.12]
+
+auth:
+  ssh_user: skysweep
+  ssh_private_key: ~/.ssh/skysweep # Ray copies it to the head, so make one for this cluster alone.
+
+file_mounts:
+  ~/skysweep/dist: dist
+  ~/skysweep/settings.yaml: cluster/settings.yaml
+
+setup_commands:
+  - python3 -m venv ~/skysweep/venv
+  - grep -q skysweep/venv ~/.bashrc || echo 'export PATH=~/skysweep/venv/bin:$PATH' >> ~/.bashrc
+  - pip install --quiet "$(ls -t ~/skysweep/dist/*.whl | head -1)[fleet]"
+  - pip install --quiet --force-reinstall --no-deps "$(ls -t ~/skysweep/dist/*.whl | head -1)"
+
+head_setup_commands:
+  - skysweep doctor --fetch --profile fleet
+
+worker_setup_commands:
+  - if nvidia-smi -L; then skysweep doctor --fetch --profile fleet; fi
+
+# In place of `ray stop` and `ray start`. The head's cores are left to Redis, Kafka and the map.
+head_start_ray_commands:
+  - >-
+    skysweep node head --detach --address "$RAY_CLOUD_INSTANCE_ID" --cpus 0
+    --autoscaling-config ~/ray_bootstrap_config.yaml
+
+worker_start_ray_commands:
+  - skysweep node join "$RAY_HEAD_IP:6380" --detach $(nvidia-smi -L >/dev/null 2>&1 && echo --triton)
