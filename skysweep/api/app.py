@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from skysweep.access.tokens import Tokens
 from skysweep.api import routes
 from skysweep.api.auth import Gate, RequireToken, SafeHeaders
+from skysweep.api.callers import require_roles
 from skysweep.api.limits import refuse_bad_requests
 from skysweep.api.pages import WEB, page_routes
 from skysweep.incidents.store import Store
@@ -64,6 +65,7 @@ def create_app(settings: Settings) -> FastAPI:
         router = importlib.import_module(f"{routes.__name__}.{module.name}").router(store, settings)
         app.include_router(router, tags=None if router.tags else [module.name], responses=_REFUSALS)
     app.include_router(page_routes(gate))
+    require_roles(app)
     app.mount("/static", StaticFiles(directory=str(WEB / "static")))
     app.mount("/docs/assets", StaticFiles(packages=[("fastapi_offline", "static")]))
     return app

@@ -2,11 +2,13 @@
 
 from typing import Annotated, get_args
 
-from fastapi import Depends, HTTPException, Request, Security
+from fastapi import Depends, FastAPI, HTTPException, Request, Security
 from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute, RouteContext, iter_route_contexts
 from fastapi.security import HTTPBearer, SecurityScopes
 
 from skysweep.access.tokens import Caller, Role
+from skysweep.api.auth import OPEN_PATHS
 from skysweep.errors import ConflictError
 from skysweep.operations.state import is_closed
 
@@ -42,3 +44,20 @@ Coordinator = Annotated[Caller, Security(authorise, scopes=["coordinator"])]
 Operator = Annotated[Caller, Security(authorise, scopes=["operator"])]
 Publisher = Annotated[Caller, Security(authorise, scopes=["drone"])]
 """The key of the drone in the path, or an operator."""
+
+
+def least_role(route: RouteContext) -> str | None:
+    """The role that a route's parameters name."""
+    roles = [each.own_oauth_scopes for each in route.dependant.dependencies if each.call is authorise]
+    return str(roles[0][0]) if roles else None
+
+
+def require_roles(app: FastAPI) -> None:
+    """A route that forgot its role would be open to every token, so nothing is served at all."""
+    for route in iter_route_contexts(app.routes):
+        if (
+            isinstance(route.original_route, APIRoute)
+            and route.path not in OPEN_PATHS
+            and not least_role(route)
+        ):
+            raise TypeError(f"the route {route.path} needs a parameter typed Viewer, Coordinator or Operator")

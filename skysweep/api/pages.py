@@ -57,7 +57,6 @@ def page_routes(gate: Gate) -> APIRouter:
         return await sign_in(request, form.get("token", [""])[0].strip())
 
     @routes.post("/signout")
-    @routes.post("/api/v1/signout")
     def sign_out(_: Viewer) -> Response:
         response = RedirectResponse("/signin", 303)
         response.delete_cookie(gate.cookie)

@@ -27,6 +27,7 @@ profile_option = click.option(
 )
 data_dir_option = click.option("--data-dir", type=path_type, metavar="DIR", help="The operation's folder.")
 port_option = click.option("--port", type=int, metavar="N", help="Of the map and API.  [default: 8080]")
+zone_option = click.option("--time-zone", metavar="ZONE", help="For reports, such as Europe/Zagreb.")
 
 
 def server_options(command: F) -> F:

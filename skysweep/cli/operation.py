@@ -4,12 +4,11 @@ from typing import Any
 
 import click
 
-from skysweep.cli._shared import path_type
+from skysweep.cli._shared import path_type, zone_option
 from skysweep.cli._sources import operation_options
 from skysweep.errors import InputError
 
 _PATIENCE_S = 3600
-_zone_option = click.option("--time-zone", metavar="ZONE", help="For reports, such as Europe/Zagreb.")
 
 
 @click.group()
@@ -28,7 +27,7 @@ def show(as_json: bool, **options: Any) -> None:
 
 @command.command()
 @click.argument("name")
-@_zone_option
+@zone_option
 @operation_options
 def rename(name: str, time_zone: str | None, **options: Any) -> None:
     """Name the current operation."""
@@ -51,7 +50,7 @@ def reopen(**options: Any) -> None:
 
 @command.command()
 @click.argument("name")
-@_zone_option
+@zone_option
 @operation_options
 def new(name: str, time_zone: str | None, **options: Any) -> None:
     """Archive the current operation in the data folder, and start an empty one."""

@@ -1,24 +1,26 @@
 """Loads an archive into an empty operation, whole or not at all."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from msgspec import MsgspecError
 from redis import DataError, OutOfMemoryError, ResponseError
 
 from skysweep.errors import ConflictError, InputError
 from skysweep.incidents import keys
-from skysweep.incidents.drone import Drone
 from skysweep.incidents.incident import Incident
-from skysweep.incidents.store import queue_event
+from skysweep.incidents.store import decode_drone, queue_event
 from skysweep.operations.archive import read_manifest, read_parts, require_room
 from skysweep.operations.contents import Part, content_keys, queue_part
 from skysweep.operations.state import Operation, queue_operation
 
 _STAGE = b"skysweep:server:restoring:"
 _BATCH_PARTS = 16
-_RECORDS: dict[bytes, type[Incident | Drone]] = {
-    keys.INCIDENTS.encode(): Incident,
-    keys.DRONES.encode(): Drone,
+_READERS: dict[bytes, Callable[[bytes], object]] = {
+    keys.INCIDENTS.encode(): Incident.decode,
+    keys.DRONES.encode(): partial(decode_drone, ""),
 }
 
 
@@ -77,7 +79,7 @@ def _stage(redis: Any, file: Path | IO[bytes]) -> dict[bytes, int]:
             pipe.execute()
     except OutOfMemoryError:
         raise InputError("the archive does not fit in Redis's memory") from None
-    except (ResponseError, DataError, ValueError, KeyError, TypeError) as error:
+    except (ResponseError, DataError, MsgspecError, ValueError, KeyError, TypeError) as error:
         raise InputError("the archive is damaged: a record in it cannot be read") from error
     return ttls_ms
 
@@ -86,8 +88,8 @@ def _check(part: Part) -> None:
     """One unreadable incident would take the whole map down."""
     if not part.items or not -1 <= part.ttl_ms < 2**48:
         raise ValueError("no key is like this")
-    if model := _RECORDS.get(part.key):
+    if read := _READERS.get(part.key):
         if part.kind != "hash":
             raise ValueError("not a hash")
         for record in part.items[1::2]:
-            model.model_validate_json(record)
+            read(record)

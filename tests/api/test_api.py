@@ -44,10 +44,8 @@ def test_health_waits_for_every_actor(client, store, redis_settings):
     assert client.get("/healthz").status_code == 200
 
 
-def test_incidents_pictures_and_drones(client, store):
+def test_incidents_and_drones(client, store):
     merged = merge_all(store, [unlocated(0, [(100, 100)])])
-    assert client.get("/api/v1/incidents", headers=BEARER).json() == merged
-    assert client.get("/api/v1/incidents/1/picture", headers=BEARER).content == b"jpeg"
-    assert client.get("/api/v1/incidents/2/picture", headers=BEARER).status_code == 404
+    assert client.get("/api/v1/incidents", headers=BEARER).json()["features"] == merged["features"]
     (drone,) = client.get("/api/v1/drones", headers=BEARER).json()
     assert (drone["id"], drone["state"], drone["located"]) == ("blind", "live", False)

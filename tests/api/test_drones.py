@@ -7,7 +7,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from skysweep.api.app import create_app
-from skysweep.api.events import event_stream
+from skysweep.api.events import Broadcast
 from skysweep.incidents import keys
 from skysweep.incidents.drone import Drone
 from skysweep.services.redis_client import url_of
@@ -71,7 +71,7 @@ def test_events_of_a_paused_drone_say_so(client, store, redis_settings):
     store.update_drone("blind", Drone.hear)
 
     async def read():
-        stream = event_stream(url_of(redis_settings), paused)
+        stream = Broadcast(url_of(redis_settings)).listen(paused)
         text = await anext(stream) + await anext(stream)
         await stream.aclose()
         return text

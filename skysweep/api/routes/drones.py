@@ -4,12 +4,13 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Body, HTTPException
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
 from skysweep.api.callers import Operator, Publisher, Viewer
+from skysweep.api.drone_models import Accepted, AddedDrone, DroneEntry, NewDrone
 from skysweep.errors import ConflictError, InputError, ServiceError
 from skysweep.geo.optics import Optics
 from skysweep.incidents.drone import Drone
@@ -18,8 +19,7 @@ from skysweep.pipeline.backends import open_log
 from skysweep.settings import Settings
 from skysweep.sources.access import access_addresses
 from skysweep.sources.optics import choose_optics
-from skysweep.sources.registry import PUSH, Registry, Source, SourceStatus
-from skysweep.telemetry.dji_cloud import Lens
+from skysweep.sources.registry import Registry, Source, SourceStatus
 from skysweep.telemetry.json_pose import JsonPose
 from skysweep.transport.log import LogWriter
 from skysweep.transport.messages import Name, PoseReport, encode
@@ -33,21 +33,6 @@ _Poses = Annotated[
     Field(min_length=1, max_length=MAX_POSES),
     BeforeValidator(lambda body: [body] if isinstance(body, dict) else body),
 ]
-
-
-class NewDrone(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
-
-    id: Name
-    video: str = PUSH
-    """An rtsp://, rtmp://, srt:// or udp:// address, or `push`."""
-    telemetry: str | None = None
-    """A MAVLink udp:// or tcp:// address, or `dji`."""
-    lens: Lens | None = None
-    """With `dji`, the lens that is streamed."""
-    camera: str | None = Field(None, max_length=200)
-    focal_35mm: float | None = None
-    mount_pitch_deg: float | None = None
 
 
 class _Poster:
@@ -72,24 +57,24 @@ def router(store: Store, settings: Settings) -> APIRouter:
     """An id may hold a slash, hence the `path` parameters."""
     routes, registry, poster = APIRouter(prefix="/api/v1/drones"), Registry(store.redis), _Poster(settings)
 
-    def entry(drone: str) -> dict[str, Any]:
+    def entry(drone: str) -> DroneEntry:
         return _entry(store.drone(drone), registry.sources()[drone], registry.statuses().get(drone))
 
     @routes.get("")
-    def drones(_: Viewer) -> list[dict[str, Any]]:
+    def drones(_: Viewer) -> list[DroneEntry]:
         """Every drone that is registered or has been heard from."""
         sources, statuses = registry.sources(), registry.statuses()
         records = {name: Drone(id=name) for name in sources} | {each.id: each for each in store.drones()}
         return [_entry(records[name], sources.get(name), statuses.get(name)) for name in sorted(records)]
 
     @routes.post("", status_code=201)
-    def add(_: Operator, new: NewDrone) -> dict[str, Any]:
+    def add(_: Operator, new: NewDrone) -> AddedDrone:
         """Register a drone. The reply's `addresses` hold its key."""
         optics = choose_optics(new.camera, new.focal_35mm, new.mount_pitch_deg) or Optics()
         source = Source(id=new.id, video=new.video, telemetry=new.telemetry, lens=new.lens, optics=optics)
         source.check(settings.sources.address)
         registry.add(source)
-        return {**entry(source.id), "addresses": access_addresses(source, settings.sources)}
+        return AddedDrone(**dict(entry(source.id)), addresses=access_addresses(source, settings.sources))
 
     @routes.get("/{drone:path}/addresses")
     def addresses(_: Operator, drone: str) -> dict[str, str]:
@@ -98,14 +83,14 @@ def router(store: Store, settings: Settings) -> APIRouter:
             return access_addresses(registry.sources()[drone], settings.sources)
 
     @routes.post("/{drone:path}/pause")
-    def pause(_: Operator, drone: str) -> dict[str, Any]:
+    def pause(_: Operator, drone: str) -> DroneEntry:
         """Stop taking the drone's video and poses."""
         with _registered(drone):
             registry.set_paused(drone, True)
             return entry(drone)
 
     @routes.post("/{drone:path}/resume")
-    def resume(_: Operator, drone: str) -> dict[str, Any]:
+    def resume(_: Operator, drone: str) -> DroneEntry:
         """Take them again."""
         with _registered(drone):
             registry.set_paused(drone, False)
@@ -118,7 +103,7 @@ def router(store: Store, settings: Settings) -> APIRouter:
             registry.remove(drone)
 
     @routes.post("/{drone:path}/poses", status_code=202)
-    def poses(_: Publisher, drone: Name, poses: Annotated[_Poses, Body()]) -> dict[str, int]:
+    def poses(_: Publisher, drone: Name, poses: Annotated[_Poses, Body()]) -> Accepted:
         """A pose, or a list of them, for the drone's live video. The drone need not be registered."""
         received_at = time.time()
         if (source := registry.sources().get(drone)) is not None and source.paused:
@@ -129,7 +114,7 @@ def router(store: Store, settings: Settings) -> APIRouter:
                 f"a pose's time is {ahead_s:.0f} s in the future: set the sender's clock, or leave it out"
             )
         poster.post(PoseReport(drone=drone, poses=timed))
-        return {"accepted": len(poses)}
+        return Accepted(accepted=len(poses))
 
     return routes
 
@@ -142,11 +127,11 @@ def _registered(drone: str) -> Iterator[None]:
         raise HTTPException(404, f"no drone {drone} is registered") from None
 
 
-def _entry(record: Drone, source: Source | None, status: SourceStatus | None) -> dict[str, Any]:
+def _entry(record: Drone, source: Source | None, status: SourceStatus | None) -> DroneEntry:
     shown = record.to_json()
     if source is None:
-        return {**shown, "source": None}
+        return DroneEntry(**shown, source=None)
     if not record.heard_at:
         shown |= {"state": "waiting", "silent_s": 0.0}
     links = {**source.describe(), **(status or SourceStatus()).model_dump()}
-    return {**shown, "state": source.state(shown["state"]), "source": links}
+    return DroneEntry.model_validate({**shown, "state": source.state(shown["state"]), "source": links})
