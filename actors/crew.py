@@ -11,12 +11,12 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from redis import RedisError
 
-from skysweep.incidents import keys
+from skysweep.pipeline import leases
 from skysweep.services.membership import read_token
 from skysweep.services.redis_client import connect
 from skysweep.services.scaling import Scaler
 from skysweep.services.triton_registry import announce
-from skysweep.settings import Settings
+from skysweep.settings import Settings, available_cores
 
 from .ingest import IngestActor
 from .node_launcher import TRITON
@@ -31,7 +31,10 @@ class Crew:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._redis = settings, connect(settings)
-        self._scaler = Scaler(settings.ray.ingest_actors, settings.ray.max_ingest_actors)
+        most = settings.ray.max_ingest_actors
+        if settings.ray.address is None:
+            most = min(most, available_cores())
+        self._scaler = Scaler(settings.ray.ingest_actors, most)
         self._ingest = Pool("Ingest actors", self._start_ingest)
         self._tritons = Pool("Triton nodes wanted", self._start_triton)
         self._offered: set[str] = set()
@@ -41,8 +44,11 @@ class Crew:
         """Call this every second or so."""
         settings = self._settings
         try:
-            self._working = int(self._redis.exists(*map(keys.heartbeat, range(32))))
-            self._ingest.resize(self._scaler.update(time.monotonic(), [], 0))
+            working = [actor for actor in leases.actors(self._redis) if actor.working]
+            self._working = 0 if leases.unowned_partitions(self._redis) else len(working)
+            self._working += len(self._redis.keys("skysweep:server:heartbeat:*"))  # TEMP
+            busy, streams = [actor.busy for actor in working], sum(actor.drones for actor in working)
+            self._ingest.resize(self._scaler.update(time.monotonic(), busy, streams))
             if settings.models.triton_nodes:
                 self._tritons.resize(math.ceil(len(self._ingest) / settings.ray.ingest_actors_per_triton))
                 announce(self._redis, list(self._tritons.reports().values()))

@@ -1,6 +1,6 @@
 """Machines in namespaces, on a bridge with no route out. Needs root.
 
-Each has its own network, processes, /tmp and home. The bridge is in a namespace too, so nothing is left
+Each has its own name, network, processes, /tmp and home. The bridge is in a namespace too, so nothing is left
 on the real machine, and all of it ends with the process that made it.
 """
 
@@ -22,7 +22,7 @@ HOME = "/mnt/home"
 _SET_UP = """
 mount --bind "$0" /mnt && mount --bind /mnt/tmp /tmp && mount --bind /mnt/passwd /etc/passwd &&
 mount -t tmpfs none /run && mount -t tmpfs none /dev/shm && mkdir /run/sshd && ip link set lo up &&
-touch /mnt/booted || exit
+hostname "${0##*/}" && touch /mnt/booted || exit
 exec 3<&0; cat <&3 & wait $!
 """  # The shell stays as process 1, to collect orphans, until our pipe closes.
 
@@ -47,14 +47,14 @@ class Machine:
             "RAY_USAGE_STATS_ENABLED": "0",
         }
         (self.home / ".bashrc").write_text("".join(f"export {k}={v}\n" for k, v in self.environment.items()))
-        apart = ["unshare", "--net", "--pid", "--mount", "--mount-proc", "--fork", "--kill-child"]
+        apart = ["unshare", "--net", "--pid", "--uts", "--mount", "--mount-proc", "--fork", "--kill-child"]
         self._holder = psutil.Popen([*apart, "bash", "-c", _SET_UP, folder], stdin=subprocess.PIPE)
         wait_for((folder / "booted").exists, 30)
         self.init = self._holder.children()[0]
 
     def command(self, *words):
         """What runs `words` on this machine, in its home."""
-        enter = ["nsenter", "--target", self.init.pid, "--net", "--pid", "--mount", f"--wdns={HOME}"]
+        enter = ["nsenter", "--target", self.init.pid, "--net", "--pid", "--uts", "--mount", f"--wdns={HOME}"]
         environment = [f"{name}={value}" for name, value in self.environment.items()]
         return list(map(str, [*enter, "env", "-i", *environment, *words]))
 
@@ -68,7 +68,9 @@ class Machine:
     def start(self, *words, log):
         """In the background, until the machine ends."""
         with log.open("w") as output:
-            return subprocess.Popen(self.command(*words), stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+            return subprocess.Popen(
+                self.command(*words), stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
 
     def processes(self):
         """All that run on it."""
