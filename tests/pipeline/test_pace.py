@@ -16,6 +16,7 @@ from skysweep.simulate.flight import Flight, write_flight
 from skysweep.simulate.scene import Person, draw_scene
 from skysweep.telemetry.pose import Pose, PoseTrack
 from skysweep.transport.chunking import read_file
+from skysweep.vision.boxes import overlaps
 from skysweep.vision.types import Weather
 from tests.support import write_counter_video
 
@@ -100,5 +101,5 @@ def test_an_oblique_frame_shows_people_near_and_far(tools, tmp_path):
     found = [each.box for each in tools.analyser().analyse(frame).sightings if each.score > 0.5]
     truths = scene.view(frame.view.camera).boxes.values()
     assert len(truths) == len(people)
-    for truth in truths:
-        assert sum(np.abs(np.subtract(box, truth)).max() < 15 for box in found) == 1
+    pairs = overlaps(np.array(found), np.array(list(truths))) > 0.5
+    assert pairs.sum(0).tolist() == pairs.sum(1).tolist() == [1] * len(people)
