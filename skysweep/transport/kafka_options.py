@@ -3,6 +3,9 @@
 import ssl
 from typing import Any
 
+from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.errors import KafkaError
+
 from skysweep.errors import InputError
 from skysweep.settings.log import LogSettings
 
@@ -24,3 +27,14 @@ def client_options(log: LogSettings) -> dict[str, Any]:
             "sasl_plain_password": log.kafka_password.get_secret_value(),
         }
     return options
+
+
+async def connection_problem(options: dict[str, Any]) -> str | None:
+    """Why the first broker refuses. aiokafka's clients say the same of a wrong password as of no broker."""
+    options = dict(options)
+    host, port, _ = collect_hosts(options.pop("bootstrap_servers"), randomize=False)[0]
+    try:
+        (await create_conn(host, port, request_timeout_ms=3000, **options)).close()
+    except (KafkaError, OSError) as error:
+        return str(error) or "no answer"
+    return None
