@@ -4,17 +4,22 @@ import os
 
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, given, settings
+from hypothesis.strategies import one_of
+from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
-from skysweep.incidents.store import Store
-from skysweep.operations.contents import content_keys
 from skysweep.operations.state import change_operation
-from skysweep.services.redis_client import connect
 from tests.access.serving import bearer, served
 from tests.incidents.world import Pass, merge_all, unlocated
 from tests.system.running import chromium
+
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 8))
+AREA = {
+    "type": "Polygon",
+    "coordinates": [[[16.399, 43.499], [16.401, 43.499], [16.4, 43.501], [16.399, 43.499]]],
+}
 
 
 @pytest.fixture(scope="module")
@@ -23,32 +28,38 @@ def server(redis_settings, tmp_path_factory):
         yield http
 
 
-@pytest.fixture(scope="module")
-def described(server):
-    return schemathesis.openapi.from_url(str(server.base_url.join("/openapi.json")), headers=bearer())
+def begin_search(store, server):
+    """So that requests reach past their 404s. No source service runs, so no drone's address is contacted."""
+    change_operation(store.redis, state="open")
+    if not store.incidents():
+        merge_all(store, [*Pass("0", seconds=3).looks([(0, 0), (4, 4)]), unlocated(0, [(9, 9)])])
+        server.post("areas", json=AREA).raise_for_status()
+    server.post("drones", json={"id": "0"})
 
 
-@pytest.fixture
-def search_under_way(redis_settings, server):
-    """So that requests reach past their 404s."""
-    with connect(redis_settings) as redis:
-        change_operation(redis, state="open")
-        if not content_keys(redis):
-            merge_all(Store(redis), [*Pass("0", seconds=3).looks([(0, 0), (4, 4)]), unlocated(0, [(9, 9)])])
-            server.post("drones", json={"id": "0"})
+def fuzz(operation):
+    @settings(max_examples=EXAMPLES, suppress_health_check=list(HealthCheck))
+    @given(one_of(*(operation.as_strategy(generation_mode=mode) for mode in GenerationMode)))
+    def run(case):
+        case.call_and_validate(headers=bearer(), checks=[not_a_server_error, response_schema_conformance])
+
+    run()
 
 
-# The event stream never ends, and 503 is /healthz's right answer with no ingest actors.
-schema = schemathesis.pytest.from_fixture("described").exclude(path=["/api/v1/events", "/healthz"])
+def test_no_request_makes_a_server_error(server, store, subtests):
+    schema = schemathesis.openapi.from_url(str(server.base_url.join("/openapi.json")), headers=bearer())
+    # The event stream never ends, and 503 is the right health for a server with no ingest actors.
+    operations = [
+        each.ok() for each in schema.exclude(path=["/api/v1/events", "/healthz"]).get_all_operations()
+    ]
+    assert len(operations) > 30
+    for operation in operations:
+        begin_search(store, server)
+        with subtests.test(route=operation.label):
+            fuzz(operation)
 
 
-@schema.parametrize()
-@settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 8)), suppress_health_check=list(HealthCheck))
-def test_no_request_makes_a_server_error(case, search_under_way):
-    case.call_and_validate(headers=bearer(), checks=[not_a_server_error, response_schema_conformance])
-
-
-def test_the_documentation_works_with_no_internet(server, redis_settings):
+def test_the_documentation_works_with_no_internet(server):
     problems, origin = [], str(server.base_url.join("/"))
     with chromium() as browser:
         page = browser.new_page(extra_http_headers=bearer())
@@ -62,5 +73,4 @@ def test_the_documentation_works_with_no_internet(server, redis_settings):
         page.get_by_role("button", name="Try it out").click()
         page.get_by_role("button", name="Execute").click()
         page.locator(".live-responses-table").get_by_text('"operator"').first.wait_for()
-        page.screenshot(path="/tmp/access_docs.png", full_page=True)
     assert problems == []

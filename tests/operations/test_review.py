@@ -29,9 +29,9 @@ def signed_in(link):
 
 @contextmanager
 def review(settings, path):
-    with reviewing(settings.model_copy(update={"port": claim_port()}), path, "Day desk") as opened:
-        with signed_in(opened.link) as http:
-            yield http
+    settings = settings.model_copy(update={"port": claim_port()})
+    with reviewing(settings, path, "Day desk") as opened, signed_in(opened.link) as http:
+        yield http
 
 
 def confirm(http):
