@@ -40,5 +40,5 @@ def kept_by(weather: Weather, sharpness: float | None) -> float:
 
 
 def combined(best: Floats, second: Floats) -> Floats:
-    """Two passes. Whoever one missed is harder than most, so the other counts for less than it would alone."""
+    """Two passes. Whoever one missed is harder than most, so the other counts for less than alone."""
     return best + (1 - best) * second * np.float32(_SECOND_PASS)

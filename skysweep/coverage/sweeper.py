@@ -47,6 +47,7 @@ class Sweeper:
         chances = estimate.recall_at(estimate.PERSON_M * scale / sight.metres_per_pixel)
         qualities = np.zeros(sight.shape, np.uint8)
         qualities.flat[sight.cells] = chances * sight.inside * is_lit * (255 * kept)
+        qualities[qualities < 255 * estimate.LEVELS["glimpsed"]] = 0
         rows, columns = qualities.nonzero()
         if not len(rows):
             return None
