@@ -5,7 +5,7 @@ import pkgutil
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI, HTTPException
+from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 
@@ -15,9 +15,12 @@ from skysweep.api.auth import Gate, RequireToken, SafeHeaders
 from skysweep.api.callers import require_roles
 from skysweep.api.limits import refuse_bad_requests
 from skysweep.api.pages import WEB, page_routes
+from skysweep.errors import ServiceError
 from skysweep.incidents.store import Store
+from skysweep.pipeline.leases import unowned_partitions
 from skysweep.services.redis_client import connect
 from skysweep.settings import Settings
+from skysweep.transport.log import PARTITIONS
 
 _DESCRIPTION = (
     "Times are ISO 8601 in UTC, and coordinates are longitude, latitude. "
@@ -54,11 +57,9 @@ def create_app(settings: Settings) -> FastAPI:
 
     @app.get("/healthz", tags=["monitoring"], responses={503: _REFUSALS[503]})
     def health() -> dict[str, str]:
-        """200 while Redis answers and every ingest actor is at work."""
-        if silent := store.silent_actors(settings.ray.ingest_actors):
-            raise HTTPException(
-                503, f"{silent} of {settings.ray.ingest_actors} ingest actors are not working"
-            )
+        """200 while Redis answers and every part of the packet log has an ingest actor."""
+        if unowned := unowned_partitions(store.redis):
+            raise ServiceError(f"{unowned} of the packet log's {PARTITIONS} partitions have no ingest actor")
         return {"status": "ok"}
 
     for module in pkgutil.iter_modules(routes.__path__):

@@ -12,6 +12,7 @@ from skysweep.access.tls import certificate_for
 from skysweep.api.server import serve_in_thread
 from skysweep.handoff.service import handing_off
 from skysweep.media.keeper import keeping_footage
+from skysweep.monitoring.logs import log_to
 from skysweep.pipeline.backends import open_ensemble
 from skysweep.pipeline.tools import open_terrain
 from skysweep.services.process import claim_port, write_private
@@ -38,6 +39,7 @@ def run_operation(settings: Settings) -> Iterator[Stack]:
             open_ensemble(settings.with_local_models(), threads=1)
         settings = settings.model_copy(update={"token": settings.token or _kept_token(settings)})
         with local_servers(settings) as stack:
+            log_to(settings.data_dir / "logs/up.log", stack.settings)
             application = pkgutil.resolve_name(settings.ray.application)
             with (
                 application(stack.settings, stack.wait_until_ready),

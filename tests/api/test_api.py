@@ -2,7 +2,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from skysweep.api.app import create_app
-from skysweep.incidents import keys
+from skysweep.pipeline.leases import Leases
 from tests.incidents.world import merge_all, unlocated
 from tests.support import TOKEN
 
@@ -37,10 +37,9 @@ def test_the_link_and_the_form_sign_in(client):
         assert client.get("/api/v1/drones").json() == []
 
 
-def test_health_waits_for_every_actor(client, store, redis_settings):
-    for index in range(redis_settings.ray.ingest_actors):
-        assert client.get("/healthz").status_code == 503
-        store.redis.set(keys.heartbeat(index), 1)
+def test_health_waits_for_an_actor(client, store):
+    assert client.get("/healthz").status_code == 503
+    Leases(store.redis, 0).renew()
     assert client.get("/healthz").status_code == 200
 
 

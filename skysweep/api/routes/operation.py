@@ -23,7 +23,9 @@ from skysweep.transport.messages import Name
 
 MAX_ARCHIVE_BYTES = 8 * 2**30
 
-_ZIP: dict[str, Any] = {"content": {"application/zip": {"schema": {"type": "string", "format": "binary"}}}}
+_FILE: dict[str, Any] = {
+    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+}
 
 
 class NewOperation(BaseModel):
@@ -74,7 +76,7 @@ def router(store: Store, settings: Settings) -> APIRouter:
         kept = lifecycle.start_new(fresh := Operation(**new.model_dump()))
         return StartedOperation(**fresh.model_dump(), archive=kept and str(kept))
 
-    @routes.get("/archive", response_class=StreamingResponse, responses={200: _ZIP})
+    @routes.get("/archive", response_class=StreamingResponse, responses={200: _FILE})
     def download_archive(_: Operator) -> StreamingResponse:
         """The operation as it is now, in one file."""
         lifecycle.pack(file := _scratch_file(settings))
@@ -83,9 +85,9 @@ def router(store: Store, settings: Settings) -> APIRouter:
             "Content-Length": str(file.tell()),
             "Content-Disposition": f'attachment; filename="{name}"',
         }
-        return StreamingResponse(_blocks(file), headers=headers, media_type="application/zip")
+        return StreamingResponse(_blocks(file), headers=headers, media_type="application/octet-stream")
 
-    @routes.put("/archive", openapi_extra={**body_limit(MAX_ARCHIVE_BYTES), "requestBody": _ZIP})
+    @routes.put("/archive", openapi_extra={**body_limit(MAX_ARCHIVE_BYTES), "requestBody": _FILE})
     async def restore_archive(_: Operator, request: Request) -> Operation:
         """Load an archive, if the current operation is empty. It comes back closed."""
         await run_in_threadpool(require_empty, store.redis)
