@@ -48,6 +48,9 @@ class Incident(msgspec.Struct, omit_defaults=True):
     def decode(record: bytes) -> "Incident":
         return _DECODER.decode(record)
 
+    def encode(self) -> bytes:
+        return _ENCODER.encode(self)
+
     @property
     def status(self) -> Status:
         return self.review.status
@@ -150,7 +153,8 @@ class Incident(msgspec.Struct, omit_defaults=True):
         return {"type": "Feature", "id": self.id, "geometry": geometry, "properties": properties}
 
 
-_DECODER = msgspec.json.Decoder(Incident)
+_DECODER = msgspec.msgpack.Decoder(Incident)
+_ENCODER = msgspec.msgpack.Encoder(enc_hook=float)
 
 
 def _shown(best: BestSighting) -> dict[str, Any]:

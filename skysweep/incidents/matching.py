@@ -1,16 +1,17 @@
 """Which sighting of a look continues which of its drone's tracks, and what all matching shares."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
 from skysweep.geo.camera import Points
-from skysweep.geo.earth import Position, position_to_offset
 from skysweep.geo.view import Fix
 from skysweep.incidents.incident import Incident
 from skysweep.incidents.looks import Look
+from skysweep.incidents.plane import Plane, Vectors
 from skysweep.incidents.track import WALKING_M_S, Track
 
 _NEWCOMER_DENSITY = 0.0015
@@ -29,21 +30,18 @@ def assign(gains: Points) -> dict[int, int]:
     """Rows to columns, one to one, with the greatest total gain; pairs that gain nothing stay apart."""
     rows, columns = linear_sum_assignment(np.maximum(gains, 0), maximize=True)
     return {
-        int(row): int(column) for row, column in zip(rows, columns, strict=True) if gains[row, column] > 0
+        row: column
+        for row, column in zip(rows.tolist(), columns.tolist(), strict=True)
+        if gains[row, column] > 0
     }
 
 
-def to_metres(origin: Position, positions: Sequence[Position]) -> Points:
-    """Rows of east and north."""
-    return np.array([position_to_offset(origin, each) for each in positions]).reshape(-1, 2)
-
-
-def density(gaps: Points, variances: ArrayLike) -> Points:
-    """A round Gaussian at rows of east and north, with the wider tail that real errors have."""
-    spreads = np.asarray(variances)
-    squares = (gaps**2).sum(-1) / spreads
-    wild = _WILD_SHARE / _WILD_VARIANCE * np.exp(-0.5 * squares / _WILD_VARIANCE)
-    result: Points = ((1 - _WILD_SHARE) * np.exp(-0.5 * squares) + wild) / (2 * np.pi * spreads)
+def density(gaps: Vectors | Points, variances: Points) -> Points:
+    """A round Gaussian, with the wider tail that real errors have."""
+    scales = -0.5 / variances
+    exponents = np.abs(gaps) ** 2 * scales
+    wild = np.exp(exponents / _WILD_VARIANCE) * (_WILD_SHARE / _WILD_VARIANCE / (1 - _WILD_SHARE))
+    result: Points = (np.exp(exponents) + wild) * scales * ((_WILD_SHARE - 1) / np.pi)
     return result
 
 
@@ -63,37 +61,46 @@ def continue_tracks(
     """Indices of `fixes` to those of `tracks`, which have the same bias."""
     if not fixes or not tracks:
         return {}
-    origin = fixes[0].position
-    points_m = to_metres(origin, [fix.position for fix in fixes])[:, None]
+    plane = Plane(fixes[0].position)
+    gaps_m = plane.points([fix.position for fix in fixes])[:, None] - plane.points(
+        [t.expected for t in tracks]
+    )
     noise_m2 = np.array(
         [[track.step_noise_m(fix) ** 2 + track.noise_m**2 for track in tracks] for fix in fixes]
     )
-    elapsed_s = time - np.array([track.time for track in tracks])
-    moving = _CHANGE_CHANCE + (1 - 2 * _CHANGE_CHANCE) * np.array([track.moving for track in tracks])
-    gaps_m = points_m - to_metres(origin, [track.expected for track in tracks])
-    ahead_m = np.array([track.velocity_m_s for track in tracks]) * elapsed_s[:, None]
-    # Someone who has been still may set off in any direction.
-    doubts = np.array([track.velocity_variance for track in tracks]) + (1 - moving) * WALKING_M_S**2
-    moved = density(gaps_m - ahead_m, noise_m2 + (doubts + _SWERVE_M_S**2) * elapsed_s**2)
-    densities = (1 - moving) * density(gaps_m, noise_m2) + moving * moved
+    columns, ahead_m = [], []
+    for track, usual_score in zip(tracks, usual_scores, strict=True):
+        elapsed_s, chance = time - track.time, _CHANGE_CHANCE + (1 - 2 * _CHANGE_CHANCE) * track.moving
+        # Someone who has been still may set off in any direction.
+        doubt = track.velocity_variance + (1 - chance) * WALKING_M_S**2 + _SWERVE_M_S**2
+        columns.append((chance, doubt * elapsed_s**2, usual_score * min(len(track.recent) - 1, 4) / 4))
+        ahead_m.append(complex(*track.velocity_m_s) * elapsed_s)
+    moving, strayed_m2, seniority = np.array(columns).T
+    densities = (1 - moving) * density(gaps_m, noise_m2) + moving * density(
+        gaps_m - ahead_m, noise_m2 + strayed_m2
+    )
     densities *= affinity(scores, usual_scores) * np.maximum(noise_m2, 1)
-    unmatched = _NEWCOMER_DENSITY + _CLUTTER_DENSITY * (1 - np.array(scores)) ** 4
-    gains = np.log(densities / unmatched[:, None] + 1e-30)
+    unmatched = [[_NEWCOMER_DENSITY + _CLUTTER_DENSITY * (1 - score) ** 4] for score in scores]
+    gains = np.log(densities / unmatched + 1e-30)
     # Where two halves of one person are boxed, the stronger belongs to the older track, whichever it is.
-    seniority = np.multiply(usual_scores, [min(len(track.recent) - 1, 4) / 4 for track in tracks])
-    return assign(np.where(gains > 0, gains + _SENIORITY * np.outer(scores, seniority), 0))
+    return assign((gains > 0) * (gains + np.multiply.outer(scores, _SENIORITY * seniority)))
 
 
 def in_view(look: Look, incidents: Sequence[Incident]) -> list[Incident]:
     """Those that the look should have shown: well inside its footprint, and not known to be moving."""
-    footprint = look.whereabouts.footprint
-    still = [(each, place) for each in incidents if (place := each.measured) and place.velocity_m_s is None]
-    if not footprint or not still:
+    if not (footprint := look.whereabouts.footprint) or not incidents:
         return []
-    corners_m = to_metres(footprint[0], footprint)
-    corners_m += _EDGE_SHARE * (corners_m.mean(0) - corners_m)
-    sides_m = np.roll(corners_m, -1, 0) - corners_m
-    gaps_m = to_metres(footprint[0], [place.position for _, place in still])[:, None] - corners_m
-    turns = sides_m[:, 0] * gaps_m[..., 1] - sides_m[:, 1] * gaps_m[..., 0]
-    inside = np.abs(np.sign(turns).sum(1)) == len(footprint)
-    return [incident for (incident, _), within in zip(still, inside, strict=True) if within]
+    plane = Plane(footprint[0])
+    corners_m = [plane.point(corner) for corner in footprint]
+    centre_m = sum(corners_m) / len(corners_m)
+    corners_m = [corner_m + _EDGE_SHARE * (centre_m - corner_m) for corner_m in corners_m]
+    sides = [(start, (end - start).conjugate()) for start, end in pairwise([*corners_m, corners_m[0]])]
+
+    def is_inside(point_m: complex) -> bool:
+        return len({((point_m - start) * side).imag > 0 for start, side in sides}) == 1
+
+    return [
+        each
+        for each in incidents
+        if (place := each.measured) and place.velocity_m_s is None and is_inside(plane.point(place.position))
+    ]

@@ -1,18 +1,17 @@
 """Merges looks into incidents, each look once and all of it or none."""
 
-import math
 from typing import NamedTuple
 
 import msgspec
 
 from skysweep.coverage.sweep import queue_sweep
-from skysweep.geo.earth import Position, offset_to_position
+from skysweep.geo.earth import Position
 from skysweep.incidents import keys
 from skysweep.incidents.following import Follower
 from skysweep.incidents.incident import Incident
 from skysweep.incidents.looks import Look
-from skysweep.incidents.matching import to_metres
 from skysweep.incidents.merging import Merge
+from skysweep.incidents.plane import Plane
 from skysweep.incidents.records import encode
 from skysweep.incidents.store import Store, decode_drone, queue_drone, queue_merge
 from skysweep.incidents.transaction import NEAR, Command, Transaction, transact
@@ -57,9 +56,8 @@ class Merger:
         def attempt(transaction: Transaction) -> None:
             pipe = transaction.pipe
             record, counted, stored, *near = transaction.read(*reads)
-            drone = decode_drone(look.recording.drone, record)
-            drone.hear()
             if not counted:
+                drone = decode_drone(look.recording.drone, record)
                 drone.add(look)
                 merge = Merge(look, self._settings.alert_confidence, ids.again().take)
                 loaded = {each.id: each for each in map(Incident.decode, near[0] if near else [])}
@@ -74,7 +72,7 @@ class Merger:
                 queue_merge(pipe, merge)
                 queue_sweep(pipe, look)
                 pipe.sadd(looks_key, frame)
-            queue_drone(pipe, drone)
+                queue_drone(pipe, drone)
 
         transact(self._store.redis, attempt)
 
@@ -118,8 +116,10 @@ def _region(look: Look) -> _Region | None:
     places = [*look.whereabouts.footprint, *(fix.position for fix in fixes)]
     if not places:
         return None
-    places_m = to_metres(places[0], places)
-    centre_m = (places_m.min(0) + places_m.max(0)) / 2
+    plane = Plane(places[0])
+    places_m = [plane.point(place) for place in places]
+    easts_m, norths_m = [each.real for each in places_m], [each.imag for each in places_m]
+    centre_m = complex(min(easts_m) + max(easts_m), min(norths_m) + max(norths_m)) / 2
     margin_m = _MARGIN_M + 4 * max((fix.bias_m for fix in fixes), default=0)
-    radius_m = max(math.dist(each, centre_m) for each in places_m) + min(margin_m, _WALKED_M)
-    return _Region(offset_to_position(places[0], *centre_m), radius_m)
+    radius_m = max(abs(each - centre_m) for each in places_m) + min(margin_m, _WALKED_M)
+    return _Region(plane.position(centre_m), radius_m)

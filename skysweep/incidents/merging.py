@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from skysweep.incidents import track
 from skysweep.incidents.following import Follower, carry, follow, match_unlocated
 from skysweep.incidents.incident import Incident
 from skysweep.incidents.linking import link
@@ -35,9 +36,11 @@ class Merge:
         """Continue this drone's runs, then link the young ones afresh to those of other drones and passes."""
         going = [(column, run) for column, each in enumerate(candidates) for run in each.runs_for(self.look)]
         runs, holders = [run for _, run in going], {row: column for row, (column, _) in enumerate(going)}
-        for column, run in going:
-            if run.track and run.track.carry(self.look.whereabouts.slips):
-                self.carried[candidates[column].id] = candidates[column]
+        followed = [
+            (column, run.track) for column, run in going if run.track and run.track.slip_error_m is not None
+        ]
+        track.carry([each for _, each in followed], self.look.whereabouts.slips)
+        self.carried = {candidates[column].id: candidates[column] for column, _ in followed}
         self._continue(runs)
         for row, (run, column) in enumerate(
             zip(runs, self._destinations(runs, holders, candidates), strict=True)

@@ -4,10 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from skysweep.geo.earth import Position, distance_m, offset_to_position, position_to_offset
+from skysweep.geo.earth import Position, distance_m
 from skysweep.geo.view import RADIUS_90
+from skysweep.incidents.plane import Plane
 from skysweep.incidents.run import Run
 from skysweep.incidents.track import Point, Track
 from skysweep.incidents.verdict import Pin
@@ -48,16 +47,19 @@ def place(runs: Sequence[Run]) -> Place | None:
     moved_at = max((track.time for track in tracks if track.moving > MOVING_CHANCE), default=-math.inf)
     since = newest.time - 1.5 if velocity_m_s else min(moved_at + 0.1, newest.time)
     used = sorted((pair for pair in tracked if pair[1].time >= since), key=lambda pair: weight(pair[0]))
-    offsets_m = np.array([position_to_offset(newest.position, track.position) for _, track in used])
-    weights = [weight(run) for run, _ in used]
-    centre_m = np.average(offsets_m, axis=0, weights=weights)
+    plane = Plane(newest.position)
+    weighted = [(weight(run), plane.point(track.position)) for run, track in used]
+    total = sum(say for say, _ in weighted)
+    centre_m = sum(say * point_m for say, point_m in weighted) / total
     # Each drone counts once, by its best track; and drones that disagree are believed.
     by_drone = {run.drones[0]: track.bias_m**2 for run, track in used}
     independent_m2 = 1 / sum(1 / bias_m2 for bias_m2 in by_drone.values())
     variance_m2 = _SHARED_BIAS * min(by_drone.values()) + (1 - _SHARED_BIAS) * independent_m2
-    scatter_m2 = np.average(((offsets_m - centre_m) ** 2).mean(1), weights=weights) / len(by_drone)
+    scatter_m2 = sum(say * abs(point_m - centre_m) ** 2 for say, point_m in weighted) / (
+        2 * total * len(by_drone)
+    )
     error_m = RADIUS_90 * math.sqrt(max(variance_m2, scatter_m2) + used[-1][1].warp_m ** 2)
-    position = offset_to_position(newest.position, *centre_m)
+    position = plane.position(centre_m)
     return Place(position, error_m, used[-1][0].caveats, velocity_m_s, _trail(tracks))
 
 

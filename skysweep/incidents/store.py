@@ -8,6 +8,7 @@ from redis import Redis
 from redis.client import Pipeline
 
 from skysweep.errors import MissingError, ServiceError
+from skysweep.geo.earth import Position, wrap_deg
 from skysweep.incidents import keys
 from skysweep.incidents.drone import Drone
 from skysweep.incidents.incident import Incident, rank
@@ -100,6 +101,11 @@ def decode_drone(drone: str, record: bytes | None) -> Drone:
     return _DRONES.decode(record) if record else Drone(id=drone)
 
 
+def index_point(position: Position) -> tuple[float, float]:
+    """Longitude and latitude for a geo-index. Redis accepts a longitude of 180, but misplaces it."""
+    return wrap_deg(float(position.longitude)), float(position.latitude)
+
+
 def read_incident(transaction: Transaction, number: int) -> Incident:
     """Follows merges from `number` to the incident that exists."""
     into: Any = number
@@ -179,7 +185,7 @@ def _queue_records(pipe: Pipeline, stored: Sequence[Incident], shown: Sequence[I
         properties = feature["properties"]
         ranks += rank(incident.id, properties["alert"], properties["confidence"]), incident.id
         _queue(pipe, _event("incident", text))
-    _queue_all(pipe, "HSET", keys.INCIDENTS, [part for each in stored for part in (each.id, encode(each))])
+    _queue_all(pipe, "HSET", keys.INCIDENTS, [part for each in stored for part in (each.id, each.encode())])
     _queue_all(pipe, "HSET", keys.FEATURES, features)
     _queue_all(pipe, "ZADD", keys.RANKS, ranks)
 
@@ -191,10 +197,12 @@ def _queue_places(pipe: Pipeline, incidents: Sequence[Incident]) -> None:
     still: list[int] = []
     for incident in incidents:
         if incident.place:
-            shown += *incident.place.position[::-1], incident.id
+            shown += *index_point(incident.place.position), incident.id
         tracks = [run.track for run in incident.runs if run.track]
         # A coarse position would match everyone near, so only tracks are indexed for merging.
-        entry = (*incident.measured.position[::-1], incident.id) if tracks and incident.measured else ()
+        entry = (
+            (*index_point(incident.measured.position), incident.id) if tracks and incident.measured else ()
+        )
         seen += entry
         if any(track.moving > MOVING_AT_FIRST + 0.05 for track in tracks):
             moving += entry

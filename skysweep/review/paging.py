@@ -15,7 +15,7 @@ import numpy as np
 from skysweep.errors import ConflictError
 from skysweep.geo.earth import MAX_LATITUDE_DEG, Position
 from skysweep.incidents import keys
-from skysweep.incidents.store import Store
+from skysweep.incidents.store import Store, index_point
 from skysweep.review.query import Area, Query, Sieve, circle, feature_distances_m
 
 CURSOR_LIFE_S = 600
@@ -68,7 +68,7 @@ def _candidates(store: Store, query: Query, areas: list[Area]) -> list[int]:
     if area and area.radius_m <= _INDEXED_M and abs(area.centre.latitude) <= MAX_LATITUDE_DEG:
         # Redis takes the Earth for a sphere, and keeps positions to 0.6 m.
         reach_m = area.radius_m * 1.01 + 1
-        latitude, longitude = map(float, area.centre)
+        longitude, latitude = index_point(area.centre)
         ids = store.redis.geosearch(
             keys.PLACES, longitude=longitude, latitude=latitude, radius=reach_m, unit="m"
         )
