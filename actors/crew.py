@@ -46,7 +46,6 @@ class Crew:
         try:
             working = [actor for actor in leases.actors(self._redis) if actor.working]
             self._working = 0 if leases.unowned_partitions(self._redis) else len(working)
-            self._working += len(self._redis.keys("skysweep:server:heartbeat:*"))  # TEMP
             busy, streams = [actor.busy for actor in working], sum(actor.drones for actor in working)
             self._ingest.resize(self._scaler.update(time.monotonic(), busy, streams))
             if settings.models.triton_nodes:

@@ -8,6 +8,8 @@ import ray
 
 from skysweep.settings import Settings
 
+_LEAVE_TIMEOUT_S = 10
+
 
 class IngestActor:
     """Starts its work in the constructor, since that is all that Ray runs again after a crash."""
@@ -17,13 +19,19 @@ class IngestActor:
 
         def work() -> None:
             try:
-                run_worker(settings, index)
+                run_worker(settings, index, self._stop)
             except BaseException:
                 traceback.print_exc()
                 os._exit(1)  # So that Ray starts it again.
 
-        threading.Thread(target=work, daemon=True).start()
+        self._stop, self._thread = threading.Event(), threading.Thread(target=work, daemon=True)
+        self._thread.start()
 
     def report(self) -> str:
         """Its node."""
         return str(ray.get_runtime_context().get_node_id())
+
+    def leave(self) -> None:
+        """Hand its drones to the others now, and not only when its leases run out."""
+        self._stop.set()
+        self._thread.join(_LEAVE_TIMEOUT_S)

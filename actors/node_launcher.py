@@ -109,6 +109,7 @@ def ray_node(plan: NodePlan, scratch: Path, actors_expected: int = 0) -> Iterato
             # cloud metadata servers where it is. So does the probe for TPUs.
             patch.object(node.Node, "start_api_server"),
             patch("ray._private.accelerators.get_all_accelerator_resource_names", set),
+            patch.object(services, "get_node_ip_address", return_value=plan.host),  # Not by the internet.
             patch.object(services, "start_ray_process", without_agents),
         ):
             started = node.Node(parameters, head=is_head, shutdown_at_exit=False)

@@ -19,7 +19,7 @@ class _Member:
 
 
 class Pool:
-    """Each actor has a `report` method. Ray restarts one that dies, and holds one back until it has room."""
+    """Each actor has `report` and `leave`. Ray restarts one that dies, and holds one back until it has room."""
 
     def __init__(self, title: str, start: Callable[[int], Any]) -> None:
         self._title, self._start = title, start
@@ -60,4 +60,7 @@ class Pool:
         return _Member(handle, handle.report.remote())
 
     def _dismiss(self, member: _Member) -> None:
-        ray.kill(member.handle)
+        if member.answer is None:
+            ray.kill(member.handle)
+        else:
+            member.handle.leave.remote()  # Ray ends it after that, since nothing else holds its handle.

@@ -24,3 +24,6 @@ class TritonActor:
             self._server.start()
         self._ready = self._ready or self._server.is_ready()
         return self._address if self._ready else None
+
+    def leave(self) -> None:
+        self._server.stop()

@@ -28,8 +28,10 @@ worker_setup_commands:
   - if nvidia-smi -L; then skysweep doctor --fetch --profile fleet; fi
 
 # In place of `ray stop` and `ray start`. The head's cores are left to Redis, Kafka and the map.
+# Ray's second autoscaler counts a fixed head as a worker, and so never starts the last machine.
 head_start_ray_commands:
   - >-
+    RAY_enable_autoscaler_v2=0
     skysweep node head --detach --address "$RAY_CLOUD_INSTANCE_ID" --cpus 0
     --autoscaling-config ~/ray_bootstrap_config.yaml
 
