@@ -1,5 +1,7 @@
+import shlex
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import click
@@ -13,25 +15,24 @@ from skysweep.cli._shared import (
     profile_option,
     show_notices,
 )
+from skysweep.cli._sources import optics_options
 from skysweep.errors import InputError
 
+zone_option = click.option("--time-zone", metavar="ZONE", help="For reports, such as Europe/Zagreb.")
 _BAR = "{l_bar}{bar}| [{elapsed}<{remaining}]"
 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=path_type)
-@click.option(
-    "--out", required=True, type=path_type, metavar="DIR", help="For incidents.geojson and pictures."
-)
+@click.option("--out", required=True, type=path_type, metavar="DIR", help="For the results.")
 @click.option(
     "--terrain", multiple=True, type=path_type, metavar="FILE", help="A GeoTIFF or SRTM file; repeatable."
 )
 @click.option(
     "--telemetry", "log", type=path_type, metavar="FILE", help="An Airdata CSV or a .tlog of the flight."
 )
-@click.option(
-    "--camera", metavar="NAME", help="From the camera table, where the telemetry has no focal length."
-)
+@optics_options
+@zone_option
 @profile_option
 @config_option
 def command(
@@ -40,24 +41,28 @@ def command(
     terrain: tuple[Path, ...],
     log: Path | None,
     camera: str | None,
+    focal_35mm: float | None,
+    mount_pitch_deg: float | None,
+    time_zone: str | None,
     profile: str | None,
     config: Path | None,
 ) -> None:
     """Analyse recorded videos and photos, or folders of them, as fast as possible."""
     from skysweep.incidents.store import Store
-    from skysweep.pipeline.results import write_results
+    from skysweep.pipeline.results import scan_operation, write_results
     from skysweep.pipeline.scan import Scan
     from skysweep.pipeline.tools import open_terrain
     from skysweep.services.redis_client import connect, redis_errors
     from skysweep.services.stack import local_servers
     from skysweep.settings import load_settings
-    from skysweep.telemetry.cameras import find_optics
+    from skysweep.sources.optics import choose_optics
 
     show_notices()
     interrupt_on_signals()
     terrain_files = {"files": terrain} if terrain else None
     settings = load_settings(config, profile=profile, log={"backend": "redis"}, terrain=terrain_files)
-    optics, failures = find_optics(camera) if camera else None, Failures()
+    optics, failures = choose_optics(camera, focal_35mm, mount_pitch_deg), Failures()
+    operation = scan_operation(paths[0], time_zone)
     open_terrain(settings)
     if not (lengths_s := _footage(paths, failures)):
         failures.exit()
@@ -71,6 +76,7 @@ def command(
     ):
         stack.wait_until_ready()
         store = Store(redis)
+        write = partial(write_results, store, stack.settings, operation, list(lengths_s), out)
         total_s = max(sum(lengths_s.values()), 1)
         try:
             with tqdm(total=total_s, bar_format=_BAR, mininterval=0.5) as bar:
@@ -81,14 +87,18 @@ def command(
                 Scan(stack.settings, advance, failures, optics, log).run(list(lengths_s), store)
                 bar.n = total_s
         except KeyboardInterrupt:
-            write_results(store, partial := out / "incidents.partial.geojson")
-            raise click.ClickException(f"stopped early; what was found until then is in {partial}") from None
-        incidents = write_results(store, out / "incidents.geojson")
+            write(infix=".partial")
+            raise click.ClickException(
+                f"stopped early; what was found until then is in {out / 'incidents.partial.geojson'}"
+            ) from None
+        incidents = write()
     alerts = [incident for incident in incidents if incident.alert]
     unlocated = sum(incident.position is None for incident in alerts)
     click.echo(
         f"{len(alerts)} alerts ({unlocated} with no position) and {len(incidents) - len(alerts)} weaker "
-        f"incidents: {click.format_filename(out / 'incidents.geojson')}"
+        f"incidents: {click.format_filename(out / 'incidents.geojson')}\n"
+        f"Beside it are report.html, and GPX, KML and CSV files. To review them on the map: "
+        f"skysweep review {shlex.quote(click.format_filename(out))}"
     )
     failures.exit()
 

@@ -1,13 +1,16 @@
 """An incident as it is put in words for someone who has no map in front of them."""
 
 import math
+import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from skysweep.incidents.incident import Incident, rank
+from skysweep.incidents.incident import Incident
+from skysweep.incidents.store import Store
+from skysweep.operations.state import current_operation
 from skysweep.review.coordinates import Coordinates, formats
 
 Group = Literal["assigned", "confirmed", "alert", "rescued", "weak", "dismissed"]
@@ -22,14 +25,20 @@ TITLES: dict[Group, str] = {
 }
 """In the order of urgency."""
 
-TO_GO_TO: tuple[Group, ...] = ("confirmed", "assigned", "alert")
+COLOURS_RGB: dict[Group, str] = {"confirmed": "c4122f", "assigned": "0061a8", "alert": "e69f00"}
+"""Of the groups that someone may have to walk to. No other is ever put on a map."""
 
 _LABELS: dict[Group, str] = {"confirmed": "PERSON", "assigned": "PERSON", "alert": "UNCHECKED"}
 
 
-def local_time(time: float, zone: ZoneInfo | None) -> datetime:
-    """With no zone, in this machine's."""
-    return datetime.fromtimestamp(int(time), UTC).astimezone(zone)
+def local_time(when: float | str, zone: ZoneInfo | None) -> datetime:
+    """A Unix or an ISO time, to the second; with no zone, in this machine's."""
+    moment = datetime.fromisoformat(when) if isinstance(when, str) else datetime.fromtimestamp(when, UTC)
+    return moment.replace(microsecond=0).astimezone(zone)
+
+
+def clock(when: float | str, zone: ZoneInfo | None) -> str:
+    return f"{local_time(when, zone):%Y-%m-%d %H:%M %Z}"
 
 
 @dataclass
@@ -66,16 +75,21 @@ class Entry:
         return {
             "confirmed": "Confirmed person, no team yet",
             "assigned": f"Confirmed person, assigned to {review.team}",
-            "alert": "Not yet reviewed: may not be a person",
+            "alert": "Added by hand, not confirmed"
+            if self.incident.by_hand
+            else "Not reviewed: may not be a person",
             "rescued": f"Rescued by {review.team}" if review.team else "Rescued",
             "weak": "Weak sighting, not reviewed",
             "dismissed": f"Dismissed: {(review.reason or 'other').replace('_', ' ')}",
         }[self.group]
 
-    def clock(self, time: float | str) -> str:
-        """A Unix or an ISO time in the chosen zone."""
-        seconds = datetime.fromisoformat(time).timestamp() if isinstance(time, str) else time
-        return f"{local_time(seconds, self.zone):%Y-%m-%d %H:%M %Z}"
+    @property
+    def notes(self) -> list[str]:
+        return [f"{note.by}, {clock(note.at, self.zone)}: {note.text}" for note in self.incident.review.notes]
+
+    @property
+    def error_m(self) -> int | None:
+        return math.ceil(self.incident.place.error_m) if self.incident.place else None
 
     @property
     def description(self) -> str:
@@ -86,19 +100,24 @@ class Entry:
         lines = [
             "SIMULATED: nobody is there" if self.simulated else "",
             self.verdict,
-            f"Within {math.ceil(place.error_m)} m, nine times in ten" if place else "No position",
+            f"Within {self.error_m} m, nine times in ten" if place else "No position",
             "Was moving when last seen" if place and place.velocity_m_s else "",
-            f"{'Last seen' if self.drones else 'Added'} {self.clock(incident.last_seen)} {seen}",
+            f"{'Last seen' if self.drones else 'Added'} {clock(incident.last_seen, self.zone)} {seen}",
             *(place.caveats if place else ()),
-            *(f"{note.by}, {self.clock(note.at)}: {note.text}" for note in incident.review.notes),
+            *self.notes,
         ]
         return "\n".join(filter(None, lines))
 
 
-def entries_of(incidents: list[Incident], zone: ZoneInfo | None) -> list[Entry]:
-    """The most urgent group first, and the strongest first in each."""
-    order = {group: place for place, group in enumerate(TITLES)}
-    return sorted(
-        (Entry(incident, zone) for incident in incidents),
-        key=lambda each: (order[each.group], rank(each.incident.id, True, each.incident.confidence)),
-    )
+class Snapshot:
+    """An operation at one moment, from which every export is written."""
+
+    def __init__(self, store: Store, time_zone: str = "") -> None:
+        self.store, self.operation, self.taken_at = store, current_operation(store.redis), time.time()
+        self.zone = ZoneInfo(name) if (name := time_zone or self.operation.time_zone) else None
+        self.incidents = sorted(store.incidents(), key=lambda each: (-each.confidence, each.id))
+        self.groups: dict[Group, list[Entry]] = {group: [] for group in TITLES}
+        for entry in (Entry(incident, self.zone) for incident in self.incidents):
+            self.groups[entry.group].append(entry)
+        self.open = [entry for group in COLOURS_RGB for entry in self.groups[group]]
+        """Those that someone may have to walk to."""

@@ -24,8 +24,6 @@ class Mark(NamedTuple):
     colour_rgb: str = "d55e00"
     folder: str = ""
     """A KML folder, and the GPX `type`."""
-    hidden: bool = False
-    """KML only: listed, but not drawn until it is ticked."""
     symbol: str = ""
     """GPX only, by Garmin's names."""
     time: str = ""
@@ -77,13 +75,12 @@ def kml(title: str, marks: Iterable[Mark], description: str = "") -> bytes:
         _fill(child(style, "PolyStyle"), color=f"40{bgr}")
     folders = {"": document}
     for mark in marks:
-        visibility = "0" if mark.hidden else ""
         if mark.folder not in folders:
             folders[mark.folder] = child(document, "Folder")
-            _fill(folders[mark.folder], name=mark.folder, visibility=visibility)
+            _fill(folders[mark.folder], name=mark.folder)
         placemark = child(folders[mark.folder], "Placemark")
         text, style_url = _balloon(mark.description), f"#c{mark.colour_rgb}"
-        _fill(placemark, name=mark.name, visibility=visibility, description=text, styleUrl=style_url)
+        _fill(placemark, name=mark.name, description=text, styleUrl=style_url)
         _add_kml_shapes(placemark, _points(mark), _polygons(mark))
     return _serialise(root)
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from configparser import ConfigParser
 from contextlib import closing, suppress
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlparse
 
 import pytak
 from pytak.client_functions import get_ssl_ctx
@@ -63,7 +63,7 @@ class TakReceiver:
     """Sends each change at once, and everything on connecting and well before it goes stale."""
 
     def __init__(self, server: TakServer, store: Store) -> None:
-        self._server, self._url = server, urlsplit(server.url)
+        self._server, self._url = server, urlparse(server.url)
         self._ledger = Ledger(store, server.url)
         self._tls = _tls_context(server) if self._url.scheme == "tls" else None
         self.name = f"The TAK server at {server.url}"

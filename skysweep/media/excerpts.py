@@ -1,6 +1,7 @@
 """A few seconds of compressed video, and the frame or the MP4 that can be made of them."""
 
 import io
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -62,7 +63,8 @@ class Excerpt(NamedTuple):
                 break
         while packets and packets[-1].video_time_s - _SAME_FRAME_S > span.end_s:
             packets.pop()
-        if not packets or max(each.video_time_s for each in packets) + _SAME_FRAME_S < span.moment_s:
+        times_s = [packet.video_time_s for packet in packets]
+        if not packets or not min(times_s) - _SAME_FRAME_S <= span.moment_s <= max(times_s) + _SAME_FRAME_S:
             raise MissingError("that part of the video is no longer there")
         return cls(codec, packets)
 
@@ -81,7 +83,7 @@ class Excerpt(NamedTuple):
         """That very frame: a box drawn on its neighbour would be in the wrong place."""
         if self.codec == PICTURE_CODEC:
             return decode_picture(self.packets[0].data, "the photo")
-        for frame in self._frames(all_frames=False):
+        for frame in self._frames(video_time_s):
             if abs(frame_time_s(frame) - video_time_s) <= _SAME_FRAME_S:
                 return frame_to_image(frame, self.codec.rotation_deg)
         raise MissingError("that frame is no longer in the video, or cannot be decoded")
@@ -91,13 +93,13 @@ class Excerpt(NamedTuple):
         if self.codec == PICTURE_CODEC:
             raise MissingError("it was seen in a photo, so there is no video")
         if self.codec.name == "h264" and sum(len(each.data) for each in self.packets) <= MAX_CLIP_BYTES:
-            first = next(self._frames(all_frames=True), None)
+            first = next(self._frames(), None)
             if first is not None and first.format.name in ("yuv420p", "yuvj420p"):
                 return self
         return self._converted(start_s)
 
     def to_mp4(self, start_s: float) -> bytes:
-        """A playable excerpt as a file. The frames before `start_s` are there to decode from, and not shown."""
+        """A playable excerpt as a file. Frames before `start_s` are decoded, but not shown."""
         times_s = np.array([packet.video_time_s for packet in self.packets])
         shown = np.round((times_s - max(start_s, times_s[0])) / float(_TICK)).astype(int)
         # The log has no decoding times. The same times in order, all made early enough, serve.
@@ -129,7 +131,7 @@ class Excerpt(NamedTuple):
         encoder.time_base, encoder.framerate = _TICK, Fraction(30)
         encoder.thread_count, encoder.options = 1, dict(_X264)
         encoded, last_s = [], start_s - _SAME_FRAME_S
-        for frame in self._frames(all_frames=True):
+        for frame in self._frames(start_s):
             if (time_s := frame_time_s(frame)) > last_s:
                 small = frame.reformat(width_px, height_px, "yuv420p", dst_color_range="MPEG")
                 small.pts, small.time_base, last_s = round(time_s / _TICK), _TICK, time_s + _SAME_FRAME_S
@@ -141,10 +143,11 @@ class Excerpt(NamedTuple):
         packets = [Packet(float((each.pts or 0) * _TICK), each.is_keyframe, bytes(each)) for each in encoded]
         return Excerpt(Codec("h264", b"", width_px, height_px, self.codec.rotation_deg), packets)
 
-    def _frames(self, *, all_frames: bool) -> Iterator[av.VideoFrame]:
+    def _frames(self, start_s: float = -math.inf) -> Iterator[av.VideoFrame]:
+        """Before `start_s`, only those that later ones need."""
         decoder = open_decoder(self.codec)
-        if not all_frames:
-            decoder.skip_frame = "NONREF"  # As the pipeline does, so no look is ever at such a frame.
-        for packet in [*map(wrap_packet, self.packets), None]:
+        for packet in [*self.packets, None]:
+            is_early = packet and packet.video_time_s < start_s - _SAME_FRAME_S
+            decoder.skip_frame = "NONREF" if is_early else "DEFAULT"
             with suppress(av.FFmpegError):  # What follows damage is still worth showing.
-                yield from decoder.decode(packet)
+                yield from decoder.decode(wrap_packet(packet) if packet else None)

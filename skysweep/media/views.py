@@ -6,6 +6,10 @@ from typing import Literal, cast
 import cv2
 import numpy as np
 
+from skysweep.errors import InputError, MissingError
+from skysweep.incidents import keys
+from skysweep.incidents.run import Run
+from skysweep.incidents.store import Store
 from skysweep.pipeline.crops import crop_side_px
 from skysweep.video.files import decode_picture, encode_jpeg
 from skysweep.vision.types import Image
@@ -18,9 +22,12 @@ _MARK_BGR, _SHADOW_BGR = (0, 220, 255), (0, 0, 0)
 _CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])[:, None]
 
 
-def crop_view(stored: bytes, box: Sequence[float], view: View = "enhanced", side_px: int = 288) -> bytes:
-    """A stored crop, enlarged, with corner marks to say which of a group is meant."""
-    crop = decode_picture(stored, "the stored picture")
+def run_view(store: Store, run: Run, view: View = "enhanced", side_px: int = 288) -> bytes:
+    """A run's stored crop, enlarged, with corner marks to say which of a group is meant."""
+    try:
+        crop, box = decode_picture(store.redis.hget(keys.PICTURES, run.key) or b"", "picture"), run.best.box
+    except InputError:
+        raise MissingError("that sighting has no picture") from None
     if view == "enhanced":
         crop = _stretch(crop)
     smoothing = cv2.INTER_AREA if side_px < len(crop) else cv2.INTER_CUBIC

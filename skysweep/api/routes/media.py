@@ -8,13 +8,12 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import Response
 
 from skysweep.api.callers import Viewer
-from skysweep.errors import InputError, MissingError
-from skysweep.incidents import keys
+from skysweep.errors import MissingError
 from skysweep.incidents.run import Run
 from skysweep.incidents.store import Store
 from skysweep.media.footage import Footage, Moment
 from skysweep.media.lanes import Lane
-from skysweep.media.views import View, crop_view, frame_view
+from skysweep.media.views import View, frame_view, run_view
 from skysweep.settings import Settings
 
 _JPEG, _MP4 = "image/jpeg", "video/mp4"
@@ -45,12 +44,7 @@ def router(store: Store, settings: Settings) -> APIRouter:
     @routes.get("/incidents/{incident}/picture", **_gives(_JPEG))
     def picture(_: Viewer, incident: int, run: RunKey = None, view: View = "enhanced") -> Response:
         """The strongest sighting, close up. `enhanced` stretches the contrast."""
-        found = find_run(incident, run)
-        try:
-            jpeg = crop_view(store.redis.hget(keys.PICTURES, found.key) or b"", found.best.box, view)
-        except InputError:
-            raise MissingError(f"incident {incident} has no picture") from None
-        return Response(jpeg, media_type=_JPEG)
+        return Response(run_view(store, find_run(incident, run), view), media_type=_JPEG)
 
     @routes.get("/incidents/{incident}/frame", **_gives(_JPEG))
     async def frame(_: Viewer, incident: int, run: RunKey = None, view: View = "raw") -> Response:
