@@ -1,52 +1,27 @@
 """The work of one ingest actor: from its partitions of the packet log to incidents."""
 
-import logging
+import math
 import time
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 
-from redis import RedisError
-
-from skysweep.errors import InputError, ServiceError
-from skysweep.incidents.drone import Drone
-from skysweep.incidents.merger import Merger
+from skysweep.errors import InputError
 from skysweep.incidents.store import Store
-from skysweep.pipeline.analyser import FrameAnalyser
-from skysweep.pipeline.frames import Frame, Frames
+from skysweep.pipeline.backlog import deferred_seconds
+from skysweep.pipeline.catch_up import CatchUp
+from skysweep.pipeline.intake import Intake
+from skysweep.pipeline.lanes import Workshop
+from skysweep.pipeline.leases import Leases
 from skysweep.pipeline.tools import Tools
-from skysweep.telemetry.plausible import JumpFilter
-from skysweep.telemetry.pose import PoseTrack
-from skysweep.transport.log import LogReader
-from skysweep.transport.messages import MAX_NAME_LENGTH, Chunk, PoseReport, decode
-from skysweep.video.files import printable
-
-IDLE_S = 60.0
-"""A recording that sends nothing for this long gets its last look, and its decoder is freed."""
+from skysweep.pipeline.turns import LATE_S
+from skysweep.pipeline.watch import IDLE_S, Stream, Watch
+from skysweep.transport.log import PacketLog, Place, Record
+from skysweep.transport.messages import Chunk, decode
 
 _COMMIT_EVERY_S = 1.0
-_REPORTS_KEPT_S = 1200.0
-"""Video that was spooled through a broken link comes after the poses that went round it."""
-
-logger = logging.getLogger(__name__)
-
-
-@dataclass
-class _Stream:
-    frames: Frames
-    analyser: FrameAnalyser
-    partition: int
-    resume_from: int
-    """The number of the record from which decoding could start again."""
-    heard_at: float = 0.0
-
-
-@dataclass
-class _Reports:
-    poses: PoseTrack = field(default_factory=PoseTrack)
-    jumps: JumpFilter = field(default_factory=JumpFilter)
-    shown_at: float = 0.0
+_READ_EVERY_S = 0.02
+_MOST_READING_S = 0.25
+_LOAD_MEMORY_S = 5.0
+_EAGER_BELOW, _EAGER_UNTIL = 0.25, 0.6
+"""Shares of its time. Eagerness up to doubles the work, so these are over twice apart."""
 
 
 class Ingest:
@@ -55,103 +30,153 @@ class Ingest:
     Bad video is noted against its drone and passed over. A service that fails raises: make a new `Ingest`.
     """
 
-    def __init__(self, reader: LogReader, store: Store, tools: Tools) -> None:
-        self._reader, self._store, self._tools = reader, store, tools
-        self._merger = Merger(store, tools.settings.search)
-        self._streams: dict[tuple[str, str], _Stream] = {}
-        self._reports: dict[str, _Reports] = defaultdict(_Reports)
-        self._uncommitted: dict[int, deque[tuple[int, str]]] = defaultdict(deque)
-        self._count = 0
-        self._committed_at = 0.0
+    def __init__(self, log: PacketLog, store: Store, tools: Tools, leases: Leases) -> None:
+        self._shop = Workshop(log, store, tools, leases)
+        self._intake, self._catch_up = Intake(log, store.redis, leases), CatchUp(self._shop)
+        self._watches: dict[str, Watch] = {}
+        self._eagerness = 2.0
+        self._read_at, self._committed_at = 0.0, time.monotonic()
+        self._live_s = self._backlog_s = 0.0
+        try:
+            leases.join()
+            self._intake.follow(leases.renew())
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether all that it has read, and all of the backlog that it could claim, is analysed."""
+        streams = [each for watch in self._watches.values() for each in watch.streams.values()]
+        waits = any(each.feed.pending or each.feed.stretches for each in streams)
+        return not (waits or self._intake.has_more or self._catch_up.has_work or self._shop.news)
 
     def step(self, timeout_s: float) -> None:
-        """Handle the next few records, waiting up to `timeout_s` for them."""
-        records = self._reader.read(timeout_s)
-        for record in records:
-            self._count += 1
-            with self._blame(record.drone):
-                message = decode(record.message)
-                if isinstance(message, Chunk):
-                    self._take_chunk(message, record.partition)
-                else:
-                    self._take_poses(message)
-            self._uncommitted[record.partition].append((self._count, str(record.place.offset)))
-        if time.monotonic() - self._committed_at >= _COMMIT_EVERY_S or not records:
-            for key, stream in list(self._streams.items()):
-                if time.monotonic() - stream.heard_at > IDLE_S:
-                    with self._blame(key[0]):
-                        self._finish(key, ended=False)
-            self._commit()
+        """Do the most pressing piece of work, waiting up to `timeout_s` for one."""
+        if (chosen := self._choose()) is None or time.monotonic() - self._read_at > _READ_EVERY_S:
+            self._read(0 if chosen or self._catch_up.has_work else timeout_s)
+            chosen = self._choose()
+        started = time.perf_counter()
+        if chosen:
+            watch, stream = chosen
+            item = stream.feed.head
+            assert item
+            if self._intake.now() - item.place.arrived_at > LATE_S / 3:
+                self._eagerness = 1.0
+            watch.serve(stream, item, self._eagerness)
+            self._live_s += time.perf_counter() - started
+        else:
+            self._catch_up.step()
+            self._backlog_s += time.perf_counter() - started
+        if time.monotonic() - self._committed_at >= _COMMIT_EVERY_S:
+            self.commit()
 
-    def _take_chunk(self, chunk: Chunk, partition: int) -> None:
-        drone = chunk.drone
-        key = drone, chunk.recording.id
-        if key not in self._streams:
-            frames = self._tools.frames(
-                chunk, self._reports[drone].poses, lambda text: self._note(drone, text)
-            )
-            self._streams[key] = _Stream(frames, self._tools.analyser(), partition, self._count)
-        stream = self._streams[key]
-        stream.heard_at = time.monotonic()
-        if stream.frames.can_resume_at(chunk):
-            stream.resume_from = self._count
-        with self._blame(drone):
-            self._analyse(stream, stream.frames.feed(chunk))
-        if chunk.last:
-            self._finish(key, ended=True)
+    def commit(self) -> None:
+        """Store its progress, and then take or hand on partitions."""
+        elapsed_s, self._committed_at = time.monotonic() - self._committed_at, time.monotonic()
+        if not self._intake.has_more:  # Or else a recording may only seem silent.
+            for watch in self._watches.values():
+                watch.rest()
+        self._store_progress()
+        self._catch_up.give_way()
+        active: dict[int, int] = {}
+        for drone, watch in list(self._watches.items()):
+            watch.share.fade(elapsed_s)
+            if watch.streams:
+                active[watch.partition] = active.get(watch.partition, 0) + 1
+            elif time.monotonic() - watch.heard_at > 6 * IDLE_S:
+                del self._watches[drone]
+        self._report(elapsed_s, sum(active.values()))
+        owned = self._shop.leases.renew(active)
+        self._watches = {drone: each for drone, each in self._watches.items() if each.partition in owned}
+        self._intake.follow(owned)
+        self._intake.tidy()
 
-    def _take_poses(self, report: PoseReport) -> None:
-        reports = self._reports[report.drone]
-        poses = [reports.jumps.update(pose) for pose in report.poses]
-        if not poses:
-            return
-        reports.poses.extend(poses)
-        reports.poses.forget_before(poses[-1].time_s - _REPORTS_KEPT_S)
-        streams = [stream for (drone, _), stream in self._streams.items() if drone == report.drone]
-        for stream in streams:
-            self._analyse(stream, stream.frames.release())
-        if not streams and time.monotonic() - reports.shown_at > 1:  # With video, each look moves the marker.
-            reports.shown_at = time.monotonic()
-            self._store.update_drone(report.drone, lambda drone: drone.move(poses[-1]))
+    def finish(self, everything: bool = False) -> None:
+        """Before a planned stop. With `everything`, no video that has been read is left to read again."""
+        for watch in self._watches.values():
+            watch.rest(everything)
+        self._store_progress()
+        self._catch_up.close()
+        for drone in list(self._shop.news):
+            self._shop.publish(drone)
 
-    def _analyse(self, stream: _Stream, frames: Iterable[Frame]) -> None:
-        for frame in frames:
-            self._merger.merge(stream.analyser.analyse(frame))
+    def wait(self) -> None:
+        """Once finished, keep its leases and say how old the unread video is, but take none."""
+        self._watches.clear()
+        self._intake.follow(self._shop.leases.renew())
+        self._intake.peek()
+        self._report(math.inf, 0)
 
-    def _finish(self, key: tuple[str, str], ended: bool) -> None:
-        stream = self._streams.pop(key)
-        self._analyse(stream, stream.frames.finish())
+    def close(self) -> None:
+        self._intake.close()
 
-        def close(drone: Drone) -> None:
-            drone.gap_s += stream.frames.unseen_s
-            drone.ended |= ended
+    def _choose(self) -> tuple[Watch, Stream] | None:
+        now = self._intake.now()
+        ready = (
+            (watch, stream)
+            for watch in self._watches.values()
+            for stream in watch.streams.values()
+            if stream.turn.live and stream.ready(now)
+        )
+        return min(ready, key=lambda pair: pair[1].turn.rank(now), default=None)
 
-        self._store.update_drone(key[0], close)
+    def _read(self, timeout_s: float) -> None:
+        """Reading is cheap, and keeps ahead of analysis: a live drone may be behind an import in the log."""
+        records, started = self._intake.read(timeout_s), time.perf_counter()
+        while True:
+            self._take(records)
+            if not self._intake.has_more or time.perf_counter() - started > _MOST_READING_S:
+                break
+            records = self._intake.read(0)
+        self._read_at = time.monotonic()
+        self._live_s += time.perf_counter() - started
 
-    def _commit(self) -> None:
-        offsets = {}
-        for partition, waiting in self._uncommitted.items():
-            holds = [each.resume_from for each in self._streams.values() if each.partition == partition]
-            needed_from = min(holds, default=self._count + 1)
-            while waiting and waiting[0][0] < needed_from:
-                offsets[partition] = waiting.popleft()[1]
-        self._committed_at = time.monotonic()
+    def _take(self, records: list[Record]) -> None:
+        shop = self._shop
+        with shop.store.redis.pipeline(transaction=False) as index:
+            for record in records:
+                with shop.blame(record.drone):
+                    message = decode(record.message)
+                    watch = self._watches.get(message.drone) or Watch(message.drone, shop, self._intake.now)
+                    if (message.drone, watch.partition) != (record.drone, record.partition):
+                        raise InputError("a message is under another drone's key, or in the wrong partition")
+                    self._watches[message.drone] = watch
+                    if isinstance(message, Chunk):
+                        watch.add_chunk(message, record, index)
+                    else:
+                        watch.add_poses(message, record, index)
+            index.execute()
+        turns = [each.turn for watch in self._watches.values() for each in watch.streams.values()]
+        for watch in self._watches.values():
+            watch.triage(turns)
 
-    @contextmanager
-    def _blame(self, drone: str) -> Iterator[None]:
-        try:
-            yield
-        except (ServiceError, RedisError):
-            raise
-        except InputError as error:
-            self._note(drone, str(error))
-        except Exception as error:  # Whatever one drone sends, the others must go on.
-            logger.exception("drone %r: a message could not be handled", drone)
-            self._note(drone, f"a message could not be handled: {error!r:.200}")
+    def _store_progress(self) -> None:
+        needed: dict[int, Place] = {}
+        with self._intake.committing(needed) as pipe:
+            for watch in self._watches.values():
+                watch.queue_progress(pipe)
+                for place in filter(None, (each.feed.needed_from for each in watch.streams.values())):
+                    needed[watch.partition] = min(place, needed.get(watch.partition, place))
+            self._shop.stats.queue(pipe)
+        self._shop.stats.clear()
+        for drone, news in list(self._shop.news.items()):
+            if news.deferred:
+                self._catch_up.wake()
+            if news.is_due:
+                self._shop.publish(drone)
 
-    def _note(self, drone: str, problem: str) -> None:
-        def count(record: Drone) -> None:
-            record.hear()
-            record.errors, record.last_error = record.errors + 1, problem
-
-        self._store.update_drone(printable(drone)[:MAX_NAME_LENGTH] or "unknown", count)
+    def _report(self, elapsed_s: float, drones: int) -> None:
+        actor, new = self._shop.leases.actor, 1 - math.exp(-elapsed_s / _LOAD_MEMORY_S)
+        elapsed_s = max(elapsed_s, 1e-3)
+        actor.live_busy += new * (min(self._live_s / elapsed_s, 1) - actor.live_busy)
+        actor.busy += new * (min((self._live_s + self._backlog_s) / elapsed_s, 1) - actor.busy)
+        actor.bytes_s += new * (self._intake.read_bytes / elapsed_s - actor.bytes_s)
+        self._live_s = self._backlog_s = self._intake.read_bytes = 0
+        turns = [each.turn for watch in self._watches.values() for each in watch.streams.values()]
+        actor.drones, actor.unread_s = drones, self._intake.unread_s
+        actor.deferring = sum(each.deferred_at is not None and not each.floods for each in turns)
+        if actor.busy > _EAGER_UNTIL or actor.deferring or deferred_seconds(self._shop.store.redis):
+            self._eagerness = 1.0
+        elif actor.busy < _EAGER_BELOW:
+            self._eagerness = 2.0

@@ -1,52 +1,113 @@
-"""Keeps an `Ingest` going while services fail and return."""
+"""Keeps an `Ingest` going while services fail and return, and while operations open and close."""
 
 import logging
+import threading
 import time
-from contextlib import closing
-from logging.handlers import RotatingFileHandler
-from pathlib import Path
-from typing import NoReturn
+from contextlib import closing, suppress
 
 import cv2
+from redis import RedisError
 
+from skysweep.errors import SkysweepError
 from skysweep.incidents import keys
 from skysweep.incidents.store import Store
+from skysweep.monitoring.logs import log_to
+from skysweep.operations.state import Operation, current_operation
 from skysweep.pipeline.backends import open_log
 from skysweep.pipeline.ingest import Ingest
+from skysweep.pipeline.leases import LEASE_S, Leases
 from skysweep.pipeline.tools import Tools
 from skysweep.services.redis_client import connect
 from skysweep.settings import Settings, available_cores
-from skysweep.transport.log import PARTITIONS
 
-_HEARTBEAT_S = 30
-_RETRY_S = 1.0
+_BEAT_S = 1.0
+_ASK_EVERY_S = 0.25
+_STUCK_S = 20.0
+"""An actor that has been on one step for this long stops beating, and others take its drones."""
+
+_RETRY_S = 0.5, 4.0
+_RECOVERED_S = 10.0
 
 logger = logging.getLogger(__name__)
 
 
-def run_worker(settings: Settings, index: int) -> NoReturn:
-    """Do the share of the work that falls to ingest actor `index`."""
-    count = settings.ray.ingest_actors
+def run_worker(settings: Settings, index: int, stop: threading.Event | None = None) -> None:
+    """Be an ingest actor until `stop` is set, and then hand its work on."""
     cv2.setNumThreads(1)
-    _log_to(settings.data_dir / "logs" / f"ingest-{index}.log")
-    store = Store(connect(settings))
-    partitions = range(index, PARTITIONS, count)
-    tools = None
-    while True:
-        try:
-            tools = tools or Tools(settings, threads=max(available_cores() // count, 1))
-            with closing(open_log(settings).reader(partitions)) as reader:
-                ingest = Ingest(reader, store, tools)
-                while True:
-                    store.redis.set(keys.heartbeat(index), 1, ex=_HEARTBEAT_S)
-                    ingest.step(timeout_s=0.5)
-        except Exception as error:  # Giving up would leave these drones unwatched.
-            logger.warning("ingest actor %d starts again from its last offsets: %r", index, error)
-            time.sleep(_RETRY_S)
+    log_to(settings.data_dir / "logs" / f"ingest-{index}.log", settings)
+    Worker(settings, index, stop or threading.Event()).run()
 
 
-def _log_to(path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handler = RotatingFileHandler(path, maxBytes=10 * 2**20, backupCount=1, encoding="utf-8")
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    logging.getLogger("skysweep").addHandler(handler)
+class Worker:
+    def __init__(
+        self, settings: Settings, index: int, stop: threading.Event, tools: Tools | None = None
+    ) -> None:
+        self._settings, self._stop, self._tools = settings, stop, tools
+        self._store = Store(connect(settings))
+        self._leases = Leases(self._store.redis, index)
+        self._leases.actor.working = False
+        self._stepped_at = self._failed_at = time.monotonic()
+        self._seen: str | None = None
+        self._beating = threading.Lock()
+
+    def run(self) -> None:
+        heart = threading.Thread(target=self._keep_beating, daemon=True)
+        heart.start()
+        actor, retry_s = self._leases.actor, _RETRY_S[0]
+        while not self._stop.is_set():
+            try:
+                self._work()
+            except Exception as error:  # Giving up would leave drones unwatched.
+                is_known = isinstance(error, SkysweepError | RedisError)
+                logger.warning("starts again from its last offsets: %s", error, exc_info=not is_known)
+                retry_s = min(2 * retry_s, _RETRY_S[1]) if actor.problem else _RETRY_S[0]
+                actor.working, actor.problem, self._seen = False, str(error) or repr(error), None
+                self._stepped_at = time.monotonic()
+                self._beat()  # Others may still reach what this one cannot.
+                self._stop.wait(retry_s)
+                self._failed_at = time.monotonic()
+        heart.join()
+        with suppress(RedisError):
+            self._leases.leave()
+            self._store.redis.delete(keys.heartbeat(actor.index))
+
+    def _work(self) -> None:
+        """Until the operation changes. Nothing in memory outlives this."""
+        settings = self._settings
+        threads = 1 if settings.ray.address else max(available_cores() // settings.ray.ingest_actors, 1)
+        self._tools = self._tools or Tools(settings, threads)
+        operation = current_operation(self._store.redis)
+        self._stepped_at = time.monotonic()
+        with closing(Ingest(open_log(settings), self._store, self._tools, self._leases)) as ingest:
+            self._seen = _name(operation)
+            self._beat()
+            while (now := current_operation(self._store.redis)).id == operation.id:
+                if now.state != operation.state or self._stop.is_set():
+                    ingest.finish(everything=now.state == "closed")
+                    return
+                self._stepped_at = time.monotonic()
+                if self._stepped_at - self._failed_at > _RECOVERED_S:
+                    self._leases.actor.problem = None
+                if now.state == "closed":
+                    ingest.wait()
+                    self._stop.wait(2 * _ASK_EVERY_S)
+                while now.state == "open" and time.monotonic() - self._stepped_at < _ASK_EVERY_S:
+                    ingest.step(_ASK_EVERY_S)
+
+    def _keep_beating(self) -> None:
+        while not self._stop.wait(_BEAT_S):
+            if time.monotonic() - self._stepped_at < _STUCK_S:
+                self._beat()
+
+    def _beat(self) -> None:
+        with self._beating, suppress(RedisError):
+            self._leases.beat()
+            heartbeat = keys.heartbeat(self._leases.actor.index)
+            if self._seen:
+                self._store.redis.set(heartbeat, self._seen, ex=round(LEASE_S))
+            else:
+                self._store.redis.delete(heartbeat)
+
+
+def _name(operation: Operation) -> str:
+    return f"{operation.id}:{operation.state}"

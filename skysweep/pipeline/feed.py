@@ -1,0 +1,218 @@
+"""Puts one recording's chunks in order, and keeps account of which were analysed, deferred or missing."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from skysweep.geo.earth import Position
+from skysweep.pipeline.backlog import Stretch
+from skysweep.transport.log import Place
+from skysweep.transport.messages import Chunk, Recording
+
+STRETCH_S = 10.0
+GOP_CHUNKS = 64
+"""How far to look for the chunks that share a keyframe with a late one."""
+
+_STRETCH_BYTES = 16 * 2**20
+_MOST_BYTES = 64 * 2**20
+"""Video with no keyframes is cut here all the same, since a stretch is read into memory."""
+
+_KEPT_HOLES = 64
+_TRACK_STEP_S = 2.0
+
+
+class Item(NamedTuple):
+    chunk: Chunk
+    place: Place
+    size_bytes: int
+
+
+class Mark(msgspec.Struct):
+    """A chunk. No later one is before `place`."""
+
+    sequence: int
+    place: Place
+    video_time_s: float
+
+
+class Hole(msgspec.Struct):
+    """Chunks that have not come."""
+
+    first: int
+    last: int
+    lead: Place
+    """Of the keyframe before them."""
+    tail: Place
+    """Of the chunks after them."""
+    lane: int | None = None
+
+
+class Cursor(msgspec.Struct):
+    """Where another actor would take a recording up."""
+
+    sequence: int = 0
+    """The chunks before it are analysed, in the backlog, or in `holes`."""
+    lane: int = 0
+    deferred: bool = False
+    """Whether some of the lane is in the backlog, so that live looks need another."""
+    keyframe: Mark | None = None
+    holes: list[Hole] = []
+    learned: dict[str, float] = {}
+
+
+class Feed:
+    """Each chunk is added, and later taken: live or deferred."""
+
+    def __init__(self, recording: Recording, cursor: Cursor) -> None:
+        self.recording = recording
+        self.now = cursor
+        """As it would be if all that has been taken were finished with."""
+        self.pending: dict[int, Item] = {}
+        self.pending_bytes = 0
+        self.stretches: list[Stretch] = []
+        """Closed, and still to be stored."""
+        self._redo: tuple[Place, Cursor] | None = None
+        self._open: Stretch | None = None
+        self._unmarked_bytes = 0
+        self._lead = cursor.keyframe.place if cursor.keyframe else None
+
+    @property
+    def head(self) -> Item | None:
+        """The next chunk, or the first after a hole."""
+        if not self.pending:
+            return None
+        return self.pending.get(self.now.sequence) or self.pending[min(self.pending)]
+
+    @property
+    def needed_from(self) -> Place | None:
+        """The first record that another actor would have to read again."""
+        held = [self._redo[0]] if self._redo else []
+        return min([*held, *(each.place for each in self.pending.values())], default=None)
+
+    @property
+    def cursor(self) -> Cursor:
+        """What to store with `needed_from` and `stretches`."""
+        cursor = self._redo[1] if self._redo else self.now
+        holes = [hole for hole in self.now.holes if hole.last < cursor.sequence]
+        return msgspec.structs.replace(cursor, holes=holes, learned=self.now.learned)
+
+    def add(self, item: Item, position: Position | None) -> bool:
+        """False for a duplicate."""
+        sequence = item.chunk.sequence
+        if sequence >= self.now.sequence and sequence not in self.pending:
+            self.pending[sequence] = item
+            self.pending_bytes += item.size_bytes
+            return True
+        hole = next((each for each in self.now.holes if each.first <= sequence <= each.last), None)
+        if hole:
+            self._fill(hole, item, position)
+        return hole is not None
+
+    def go_live(self, item: Item) -> None:
+        """Before taking `item` live, after a break."""
+        self.settle()
+        if self.now.deferred:
+            self.now.lane, self.now.deferred = item.chunk.sequence, False
+
+    def take_live(self, item: Item, can_resume: bool) -> None:
+        """`can_resume` if analysis could start again at this chunk and lose nothing."""
+        if can_resume or self._redo is None or self._unmarked_bytes > _MOST_BYTES:
+            self._set_redo(item, mark=True)
+        self._take(item)
+
+    def defer(self, item: Item, can_resume: bool, position: Position | None) -> None:
+        """Unless `can_resume`, a new stretch reaches back to the last chunk at which that held."""
+        stretch = self._open
+        if stretch:
+            is_long = stretch.end_s - stretch.start_s >= STRETCH_S or self._unmarked_bytes >= _STRETCH_BYTES
+            if (can_resume and is_long) or self._unmarked_bytes > _MOST_BYTES:
+                self.settle()
+                stretch, can_resume = None, True
+        self.now.deferred = True
+        if stretch is None:
+            if can_resume or self._redo is None:
+                self._set_redo(item, mark=can_resume)
+            start = self.now.keyframe or self._mark(item)
+            stretch = self._open = self._stretch(self.now.lane, start)
+        elif can_resume:
+            self.now.keyframe = self._mark(item)
+        _extend(stretch, item, position)
+        self._take(item)
+
+    def settle(self, ends: bool = False) -> None:
+        """All that was taken live has been analysed, and the rest can go to the backlog."""
+        if self._open:
+            self._open.ends = ends
+            self.stretches.append(self._open)
+        self._open = self._redo = None
+
+    def _mark(self, item: Item) -> Mark:
+        earliest = min(each.place for each in self.pending.values())
+        return Mark(item.chunk.sequence, earliest, item.chunk.start_s)
+
+    def _set_redo(self, item: Item, mark: bool) -> None:
+        here = self._mark(item)
+        if mark:
+            self.now.keyframe = here
+        self._redo, self._unmarked_bytes = (here.place, msgspec.structs.replace(self.now)), 0
+
+    def _take(self, item: Item) -> None:
+        now, sequence = self.now, item.chunk.sequence
+        if sequence > now.sequence:
+            tail = self._mark(item).place
+            hole = Hole(now.sequence, sequence - 1, self._lead or tail, tail)
+            now.holes = [*now.holes, hole][-_KEPT_HOLES:]
+        if item.chunk.starts_at_keyframe:
+            self._lead = item.place
+        now.sequence = sequence + 1
+        del self.pending[sequence]
+        self.pending_bytes -= item.size_bytes
+        self._unmarked_bytes += item.size_bytes
+
+    def _stretch(self, lane: int, start: Mark) -> Stretch:
+        return Stretch(
+            drone=self.recording.drone,
+            recording=self.recording.id,
+            lane=lane,
+            first=start.sequence,
+            last=start.sequence,
+            first_offset=start.place.offset,
+            last_offset=start.place.offset,
+            arrived_at=start.place.arrived_at,
+            started_at=self.recording.started_at,
+            start_s=start.video_time_s,
+            end_s=start.video_time_s,
+            learned=self.now.learned,
+        )
+
+    def _fill(self, hole: Hole, item: Item, position: Position | None) -> None:
+        """A late chunk goes to the backlog, with those that could not be decoded without it."""
+        chunk, sequence = item.chunk, item.chunk.sequence
+        # Lanes that start in a hole are negative, so that none is also a live one.
+        lane = hole.lane if hole.lane is not None and sequence == hole.first else -1 - sequence
+        lead = item.place if chunk.starts_at_keyframe else hole.lead
+        parts = (
+            Hole(hole.first, sequence - 1, hole.lead, min(hole.tail, item.place), hole.lane),
+            Hole(sequence + 1, hole.last, lead, hole.tail, lane),
+        )
+        others = [each for each in self.now.holes if each is not hole]
+        self.now.holes = [*others, *(each for each in parts if each.first <= each.last)][-_KEPT_HOLES:]
+        if self._open and sequence > self._open.first:
+            self._open.last_offset = item.place.offset
+            return
+        if not chunk.packets:
+            return
+        stretch = self.stretches[-1] if self.stretches else None
+        if stretch is None or stretch.lane != lane or stretch.end_s - stretch.start_s >= STRETCH_S:
+            self.stretches.append(stretch := self._stretch(lane, Mark(sequence, lead, chunk.start_s)))
+        if hole.last - sequence < GOP_CHUNKS and hole.tail.offset < stretch.first_offset:
+            stretch.first_offset, stretch.arrived_at = hole.tail
+        _extend(stretch, item, position)
+
+
+def _extend(stretch: Stretch, item: Item, position: Position | None) -> None:
+    stretch.last, stretch.last_offset = item.chunk.sequence, max(stretch.last_offset, item.place.offset)
+    stretch.end_s = max([stretch.end_s, *(packet.video_time_s for packet in item.chunk.packets)])
+    if position:  # The last point follows the drone, until another is due.
+        is_due = len(stretch.track) < min(2 + (stretch.end_s - stretch.start_s) / _TRACK_STEP_S, 30)
+        stretch.track[len(stretch.track) - (not is_due) :] = [position.to_coordinates()]

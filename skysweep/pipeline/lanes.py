@@ -1,0 +1,160 @@
+"""Analyses and merges an unbroken run of one recording's frames, live or from the backlog."""
+
+import logging
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from redis import RedisError
+
+from skysweep.errors import InputError, ServiceError
+from skysweep.incidents import keys
+from skysweep.incidents.drone import Drone
+from skysweep.incidents.looks import Look
+from skysweep.incidents.merger import Merger
+from skysweep.incidents.store import Store, decode_drone, queue_drone
+from skysweep.incidents.transaction import Transaction, transact
+from skysweep.monitoring.stats import Stats
+from skysweep.pipeline.backlog import WAITING_MS
+from skysweep.pipeline.frames import Frame
+from skysweep.pipeline.leases import Leases
+from skysweep.pipeline.tools import Tools
+from skysweep.telemetry.pose import Pose, PoseTrack
+from skysweep.transport.log import PacketLog
+from skysweep.transport.messages import MAX_NAME_LENGTH, Chunk
+from skysweep.video.files import printable
+
+POSES_BEFORE_S, POSES_AFTER_S = 12.0, 3.0
+"""Round a frame's time, the poses that travel apart and may be needed: video comes up to 8 s late."""
+
+_ROUTINE_NEWS_S = 1.0
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Look(Look):
+    lag_s: float | None = 0.0
+
+
+@dataclass
+class News:
+    """What has happened to a drone apart from its looks. It is written in one go, however much comes."""
+
+    heard: bool = False
+    ended: bool = False
+    deferred: bool = False
+    errors: int = 0
+    last_error: str | None = None
+    gap_s: float = 0.0
+    moved: tuple[float, Pose] | None = None
+    """With its Unix time."""
+    since: float = field(default_factory=time.monotonic)
+
+    @property
+    def is_due(self) -> bool:
+        is_routine = not (self.ended or self.deferred or self.errors or self.gap_s)
+        return not is_routine or time.monotonic() - self.since > _ROUTINE_NEWS_S
+
+    def apply(self, drone: Drone) -> None:
+        if self.heard or (not drone.heard_at and self.errors):
+            drone.hear()
+        if self.moved:
+            drone.moved_at = self.moved[0]
+            drone.move(self.moved[1])
+        drone.ended |= self.ended
+        drone.gap_s += self.gap_s
+        drone.errors, drone.last_error = drone.errors + self.errors, self.last_error or drone.last_error
+
+
+class Workshop:
+    """What all of one actor's lanes share."""
+
+    def __init__(self, log: PacketLog, store: Store, tools: Tools, leases: Leases) -> None:
+        self.log, self.store, self.tools, self.leases = log, store, tools, leases
+        self.merger = Merger(store, tools.settings.search)
+        self.stats = Stats()
+        self.news: dict[str, News] = defaultdict(News)
+
+    @contextmanager
+    def blame(self, drone: str) -> Iterator[None]:
+        """Note a failure against the drone and go on, unless it is a service's."""
+        try:
+            yield
+        except (ServiceError, RedisError):
+            raise
+        except InputError as error:
+            self.note(drone, str(error))
+        except Exception as error:  # Whatever one drone sends, the others must go on.
+            logger.exception("a message could not be handled", extra={"drone": drone})
+            self.note(drone, f"a message could not be handled: {error!r:.200}")
+
+    def note(self, drone: str, problem: str) -> None:
+        news = self.news[printable(drone)[:MAX_NAME_LENGTH] or "unknown"]
+        news.errors, news.last_error = news.errors + 1, problem
+
+    def publish(self, drone: str) -> None:
+        """Write the drone's news, and how much of its video waits."""
+        news = self.news.pop(drone, None) or News()
+
+        def attempt(transaction: Transaction) -> None:
+            stored, waiting_ms = transaction.read(("HGET", keys.DRONES, drone), ("HGET", WAITING_MS, drone))
+            news.apply(record := decode_drone(drone, stored))
+            record.deferred_s = int(waiting_ms) / 1000
+            queue_drone(transaction.pipe, record)
+
+        transact(self.store.redis, attempt)
+        if news.errors:
+            logger.warning(news.last_error, extra={"drone": drone, "errors": news.errors})
+
+
+class Lane:
+    def __init__(
+        self, shop: Workshop, number: int, first: Chunk, reports: PoseTrack, learned: Mapping[str, float]
+    ) -> None:
+        self.number, self.recording, self._shop = number, first.recording, shop
+        self.frames = shop.tools.frames(first, reports, lambda text: shop.note(first.drone, text), learned)
+        self._analyser = shop.tools.analyser()
+        self._from_s = -math.inf
+
+    def cover(self, start_s: float, end_s: float) -> None:
+        """Begin at `start_s`, or after the last look up to `end_s` that an actor took before it failed."""
+        recording = self.recording
+        looks = self._shop.store.redis.sunion({keys.looks(recording, start_s), keys.looks(recording, end_s)})
+        taken_s = [at_s for each in looks if start_s - 1e-3 <= (at_s := int(each) / 1000) <= end_s + 1e-3]
+        self._from_s = max(taken_s) + 2e-3 if taken_s else start_s - 1e-3
+        if taken_s:
+            self.frames.looked_until(max(taken_s))
+
+    def analyse(self, frames: Iterator[Frame], lag_s: Callable[[], float] | None) -> Iterator[None]:
+        """Pauses after each look. `lag_s` is the age of live video, and None for the backlog."""
+        shop, drone = self._shop, self.recording.drone
+        while True:
+            with self._timed("decode"):
+                frame = next(frames, None)
+            if frame is None:
+                return
+            if frame.video_time_s < self._from_s:
+                continue
+            self._from_s = -math.inf
+            with self._timed("analyse"):
+                look = self._analyser.analyse(frame)
+            shop.leases.check()
+            with self._timed("merge"):
+                shop.merger.merge(_Look(**vars(look) | {"lane": self.number, "lag_s": lag_s and lag_s()}))
+            if lag_s is None:
+                shop.stats.add(drone, "frames_deferred")
+            else:
+                shop.stats.add_latency("arrival", lag_s())
+                shop.stats.add_latency("capture", time.time() - look.time)
+            del frame, look  # A paused lane must not hold a picture.
+            yield
+
+    @contextmanager
+    def _timed(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self._shop.stats.add(self.recording.drone, stage, time.perf_counter() - started)
