@@ -38,6 +38,8 @@ class Look:
     """Looks of one recording with the same lane are in order and unbroken."""
     sweep: Sweep | None = None
     """The ground that it searched, if any."""
+    lag_s: float | None = 0.0
+    """How long ago its video reached the log; None for a look from the backlog."""
 
     @property
     def time(self) -> float:
