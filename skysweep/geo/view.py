@@ -17,7 +17,6 @@ RADIUS_90 = math.sqrt(-2 * math.log(0.1))
 _MIN_INCIDENCE = math.sin(math.radians(8))
 """A ray that meets the ground more glancingly gives no position: one pixel there is many metres."""
 
-_NEAREST_SPOTS = 4
 _BODY_CENTRE_M = 0.5  # Between that of someone lying and someone standing.
 
 
@@ -38,17 +37,6 @@ class Slips(NamedTuple):
     origin: Position
     spots_m: Points
     moves_m: Points
-
-    def near(self, position: Position) -> tuple[float, float, float]:
-        """How far east and north the ground there slipped, and the doubt in that, by the nearest spots."""
-        gaps_m = self.spots_m - position_to_offset(self.origin, position)
-        moves_m = self.moves_m[(gaps_m * gaps_m).sum(1).argsort()[:_NEAREST_SPOTS]]
-        mean_m = moves_m.sum(0) / len(moves_m)
-        return (
-            float(mean_m[0]),
-            float(mean_m[1]),
-            math.sqrt(((moves_m - mean_m) ** 2).sum() / len(moves_m)) / 2,
-        )
 
 
 class Errors(NamedTuple):

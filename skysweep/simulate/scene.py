@@ -93,7 +93,7 @@ class Scene:
             spot_m = np.array(person[:2]) - below_m
             foot, east, north = camera.ground_to_pixel(spot_m + np.array([(0, 0), (1, 0), (0, 1)]))
             projection = (np.array([east, north, lowered.ground_to_pixel(spot_m)[0]]) - foot).T
-            margin_px = 3 * np.abs(projection).max()
+            margin_px = min(3 * np.abs(projection).max(), camera.width_px)  # Unbounded beside the camera.
             if (foot > -margin_px).all() and (foot < camera.corners[2] + margin_px).all():
                 x0, y0, x1, y1 = box = draw_body(
                     image, self._bodies[index], foot[0], foot[1], projection, self.sun
