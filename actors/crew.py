@@ -23,6 +23,8 @@ from .node_launcher import TRITON
 from .pool import Pool
 from .triton import TritonActor
 
+_STUCK_S = 60
+
 logger = logging.getLogger("skysweep.actors")
 
 
@@ -38,13 +40,17 @@ class Crew:
         self._ingest = Pool("Ingest actors", self._start_ingest)
         self._tritons = Pool("Triton nodes wanted", self._start_triton)
         self._offered: set[str] = set()
+        self._silent_since: dict[int, float] = {}
         self._working = 0
 
     def adjust(self) -> None:
         """Call this every second or so."""
-        settings = self._settings
+        settings, nodes = self._settings, self._ingest.reports()
+        self._spread(nodes)
         try:
-            working = [actor for actor in leases.actors(self._redis) if actor.working]
+            alive = leases.actors(self._redis)
+            self._replace_stuck(nodes.keys() - {actor.index for actor in alive})
+            working = [actor for actor in alive if actor.working]
             self._working = 0 if leases.unowned_partitions(self._redis) else len(working)
             busy, streams = [actor.busy for actor in working], sum(actor.drones for actor in working)
             self._ingest.resize(self._scaler.update(time.monotonic(), busy, streams))
@@ -53,7 +59,7 @@ class Crew:
                 announce(self._redis, list(self._tritons.reports().values()))
         except RedisError as error:
             logger.warning("The load is unknown: %s", type(error).__name__)
-        self._spread(self._ingest.reports())
+            self._silent_since.clear()
 
     def is_at_work(self) -> bool:
         """Whether every actor that has room has begun."""
@@ -71,6 +77,14 @@ class Crew:
     def _start_triton(self, index: int) -> Any:
         actor = ray.remote(max_restarts=-1, num_cpus=0, resources={TRITON: 1})(TritonActor)
         return actor.remote(self._settings, read_token(self._settings.ray), index)
+
+    def _replace_stuck(self, silent: set[int]) -> None:
+        """Others have long since taken such an actor's drones, but it still holds a core."""
+        now = time.monotonic()
+        self._silent_since = {index: self._silent_since.get(index, now) for index in silent}
+        for index in [index for index, since in self._silent_since.items() if now - since > _STUCK_S]:
+            logger.warning("Ingest actor %d has shown no sign of life, and is replaced", index)
+            self._ingest.replace(index, stuck=True)
 
     def _spread(self, nodes: dict[int, str]) -> None:
         """Offer each new node one actor from a node that has several."""

@@ -16,6 +16,8 @@ def main(folder: Path, scratch: Path) -> None:
     plan = NodePlan.model_validate_json((folder / PLAN).read_bytes())
     configure(Member(plan.host, read_token(plan.ray)), folder / "tls", plan.ray.tls)
     with ray_node(plan, scratch / "n") as node:
+        (folder / "logs").unlink(missing_ok=True)
+        (folder / "logs").symlink_to(node.get_logs_dir_path())
         (folder / READY).touch()
         while not (dead := node.dead_processes()):
             if plan.head is not None and head_is_gone(node.get_gcs_client(), node.session_name):

@@ -19,7 +19,7 @@ class _Member:
 
 
 class Pool:
-    """Each actor has `report` and `leave`. Ray restarts one that dies, and holds one back until it has room."""
+    """Each actor has `report` and `leave`. Ray restarts the dead, and holds back those with no room."""
 
     def __init__(self, title: str, start: Callable[[int], Any]) -> None:
         self._title, self._start = title, start
@@ -36,9 +36,9 @@ class Pool:
         while len(self) < count:
             self._members.append(self._hire(self._start(len(self))))
 
-    def replace(self, index: int, start: Callable[[int], Any]) -> None:
-        self._dismiss(self._members[index])
-        self._members[index] = self._hire(start(index))
+    def replace(self, index: int, start: Callable[[int], Any] | None = None, stuck: bool = False) -> None:
+        self._dismiss(self._members[index], stuck)
+        self._members[index] = self._hire((start or self._start)(index))
 
     def reports(self) -> dict[int, Any]:
         """The latest of each actor that runs. It never waits for one."""
@@ -49,7 +49,7 @@ class Pool:
                 member.answer = ray.get(member.question)
             except ActorDiedError as error:  # Ray has given up on it, as when a node lacks Skysweep.
                 logger.error("%s: number %d is replaced: %s", self._title, index, error)
-                self.replace(index, self._start)
+                self.replace(index)
                 continue
             except RayError:
                 member.answer = None
@@ -59,8 +59,8 @@ class Pool:
     def _hire(self, handle: Any) -> _Member:
         return _Member(handle, handle.report.remote())
 
-    def _dismiss(self, member: _Member) -> None:
-        if member.answer is None:
+    def _dismiss(self, member: _Member, stuck: bool = False) -> None:
+        if stuck or member.answer is None:
             ray.kill(member.handle)
         else:
             member.handle.leave.remote()  # Ray ends it after that, since nothing else holds its handle.

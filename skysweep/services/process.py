@@ -67,7 +67,8 @@ def is_listening(host: str, port: int) -> bool:
 def telling_line(output: str) -> str:
     """The first line of a program's output that names an error, or else its last."""
     lines = output.strip().splitlines() or ["it printed nothing"]
-    return next((line for line in lines if re.search(r"(?i)error\b|exception\b", line)), lines[-1])[:200]
+    patterns = [r"^\S*(Error|Exception): ", r"(?i)error\b|exception\b"]  # A traceback's code comes second.
+    return next((line for each in patterns for line in lines if re.search(each, line)), lines[-1])[:200]
 
 
 @dataclass

@@ -84,6 +84,8 @@ def local_triton(
     ]
     environment = {
         "PATH": f"{venv / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
+        # The backend starts Python through bash, which over SSH would read ~/.bashrc and change PATH.
+        "SHLVL": "2",
         "LD_LIBRARY_PATH": str(prefix / "libpython"),
         "SKYSWEEP_MODELS__FOLDER": str(models.folder.absolute()) if models.folder else "",
         "SKYSWEEP_MODELS__ENHANCEMENT": router.enhancement,
