@@ -41,6 +41,8 @@ class Flyer:
     takes_off_at: float
     plots: list[Plot] = field(default_factory=list)
     """Those that it has flown to their end."""
+    lap_started_at: float = 0.0
+    """By its own clock."""
     sent: int = 0
     lost: int = 0
     sent_late: int = 0
@@ -92,7 +94,8 @@ class Fleet:
             for lap in itertools.islice(itertools.count(), laps):
                 plot = Plot(self._footage, self._run, column, self._first_row + lap)
                 started_at = flyer.takes_off_at + lap * self._footage.duration_s
-                for ready_s, chunk in plot.chunks(flyer.id, started_at + flyer.skew_s):
+                flyer.lap_started_at = started_at + flyer.skew_s
+                for ready_s, chunk in plot.chunks(flyer.id, flyer.lap_started_at):
                     due_at = started_at + ready_s + link.delay_s * chance.uniform(0.5, 1.5)
                     if self._stop.wait(due_at - time.time()):
                         return

@@ -28,6 +28,7 @@ FLIGHT = Flight(
     duration_s=20 + 1 / 30,  # Ends on a keyframe, so that the end of a lap costs no more than its middle.
     speed_m_s=5,
     height_m=30,
+    pitch_deg=-80,
     size_px=(1920, 1080),
     frame_rate=30,
     bit_rate_mbit_s=4,

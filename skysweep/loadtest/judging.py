@@ -10,7 +10,7 @@ from skysweep.loadtest.footage import Footage
 from skysweep.loadtest.laps import Plot, source_of
 from skysweep.loadtest.report import Growth, Latency, Memory, People
 from skysweep.loadtest.scoring import Feature, alerts_in, pair, position_of, score
-from skysweep.loadtest.usage import GENERATOR, REDIS, Usage
+from skysweep.loadtest.usage import REDIS, Usage
 
 ON_TIME_S = 1.5
 ON_TIME_SHARE = 0.95
@@ -70,8 +70,8 @@ def memory_growth(usage: Sequence[Usage]) -> Memory:
 
     parts = usage[-1].memory_mb.keys()
     return Memory(
-        total=growth(parts - {GENERATOR}),
-        without_redis=growth(parts - {GENERATOR, REDIS}),
+        total=growth(parts),
+        without_redis=growth(parts - {REDIS}),
         parts={part: growth([part]) for part in parts},
     )
 

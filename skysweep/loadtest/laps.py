@@ -24,10 +24,6 @@ class Plot:
         """The `source` of recordings made here, by which their incidents are told from all others."""
         return f"load test {self.run}, plot {self.column}-{self.row}"
 
-    @property
-    def recording(self) -> str:
-        return f"{self.run}-{self.row}"
-
     def chunks(
         self, drone: str, started_at: float, footage: Footage | None = None
     ) -> Iterator[tuple[float, Chunk]]:
@@ -36,7 +32,7 @@ class Plot:
         `footage` is for another flight over the same people.
         """
         footage, origin, centre = footage or self.footage, self.footage.centre, self._centre
-        names = {"drone": drone, "id": self.recording, "source": self.name}
+        names = {"drone": drone, "id": f"{self.run}-{self.row}", "source": self.name}
         recording = footage.chunks[0].recording.model_copy(update={**names, "started_at": started_at})
         for ready_s, chunk in zip(footage.ready_s, footage.chunks, strict=True):
             poses = [_moved_pose(pose, origin, centre) for pose in chunk.poses]

@@ -75,6 +75,12 @@ class Observer:
     def __exit__(self, *_: object) -> None:
         self._stop.set()
 
+    def has_finished(self, drone: str, last_started_at: float) -> bool:
+        """Whether all of a drone's video is analysed, given when its last recording began by its clock."""
+        state, shown = self.drones.get(drone), self.shown[drone]
+        reached_last = bool(shown) and shown[-1].captured_at > last_started_at - 0.002  # Times come in ms.
+        return state is not None and reached_last and state["state"] == "ended" and not state["deferred_s"]
+
     def _keep_listening(self) -> None:
         while not self._stop.is_set():
             with suppress(httpx.HTTPError):

@@ -43,7 +43,7 @@ class Growth(BaseModel):
 
 
 class Memory(BaseModel):
-    """Through the last stage. The load test's own process is in `parts` only."""
+    """Of all processes, through the last stage."""
 
     total: Growth
     without_redis: Growth

@@ -126,12 +126,7 @@ class Trial:
         return round(time.time() - landed_at, 1) if self._is_clear() else None
 
     def _is_clear(self) -> bool:
-        def done(flyer: Flyer) -> bool:
-            drone = self._observer.drones.get(flyer.id, {})
-            ended = drone.get("state") == "ended" and drone["recording"] == flyer.plots[-1].recording
-            return ended and not drone["deferred_s"]
-
-        return all(map(done, self._fleet.flyers))
+        return all(self._observer.has_finished(each.id, each.lap_started_at) for each in self._fleet.flyers)
 
     def _wait_until(self, moment: float) -> None:
         self._wait(lambda: time.time() >= moment)

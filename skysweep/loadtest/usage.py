@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import psutil
 
-GENERATOR = "load test"
 REDIS = "Redis"
 
 _PARTS = {
@@ -35,7 +34,7 @@ def measure_usage() -> Usage:
         with suppress(psutil.NoSuchProcess):
             name = process.name()
             part = next((part for start, part in _PARTS.items() if name.startswith(start)), "Ray and others")
-            part = GENERATOR if process == ours else part
+            part = "up and the load test" if process == ours else part
             memory_mb[part] += process.memory_full_info().pss / 1e6
             cpu_s[part] += sum(process.cpu_times()[:2])
     return Usage(time.time(), dict(memory_mb), dict(cpu_s))

@@ -43,7 +43,9 @@ def test_a_plot_keeps_the_flight_and_is_clear_of_its_neighbours(footage, column,
     plot, here, home = Plot(footage, "run", column, row), flown(column, row), track(footage.chunks)
     assert distance_m(here[0], here[-1]) == pytest.approx(distance_m(home[0], home[-1]), abs=0.01)
     assert distance_m(position_of(plot.at_home(alert(here[0]))), home[0]) < 0.03
-    assert min(distance_m(here[-1], flown(*other)[0]) for other in [(column + 1, row), (column, row + 1)]) > 350
+    assert (
+        min(distance_m(here[-1], flown(*other)[0]) for other in [(column + 1, row), (column, row + 1)]) > 350
+    )
 
 
 def test_a_second_run_starts_beyond_the_first(footage):
@@ -103,9 +105,9 @@ def test_what_counts_as_held(latencies_s, deferred_s, reason):
     assert verdict is None if reason is None else reason in verdict
 
 
-def test_memory_leaves_out_settling_and_the_generator_and_shows_redis_apart():
+def test_memory_leaves_out_settling_and_shows_redis_apart():
     usage = [
-        Usage(at, {"ingest": 100 if at < 10 else 900, "Redis": 100 if at < 50 else 150, "load test": at}, {})
+        Usage(at, {"ingest": 100 if at < 10 else 900, "Redis": 100 if at < 50 else 150}, {})
         for at in range(100)
     ]
     memory = memory_growth(usage)
