@@ -1,24 +1,48 @@
+from itertools import chain
 from pathlib import Path
 
 import click
 
-from skysweep.cli._shared import config_option, profile_option, show_notices
+from skysweep.cli._shared import config_option, data_dir_option, path_type, profile_option, show_notices
 
 
 @click.command()
 @click.option("--fetch", is_flag=True, help="Get what is missing, so that a start with no internet works.")
+@click.option(
+    "--area",
+    multiple=True,
+    type=path_type,
+    metavar="FILE",
+    help="Ground that the maps and terrain must cover, as GeoJSON, KML, KMZ or GPX.",
+)
+@click.option("--map", "maps", multiple=True, type=path_type, metavar="FILE", help="As for `up`.")
+@click.option("--terrain", multiple=True, type=path_type, metavar="FILE", help="As for `up`.")
 @profile_option
 @config_option
-def command(fetch: bool, profile: str | None, config: Path | None) -> None:
+@data_dir_option
+def command(
+    fetch: bool,
+    area: tuple[Path, ...],
+    maps: tuple[Path, ...],
+    terrain: tuple[Path, ...],
+    config: Path | None,
+    **options: object,
+) -> None:
     """Say what is missing, and how to get it."""
+    from skysweep.services.area_checks import areas_in_files, check_areas, running_areas
     from skysweep.services.checks import run_checks
     from skysweep.settings import load_settings
 
     show_notices()
-    settings = load_settings(config, profile=profile)
+    settings = load_settings(config, **options)
+    areas = areas_in_files(area) + running_areas(settings)
+    files = {"maps": list(maps), "terrain": list(terrain)}
+    settings = load_settings(
+        config, **options, **{key: {"files": each} for key, each in files.items() if each}
+    )
     click.echo(f"The {settings.profile} profile:")
     missing = 0
-    for check in run_checks(settings, fetch):
+    for check in chain(run_checks(settings, fetch), check_areas(settings, areas)):
         missing += not check.ok and not check.optional
         verdict = "ok" if check.ok else "optional" if check.optional else "MISSING"
         click.echo(f"  {verdict:<8}  {check.subject}: {check.detail}")

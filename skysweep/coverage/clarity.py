@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skysweep.geo.camera import Points
 from skysweep.vision.types import Floats, Image
 
 ROWS, COLUMNS = 6, 8
@@ -12,15 +13,18 @@ _LAG_PX = 4
 _ROUNDING = 0.5
 """The mean square of a second difference that rounding to whole grey levels alone makes."""
 
-_BLACK, _WHITE = 3.0, 254.5
+_WAYS = ((0, 1), (1, 0), (1, 1), (1, -1))
+
+_LEVELS = (3, 8, 16, 254, 255)
+_KEPT_BY_LEVEL = (0.0, 0.6, 1.0, 1.0, 0.0)
 _LEAST_DETAIL = 3.0
-_LEAST_RANGE = 1.5
+_LEAST_SPREAD = 0.4
 _PLAIN_SPREAD = 10.0
 
 
 class Clarity(NamedTuple):
-    lit: Floats
-    """For each patch, 0 if it is black or burnt out, and otherwise 1."""
+    light: Points
+    """For each patch, the share of recall that its brightness leaves: 0 if it is black or burnt out."""
     sharpness: float | None
     """Fine detail as a share of coarser detail; None for plain ground, which has neither."""
 
@@ -38,28 +42,34 @@ def sample_patches(image: Image, step_px: int) -> Floats:
 
 def judge(patches: Floats) -> Clarity:
     if patches.shape[1] <= 2 * _LAG_PX:
-        return Clarity(np.zeros((ROWS, COLUMNS), np.float32), 0.0)
+        return Clarity(np.zeros((ROWS, COLUMNS)), 0.0)
     levels = patches.mean((1, 2))
-    lit = (levels > _BLACK) & (levels < _WHITE)
-    fine, coarse = (
-        np.array([_detail(each, lag) for each in (patches, patches.swapaxes(1, 2))]) for lag in (1, _LAG_PX)
-    )
-    detailed = lit & (coarse.max(0) > _LEAST_DETAIL)
+    light = np.interp(levels, _LEVELS, _KEPT_BY_LEVEL)
+    coarse = np.maximum(_detail(patches, _LAG_PX, 0), _detail(patches, 0, _LAG_PX))
+    lit = light > 0
+    spread = levels[lit].std() if lit.any() else 0.0
+    detailed = lit & (coarse > _LEAST_DETAIL)
     sharpness: float | None
-    if detailed.sum() > lit.sum() / 8:
-        shares = np.maximum(fine - _ROUNDING, 0)[:, detailed] / np.maximum(coarse[:, detailed], _ROUNDING)
-        # The middle patch, so that a controller's sharp graphics decide nothing; the worse way, for smears.
+    if spread < _LEAST_SPREAD:  # One colour, or only noise, as behind a lens cap.
+        sharpness = 0.0
+    elif detailed.sum() > lit.sum() / 8:
+        fine = np.array([_detail(patches, *way) for way in _WAYS])
+        shares = np.maximum(fine - _ROUNDING, 0)[:, detailed] / coarse[detailed]
+        # The middle patch, so that a controller's sharp graphics decide nothing; the worst way, for smears.
         sharpness = float(np.sort(shares)[:, shares.shape[1] // 2].min())
     else:
-        plain = lit.any() and np.ptp(patches[lit]) > _LEAST_RANGE and levels[lit].std() < _PLAIN_SPREAD
-        sharpness = None if plain else 0.0
-    return Clarity(lit.astype(np.float32).reshape(ROWS, COLUMNS), sharpness)
+        sharpness = None if spread < _PLAIN_SPREAD else 0.0
+    return Clarity(light.reshape(ROWS, COLUMNS), sharpness)
 
 
-def _detail(patches: Floats, lag: int) -> Floats:
+def _detail(patches: Floats, down: int, right: int) -> Floats:
     """The mean square of each patch's second differences, which an even slope of light does not change."""
-    bends = patches[:, 2 * lag :] + patches[:, : -2 * lag] - 2 * patches[:, lag:-lag]
-    energies: Floats = np.einsum("ijk,ijk->i", bends, bends) / bends[0].size
+    count, side, _ = patches.shape
+    lag, flat = down * side + right, patches.reshape(count, -1)
+    bends = np.zeros_like(flat)
+    bends[:, lag:-lag] = flat[:, 2 * lag :] + flat[:, : -2 * lag] - 2 * flat[:, lag:-lag]
+    within = bends.reshape(patches.shape)[:, down : side - down, abs(right) : side - abs(right)]
+    energies: Floats = np.einsum("ijk,ijk->i", within, within) / within[0].size
     return energies
 
 

@@ -34,19 +34,18 @@ class Sweeper:
         camera, image = frame.view.camera, frame.image
         if scale is None:
             scale = 1.0 if frame.is_photo else _SEARCHED_SIDE_PX / max(camera.width_px, camera.height_px)
-        scale = min(scale, 1.0)  # Enlarging adds no detail.
         patches = clarity.sample_patches(image, round(image.shape[1] / camera.width_px / scale))
         if self._is_frozen(patches, camera):
             return None
-        lit, sharpness = clarity.judge(patches)
-        if not (kept := estimate.kept_by(weather, sharpness)):
+        light, sharpness = clarity.judge(patches)
+        if not (kept := estimate.kept_by(weather, sharpness, scale)):
             return None
         sight = cells_in_view(frame.view, estimate.PERSON_M * scale / estimate.LEAST_PX)
         parts = sight.pixels * (clarity.COLUMNS / camera.width_px, clarity.ROWS / camera.height_px)
-        is_lit = lit.take(parts.astype(np.intp) @ (1, clarity.COLUMNS), mode="clip")
+        lights = light.take(parts.astype(np.intp) @ (1, clarity.COLUMNS), mode="clip")
         chances = estimate.recall_at(estimate.PERSON_M * scale / sight.metres_per_pixel)
         qualities = np.zeros(sight.shape, np.uint8)
-        qualities.flat[sight.cells] = chances * sight.inside * is_lit * (255 * kept)
+        qualities.flat[sight.cells] = chances * sight.inside * lights * (255 * kept)
         qualities[qualities < 255 * estimate.LEVELS["glimpsed"]] = 0
         rows, columns = qualities.nonzero()
         if not len(rows):

@@ -45,22 +45,22 @@ def run_checks(settings: Settings, fetch: bool) -> Iterator[Check]:
                 )
             return str(place)
 
-        return _check(needed.title, find)._replace(optional=only_for is not None and not fetch)
+        return attempt(needed.title, find)._replace(optional=only_for is not None and not fetch)
 
-    yield _check("Models", lambda: _run_models(settings.with_local_models()))
-    yield _check("Data folder", lambda: _data_folder(settings))
-    yield _check("Redis", lambda: _ping_redis(settings)) if settings.redis_url else program(REDIS)
+    yield attempt("Models", lambda: _run_models(settings.with_local_models()))
+    yield attempt("Data folder", lambda: _data_folder(settings))
+    yield attempt("Redis", lambda: _ping_redis(settings)) if settings.redis_url else program(REDIS)
     if settings.log.backend == "kafka" or settings.models.backend == "triton":
-        yield _check("Fleet extra", _fleet_extra)
+        yield attempt("Fleet extra", _fleet_extra)
     if settings.log.backend == "kafka":
         if settings.log.kafka_address:
-            yield _check("Apache Kafka", lambda: _reach_kafka(settings))
+            yield attempt("Apache Kafka", lambda: _reach_kafka(settings))
         else:
             yield program(JAVA)
             yield program(KAFKA)
     if settings.models.backend == "triton":
         yield (
-            _check("Triton", lambda: _run_models(settings))
+            attempt("Triton", lambda: _run_models(settings))
             if settings.models.triton_address
             else program(TRITON)
         )
@@ -68,7 +68,7 @@ def run_checks(settings: Settings, fetch: bool) -> Iterator[Check]:
     yield program(MOSQUITTO, only_for="DJI's Cloud API")
 
 
-def _check(subject: str, probe: Callable[[], str]) -> Check:
+def attempt(subject: str, probe: Callable[[], str]) -> Check:
     try:
         return Check(subject, True, probe())
     except (SkysweepError, OSError) as error:
