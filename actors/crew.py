@@ -89,7 +89,7 @@ class Crew:
     def _spread(self, nodes: dict[int, str]) -> None:
         """Offer each new node one actor from a node that has several."""
         spread = {index: node for index, node in nodes.items() if index < self._scaler.fewest}
-        if self._settings.ray.address is None or len(nodes) < len(self._ingest):
+        if self._settings.ray.address is None or not spread or len(nodes) < len(self._ingest):
             return
         fullest, count = Counter(spread.values()).most_common(1)[0]
         if count > 1 and (empty := _cores().keys() - nodes.values() - self._offered):
