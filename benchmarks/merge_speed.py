@@ -1,5 +1,6 @@
 """How many sightings a second one core merges from a large fleet, with inference left out."""
 
+import gc
 import math
 import os
 import tempfile
@@ -23,7 +24,6 @@ from skysweep.incidents.merger import Merger
 from skysweep.incidents.merging import Merge
 from skysweep.incidents.run import Run
 from skysweep.incidents.store import Store, queue_merge
-from skysweep.incidents.transaction import Transaction
 from skysweep.navigation.navigator import Whereabouts
 from skysweep.services.redis_client import connect
 from skysweep.services.stack import local_servers
@@ -101,7 +101,7 @@ def fill(store: Store, count: int) -> None:
         columns = np.arange(min(side, count - row * side))
         places_m = np.column_stack([columns, np.full(len(columns), -row - 5)]) * STORED_APART_M
         look = _look(row, -3600, places_m[0], places_m, rng)
-        merge, transaction = Merge(look, 0.7, store.new_id), Transaction(store.redis)
+        merge = Merge(look, 0.7, int)
         for number, sighting in enumerate(look.sightings, first + row * side):
             run = Run.begin(replace(look, sightings=[sighting]), sighting)
             run.add(look, sighting)
@@ -109,14 +109,16 @@ def fill(store: Store, count: int) -> None:
                 id=number, runs=[msgspec.structs.replace(run, key=f"stored:{number}")]
             )
         merge.finish()
-        queue_merge(transaction.pipe, merge)
-        transaction.commit()
+        with store.redis.pipeline() as pipe:
+            queue_merge(pipe, merge)
+            pipe.execute()
 
 
 def measure(store: Store, looks: list[Look], stored: int) -> Speed:
     """Of the looks after the first few seconds, by when each drone has runs going."""
     store.redis.flushdb()
     fill(store, stored)
+    gc.freeze()  # The looks that wait here are no cost of merging.
     merger = Merger(store, SearchSettings())
     for look in looks:
         if look.video_time_s == 0:  # A drone that has been up a while has a full trail to write each time.
@@ -157,10 +159,10 @@ def main(
         os.sched_setaffinity(0, cores[:1])
         for count in stored:
             speed = measure(Store(connect(stack.settings)), looks, count)
+            merger_ms, redis_ms = (each / speed.looks * 1000 for each in (speed.merger_s, speed.redis_s))
             click.echo(
-                f"{count} stored: {speed.sightings / speed.wall_s:.0f} sightings a second; a look of "
-                f"{speed.sightings / speed.looks:.1f} costs the merger "
-                f"{speed.merger_s / speed.looks * 1000:.2f} ms of CPU and Redis {speed.redis_s / speed.looks * 1000:.2f} ms"
+                f"{count} stored: {speed.sightings / speed.wall_s:.0f} sightings a second; CPU for a look of "
+                f"{speed.sightings / speed.looks:.1f}: merger {merger_ms:.2f} ms, Redis {redis_ms:.2f} ms"
             )
 
 

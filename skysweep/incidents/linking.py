@@ -13,7 +13,7 @@ from skysweep.incidents.offsets import NEIGHBOURHOOD_M, pair_densities
 from skysweep.incidents.placing import weight
 from skysweep.incidents.plane import Plane
 from skysweep.incidents.run import FRESH_S, Run
-from skysweep.incidents.track import MOVING_AT_FIRST, WALKING_M_S, Track
+from skysweep.incidents.track import MOVING_AT_FIRST, SEEMS_TO_MOVE, WALKING_M_S, Track
 
 _NEW_PERSON_DENSITY = 0.0002
 _CLUTTER_DENSITY = 0.004
@@ -58,7 +58,9 @@ def link(
     members = np.array([column for column, _ in entries])[:, None] == np.arange(len(others))
     weights = np.array([weight(run) for _, run in entries])
     shares = members * (weights / (members @ (weights @ members)))[:, None]
-    odds = _still_odds(ours, theirs) @ shares + (_walked_odds(ours, theirs)[..., None] * members).max(1)
+    odds = _still_odds(ours, theirs) @ shares
+    if any(track.moving > SEEMS_TO_MOVE for track in ours.tracks + theirs.tracks):
+        odds += (_walked_odds(ours, theirs)[..., None] * members).max(1)
     usual = (theirs.usual_scores[:, None] * members).max(0)
     gains = np.log(odds * affinity(ours.usual_scores, usual) + 1e-30)
     since, source = min(run.first_seen for run in own) - FRESH_S, own[0].source

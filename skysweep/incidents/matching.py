@@ -1,6 +1,6 @@
 """Which sighting of a look continues which of its drone's tracks, and what all matching shares."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
 from skysweep.geo.camera import Points
+from skysweep.geo.earth import Position
 from skysweep.geo.view import Fix
 from skysweep.incidents.incident import Incident
 from skysweep.incidents.looks import Look
@@ -88,19 +89,23 @@ def continue_tracks(
 
 def in_view(look: Look, incidents: Sequence[Incident]) -> list[Incident]:
     """Those that the look should have shown: well inside its footprint, and not known to be moving."""
-    if not (footprint := look.whereabouts.footprint) or not incidents:
+    still = [(each, place) for each in incidents if (place := each.measured) and place.velocity_m_s is None]
+    if not look.whereabouts.footprint or not still:
         return []
+    is_inside = within(look.whereabouts.footprint, 1 - _EDGE_SHARE)
+    return [each for each, place in still if is_inside(place.position)]
+
+
+def within(footprint: Sequence[Position], scale: float) -> Callable[[Position], bool]:
+    """A test for the inside of a footprint, scaled about its middle."""
     plane = Plane(footprint[0])
     corners_m = [plane.point(corner) for corner in footprint]
     centre_m = sum(corners_m) / len(corners_m)
-    corners_m = [corner_m + _EDGE_SHARE * (centre_m - corner_m) for corner_m in corners_m]
+    corners_m = [centre_m + scale * (corner_m - centre_m) for corner_m in corners_m]
     sides = [(start, (end - start).conjugate()) for start, end in pairwise([*corners_m, corners_m[0]])]
 
-    def is_inside(point_m: complex) -> bool:
+    def is_inside(position: Position) -> bool:
+        point_m = plane.point(position)
         return len({((point_m - start) * side).imag > 0 for start, side in sides}) == 1
 
-    return [
-        each
-        for each in incidents
-        if (place := each.measured) and place.velocity_m_s is None and is_inside(plane.point(place.position))
-    ]
+    return is_inside

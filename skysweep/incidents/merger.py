@@ -1,5 +1,6 @@
 """Merges looks into incidents, each look once and all of it or none."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -13,7 +14,7 @@ from skysweep.incidents.looks import Look
 from skysweep.incidents.merging import Merge
 from skysweep.incidents.plane import Plane
 from skysweep.incidents.records import encode
-from skysweep.incidents.store import Store, decode_drone, queue_drone, queue_merge
+from skysweep.incidents.store import Store, decode_drone, new_id, queue_drone, queue_merge
 from skysweep.incidents.transaction import NEAR, Command, Transaction, transact
 from skysweep.settings.search import SearchSettings
 
@@ -51,7 +52,7 @@ class Merger:
             (latitude, longitude), radius_m = region
             circles = keys.GEO, radius_m, keys.GEO_MOVING, radius_m + _WALKED_M
             reads.append((NEAR, keys.INCIDENTS, longitude, latitude, *circles))
-        ids = _Ids(self._store)
+        taken: list[int] = []
 
         def attempt(transaction: Transaction) -> None:
             pipe = transaction.pipe
@@ -59,7 +60,7 @@ class Merger:
             if not counted:
                 drone = decode_drone(look.recording.drone, record)
                 drone.add(look)
-                merge = Merge(look, self._settings.alert_confidence, ids.again().take)
+                merge = Merge(look, self._settings.alert_confidence, _numbers(transaction, taken).__next__)
                 loaded = {each.id: each for each in map(Incident.decode, near[0] if near else [])}
                 if near:
                     merge.located(list(loaded.values()))
@@ -77,22 +78,12 @@ class Merger:
         transact(self._store.redis, attempt)
 
 
-class _Ids:
-    """New ids for one look. A second attempt reuses those of the first, so that radio numbers stay short."""
-
-    def __init__(self, store: Store) -> None:
-        self._store, self._used = store, 0
-        self._taken: list[int] = []
-
-    def again(self) -> "_Ids":
-        self._used = 0
-        return self
-
-    def take(self) -> int:
-        if self._used == len(self._taken):
-            self._taken.append(self._store.new_id())
-        self._used += 1
-        return self._taken[self._used - 1]
+def _numbers(transaction: Transaction, taken: list[int]) -> Iterator[int]:
+    """New ids. A second attempt reuses those that the first had `taken`, so that radio numbers stay short."""
+    yield from taken
+    while True:
+        taken.append(new_id(transaction))
+        yield taken[-1]
 
 
 def _homes(

@@ -8,10 +8,11 @@ from skysweep.incidents.following import Follower, carry, follow, match_unlocate
 from skysweep.incidents.incident import Incident
 from skysweep.incidents.linking import link
 from skysweep.incidents.looks import Look, Sighting
-from skysweep.incidents.matching import continue_tracks, in_view
+from skysweep.incidents.matching import continue_tracks, in_view, within
 from skysweep.incidents.run import Run
 from skysweep.incidents.suppression import has_rival, may_join, outdoes
 
+_CARRIED_VIEWS = 1.3
 _SETTLED_AFTER = 12
 """Until it has this many sightings, a run may move to the incident that suits it better."""
 
@@ -36,11 +37,7 @@ class Merge:
         """Continue this drone's runs, then link the young ones afresh to those of other drones and passes."""
         going = [(column, run) for column, each in enumerate(candidates) for run in each.runs_for(self.look)]
         runs, holders = [run for _, run in going], {row: column for row, (column, _) in enumerate(going)}
-        followed = [
-            (column, run.track) for column, run in going if run.track and run.track.slip_error_m is not None
-        ]
-        track.carry([each for _, each in followed], self.look.whereabouts.slips)
-        self.carried = {candidates[column].id: candidates[column] for column, _ in followed}
+        self._carry([(candidates[column], run.track) for column, run in going if run.track])
         self._continue(runs)
         for row, (run, column) in enumerate(
             zip(runs, self._destinations(runs, holders, candidates), strict=True)
@@ -128,6 +125,18 @@ class Merge:
                     links.get(row, None if row in standing else staying.get(row)) for row in range(len(runs))
                 ]
             barred |= doubtful
+
+    def _carry(self, tracks: list[tuple[Incident, track.Track]]) -> None:
+        """Move tracks with the ground, until that is lost or they are well out of the picture."""
+        followed = [(incident, each) for incident, each in tracks if each.slip_error_m is not None]
+        self.carried = {incident.id: incident for incident, _ in followed}
+        footprint, slips = self.look.whereabouts.footprint, self.look.whereabouts.slips
+        is_near = within(footprint, _CARRIED_VIEWS) if footprint and followed else bool
+        for _, each in followed:
+            if slips is None or not is_near(each.expected):
+                each.slip_error_m = None
+        if slips is not None:
+            track.carry([each for _, each in followed if each.slip_error_m is not None], slips)
 
     def _continue(self, runs: list[Run]) -> None:
         """Add each located sighting to one of `runs`, or to a new one at their end."""

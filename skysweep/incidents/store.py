@@ -14,7 +14,7 @@ from skysweep.incidents.drone import Drone
 from skysweep.incidents.incident import Incident, rank
 from skysweep.incidents.merging import Merge
 from skysweep.incidents.records import encode
-from skysweep.incidents.track import MOVING_AT_FIRST
+from skysweep.incidents.track import SEEMS_TO_MOVE
 from skysweep.incidents.transaction import Command, Transaction, transact
 
 KEPT_EVENTS = 10_000
@@ -37,13 +37,6 @@ class Store:
                 f"{keys.FORMAT_VERSION}: upgrade Skysweep"
             )
 
-    def silent_actors(self, count: int) -> int:
-        """How many of the ingest actors have shown no sign of life lately."""
-        return count - int(self.redis.exists(*map(keys.heartbeat, range(count))))
-
-    def new_id(self) -> int:
-        return int(self.redis.incr(keys.LAST_ID))
-
     def incidents(self, ids: Sequence[int] | None = None) -> list[Incident]:
         """Those with the given ids, or all."""
         if ids is None:
@@ -54,7 +47,7 @@ class Store:
 
     def incident(self, number: int) -> Incident:
         """The incident with this radio number, or the one that it was merged into."""
-        return read_incident(Transaction(self.redis), number)
+        return transact(self.redis, lambda transaction: read_incident(transaction, number))
 
     def features(self, ids: Sequence[int]) -> list[bytes]:
         """Those that still exist, each as GeoJSON text."""
@@ -99,6 +92,11 @@ class Store:
 
 def decode_drone(drone: str, record: bytes | None) -> Drone:
     return _DRONES.decode(record) if record else Drone(id=drone)
+
+
+def new_id(transaction: Transaction) -> int:
+    """Taken outside the transaction, or every new incident would conflict with every other."""
+    return int(transaction.call("INCR", keys.LAST_ID))
 
 
 def index_point(position: Position) -> tuple[float, float]:
@@ -204,7 +202,7 @@ def _queue_places(pipe: Pipeline, incidents: Sequence[Incident]) -> None:
             (*index_point(incident.measured.position), incident.id) if tracks and incident.measured else ()
         )
         seen += entry
-        if any(track.moving > MOVING_AT_FIRST + 0.05 for track in tracks):
+        if any(track.moving > SEEMS_TO_MOVE for track in tracks):
             moving += entry
         else:
             still.append(incident.id)

@@ -12,6 +12,7 @@ from skysweep.geo.view import Fix, Slips
 from skysweep.incidents.plane import Plane
 
 MOVING_AT_FIRST = 0.25
+SEEMS_TO_MOVE = MOVING_AT_FIRST + 0.05
 WALKING_M_S = 1.1
 """The standard deviation, on each axis, of the velocity of someone on the move."""
 
@@ -30,7 +31,7 @@ class Point(NamedTuple):
     position: Position
 
 
-class Track(Struct, kw_only=True, array_like=True):
+class Track(Struct, kw_only=True, array_like=True, gc=False):
     """Positions are as this drone measures them, with its bias left in."""
 
     position: Position
@@ -153,12 +154,9 @@ class Track(Struct, kw_only=True, array_like=True):
         return resting_m
 
 
-def carry(tracks: Sequence[Track], slips: Slips | None) -> None:
+def carry(tracks: Sequence[Track], slips: Slips) -> None:
     """Move tracks as the ground has slipped since the last look, each by the spots nearest to it."""
-    if slips is None:
-        for track in tracks:
-            track.slip_error_m = None
-    elif tracks:
+    if tracks:
         spots_m, moves_m = slips.spots_m @ _TO_VECTORS, slips.moves_m @ _TO_VECTORS
         gaps_m = Plane(slips.origin).points([track.expected for track in tracks])[:, None] - spots_m
         for track, near_m in zip(

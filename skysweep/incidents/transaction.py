@@ -64,8 +64,8 @@ return run(ARGV[1])
 
 
 class Transaction:
-    def __init__(self, redis: Redis) -> None:
-        self._redis: Any = redis
+    def __init__(self, redis: Redis, connection: Any) -> None:
+        self._connection = connection
         self._read: list[bytes] = []
         self.pipe: Pipeline = redis.pipeline()
         """Collects the writes, which may include EVAL. It is never executed itself."""
@@ -78,9 +78,16 @@ class Transaction:
         unpacked: list[Any] = msgpack.unpackb(replies, raw=True)
         return unpacked
 
+    def call(self, *command: object) -> Any:
+        """At once, and whether or not the transaction commits."""
+        self._connection.send_command(*command)
+        return self._connection.read_response()
+
     def commit(self) -> bool:
         """False, with nothing written, if any read would now give another reply."""
         writes = [command for command, _ in self.pipe.command_stack]
+        if not writes and len(self._read) <= 2:  # One read is consistent by itself.
+            return True
         inner = tuple(dict.fromkeys(each[1] for each in writes if each[0] == "EVAL"))
         writes = [("EVAL", inner.index(c[1]) + 1, *c[2:]) if c[0] == "EVAL" else c for c in writes]
         return self._run(inner, _pack(writes), *self._read) is not None
@@ -88,25 +95,31 @@ class Transaction:
     def _run(self, inner: tuple[str, ...], *arguments: bytes) -> Any:
         script, digest = _script(inner)
         try:
-            return self._redis.execute_command("EVALSHA", digest, 0, *arguments)
+            return self.call("EVALSHA", digest, 0, *arguments)
         except NoScriptError:
-            return self._redis.eval(script, 0, *arguments)
+            return self.call("EVAL", script, 0, *arguments)
 
 
 def transact(redis: Redis, attempt: Callable[[Transaction], T]) -> T:
     """Call `attempt` until its writes commit. Each failure means that someone else got on."""
-    while True:
-        transaction = Transaction(redis)
-        try:
-            result = attempt(transaction)
-        except ConflictError:
-            # A refusal stands only if its reads held together, and not if they straddled another write.
-            transaction.pipe.reset()
-            if transaction.commit():
-                raise
-        else:
-            if transaction.commit():
-                return result
+    # One connection throughout: the client's bookkeeping for each command costs more than the command.
+    pool: Any = redis.connection_pool
+    connection = pool.get_connection()
+    try:
+        while True:
+            transaction = Transaction(redis, connection)
+            try:
+                result = attempt(transaction)
+            except ConflictError:
+                # A refusal stands only if its reads held together, and not if they straddled another write.
+                transaction.pipe.reset()
+                if transaction.commit():
+                    raise
+            else:
+                if transaction.commit():
+                    return result
+    finally:
+        pool.release(connection)
 
 
 @cache

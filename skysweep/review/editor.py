@@ -13,7 +13,7 @@ from skysweep.incidents import keys
 from skysweep.incidents.incident import Incident, iso_time
 from skysweep.incidents.records import encode
 from skysweep.incidents.run import Run
-from skysweep.incidents.store import Store, queue_incidents, queue_removal, read_incident
+from skysweep.incidents.store import Store, new_id, queue_incidents, queue_removal, read_incident
 from skysweep.incidents.transaction import Transaction, transact
 from skysweep.incidents.verdict import Note, Review
 from skysweep.review import verdicts
@@ -39,7 +39,7 @@ def _once(
     def attempt(transaction: Transaction) -> Incident:
         if request.request_id and (done := transaction.read(("HGET", keys.REQUESTS, mark))[0]):
             return read_incident(transaction, int(done))
-        incident = work(_Edit(store, transaction, by))
+        incident = work(_Edit(transaction, by))
         if request.request_id:
             transaction.pipe.hset(keys.REQUESTS, mark, str(incident.id))
         return incident
@@ -50,15 +50,15 @@ def _once(
 class _Edit:
     """One attempt at one edit."""
 
-    def __init__(self, store: Store, transaction: Transaction, by: str) -> None:
-        self._store, self._transaction, self._pipe = store, transaction, transaction.pipe
+    def __init__(self, transaction: Transaction, by: str) -> None:
+        self._transaction, self._pipe = transaction, transaction.pipe
         self._by, self._time = by, time.time()
 
     def add(self, new: NewIncident) -> Incident:
         review = verdicts.pinned(Review(added_at=self._time), new)
         if new.note:
             review = verdicts.noted(review, Note(self._by, iso_time(self._time), new.note))
-        incident = Incident(id=self._store.new_id(), review=review)
+        incident = Incident(id=new_id(self._transaction), review=review)
         # Its number may have been called over the radio, so an undo leaves it there, dismissed.
         self._push(incident, Step("add", replace(review, status="dismissed", reason="other")))
         return self._save(incident, {"action": "add", "latitude": new.latitude, "longitude": new.longitude})
@@ -112,7 +112,7 @@ class _Edit:
             raise ConflictError(f"incident {incident.id} does not hold all those runs: fetch it again")
         if not incident.runs and not (incident.by_hand and incident.review.pin):
             raise InputError(f"a split must leave incident {incident.id} at least one run")
-        other = Incident(id=self._store.new_id(), runs=taken)
+        other = Incident(id=new_id(self._transaction), runs=taken)
         self._push(incident, Step("split", incident.review, split=other.id))
         self._save(other, {"action": "split", "from": incident.id})
         return self._save(incident, {"action": "split", "into": other.id, "runs": [run.key for run in taken]})
