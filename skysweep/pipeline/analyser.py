@@ -47,7 +47,7 @@ class FrameAnalyser:
             sightings,
             motion,
             frame.gap_s,
-            self._sweeper.measure(frame, analysis.weather, scale),
+            sweep=self._sweeper.measure(frame, analysis.weather, scale),
         )
         frame.pace.follow(look, scale)
         return look
