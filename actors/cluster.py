@@ -10,9 +10,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from filelock import AcquireReturnProxy, FileLock, Timeout
+
 from skysweep.errors import ServiceError
+from skysweep.services.membership import head_note
 from skysweep.services.process import Server, is_listening, plain, write_private
 from skysweep.settings import Settings
+from skysweep.settings.ray import RaySettings
 
 from .driver import READY, SERVICES_READY, SETTINGS
 
@@ -22,15 +26,13 @@ logger = logging.getLogger(__name__)
 @contextmanager
 def run(settings: Settings, wait_for_services: Callable[[], None]) -> Iterator[None]:
     """Ray starts alongside the other services; what runs on it waits for `wait_for_services`."""
-    if settings.ray.address is not None:
-        host, _, port = settings.ray.address.rpartition(":")
-        if not is_listening(host, int(port)):
-            raise ServiceError(f"Ray at {settings.ray.address} does not answer")
     folder, log = settings.data_dir / "ray", settings.data_dir / "logs/ray.log"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(0o700)
     with ExitStack() as exits:
         exits.callback(shutil.rmtree, folder)
+        if settings.ray.address is not None:
+            exits.enter_context(_claim_cluster(settings.ray.address, settings.ray))
         write_private(folder / SETTINGS, json.dumps(settings.model_dump(), default=plain))
         # Not in the data folder, since it holds sockets, whose paths must be short.
         scratch = exits.enter_context(tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True))
@@ -43,6 +45,17 @@ def run(settings: Settings, wait_for_services: Callable[[], None]) -> Iterator[N
         driver.wait_until_ready()
         exits.enter_context(_kept_running(driver))
         yield
+
+
+def _claim_cluster(address: str, ray: RaySettings) -> AcquireReturnProxy:
+    """A second `up` would take the map from the first."""
+    host, _, port = address.rpartition(":")
+    if not is_listening(host, int(port)):
+        raise ServiceError(f"Ray at {address} does not answer")
+    try:
+        return FileLock(head_note(ray).with_suffix(f".{port}.lock")).acquire(blocking=False)
+    except Timeout:
+        raise ServiceError(f"Skysweep is already running on the cluster at {address}") from None
 
 
 @contextmanager

@@ -101,5 +101,5 @@ class Crew:
 
 def _cores() -> dict[str, float]:
     """Of each node that has any for ingest."""
-    nodes = ray.nodes()
+    nodes = ray.nodes()  # type: ignore[no-untyped-call]
     return {n["NodeID"]: n["Resources"]["CPU"] for n in nodes if n["Alive"] and n["Resources"].get("CPU")}

@@ -3,6 +3,7 @@
 Ray ends a driver whose head dies, so this is a process apart from `up`, which starts it again.
 """
 
+import importlib
 import json
 import logging
 import os
@@ -75,9 +76,8 @@ def _end(*_: object) -> None:
 
 def _end_with_ray(own: Any) -> None:
     """The main thread may be stuck in a call that Ray will never answer."""
-    from ray._private.worker import global_worker
-
-    client, session = global_worker.gcs_client, global_worker.node.session_name
+    worker = importlib.import_module("ray._private.worker").global_worker
+    client, session = worker.gcs_client, worker.node.session_name
     while not (own.dead_processes() if own else head_is_gone(client, session)):
         time.sleep(0.5)
     print("Error: Ray's head has ended", file=sys.stderr, flush=True)

@@ -1,6 +1,7 @@
 """Starts a Ray node that is behind a token, light when idle, and contacts nothing but its head."""
 
 import errno
+import importlib
 import os
 import shutil
 import socket
@@ -64,9 +65,8 @@ def configure(member: Member, folder: Path, tls: bool) -> None:
 @contextmanager
 def ray_node(plan: NodePlan, scratch: Path, actors_expected: int = 0) -> Iterator[Any]:
     """Ray's `Node`, running. `scratch` holds sockets, so its path must be short."""
-    from ray import _raylet
-    from ray._private import node, parameter, services
-
+    names = "_raylet", "_private.node", "_private.parameter", "_private.services"
+    _raylet, node, parameter, services = (importlib.import_module(f"ray.{name}") for name in names)
     start_process = services.start_ray_process
     is_head = plan.head is None
     ahead = actors_expected + _SERVE_WORKERS if actors_expected else 0

@@ -8,7 +8,8 @@ from typing import Any, cast
 
 from ray import serve
 
-from skysweep.services.process import LOOPBACK
+from skysweep.errors import ServiceError
+from skysweep.services.process import LOOPBACK, claim_port
 from skysweep.settings import Settings
 
 _MAX_CONNECTIONS = 1000
@@ -25,6 +26,9 @@ def _keep_replica_on_loopback() -> None:
 def start_proxy(settings: Settings) -> None:
     """Open the map's port."""
     logging.getLogger("ray.serve").disabled = True
+    if settings.ray.address:  # An `up` that was killed leaves its own.
+        _withdraw()
+        claim_port(settings.port)
     serve.start(
         proxy_location="HeadOnly",
         http_options={"host": LOOPBACK, "port": settings.port},
@@ -57,8 +61,11 @@ def serving(settings: Settings) -> Iterator[None]:
         serve.run(cast(serve.Deployment, Api).bind(), name="skysweep")
         yield
     finally:
-        # On a cluster that outlives us, so would the application and its port.
-        if settings.ray.address and serve.status().applications.keys() <= {"skysweep"}:
-            serve.shutdown()
-        elif settings.ray.address:
-            serve.delete("skysweep")
+        if settings.ray.address:  # On a cluster that outlives us, so would the application and its port.
+            _withdraw()
+
+
+def _withdraw() -> None:
+    if others := sorted(serve.status().applications.keys() - {"skysweep"}):
+        raise ServiceError(f"Skysweep needs Ray Serve to itself, and this cluster serves {others[0]}")
+    serve.shutdown()  # type: ignore[no-untyped-call]

@@ -11,7 +11,7 @@ class TritonActor:
     """The server is its child, and ends with it."""
 
     def __init__(self, settings: Settings, token: str, index: int) -> None:
-        member = Member(ray.util.get_node_ip_address(), token)
+        member = Member(ray.util.get_node_ip_address(), token)  # type: ignore[no-untyped-call]
         folder = settings.data_dir / f"triton-node-{index}"
         folder.mkdir(0o700, parents=True, exist_ok=True)
         self._server, models = local_triton(folder, settings.cache_dir, settings.models, member)

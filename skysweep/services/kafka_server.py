@@ -40,7 +40,7 @@ def local_kafka(
     """The broker, not yet started, and the settings that reach it. A cluster's demands a password."""
     jars = KAFKA.fetch(cache_dir)
     java: list[str | Path] = [JAVA.fetch(cache_dir), "-Xmx768m", "-XX:+UseSerialGC", "-cp", f"{jars}/*"]
-    java += ["-Djava.net.preferIPv4Stack=true"]
+    java += ["-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
     if member is None:  # The second compiler costs more than it saves, unless there is TLS to speed up.
         java += ["-XX:TieredStopAtLevel=1"]
     host, protocol = (member.host, "SASL_SSL") if member else (LOOPBACK, "PLAINTEXT")

@@ -68,7 +68,8 @@ def telling_line(output: str) -> str:
     """The first line of a program's output that names an error, or else its last."""
     lines = output.strip().splitlines() or ["it printed nothing"]
     patterns = [r"^\S*(Error|Exception): ", r"(?i)error\b|exception\b"]  # A traceback's code comes second.
-    return next((line for each in patterns for line in lines if re.search(each, line)), lines[-1])[:200]
+    line = next((line for each in patterns for line in lines if re.search(each, line)), lines[-1])
+    return re.sub(r"^skysweep\.errors\.\w+: ", "", line)[:200]
 
 
 @dataclass
