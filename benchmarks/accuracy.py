@@ -17,6 +17,7 @@ from skysweep.training.scoring import CLEAR, picture_in, score
 from skysweep.video.files import read_picture
 from skysweep.vision.ensemble import LocalEnsemble
 from skysweep.vision.predictor import Predictor
+from skysweep.vision.runtime import Processor
 from skysweep.vision.scales import search_scales
 from skysweep.vision.types import Enhancement
 
@@ -91,7 +92,7 @@ def weather(val: Path, model: Path | None, enhancement: Enhancement | None) -> N
 @model_option
 def predictor(val: Path, model: Path | None) -> None:
     """How many pictures of each set get exactly the right conditions."""
-    predict = Predictor(model, threads=1)
+    predict = Predictor(model, engine=Processor(1))
     for folder in sorted(filter(Path.is_dir, val.iterdir())):
         answers = [predict(read_picture(path)).conditions for path in find_pictures(folder)]
         click.echo(f"{folder.name}: {answers.count(TRUE_WEATHER.get(folder.name, []))} of {len(answers)}")

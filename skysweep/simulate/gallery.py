@@ -21,6 +21,7 @@ from skysweep.simulate.flight import film
 from skysweep.simulate.weather import CONDITIONS, degrade
 from skysweep.vision.enhancers import LEARNED, load_enhancer
 from skysweep.vision.routing import Router
+from skysweep.vision.runtime import Processor
 from skysweep.vision.types import Image, Weather
 
 _STRENGTH = 0.85
@@ -45,7 +46,7 @@ def command(file: Path) -> None:
     """Write the picture to FILE, as WebP."""
     cv2.setNumThreads(1)
     _, (clear, _) = next(film(demo_scene(), replace(FLIGHTS["sim-clear"], duration_s=0.2)))
-    enhancers = {name: load_enhancer(name, threads=1) for name in ("stretch", "edge", *LEARNED)}
+    enhancers = {name: load_enhancer(name, engine=Processor(1)) for name in ("stretch", "edge", *LEARNED)}
     rows = []
     for seed, condition in enumerate(CONDITIONS):
         rng = np.random.default_rng(seed)

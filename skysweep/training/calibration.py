@@ -30,9 +30,9 @@ def calibrate(model_dir: Path, pictures: Sequence[Picture]) -> DetectorSpec:
     verifier = Verifier(model_dir) if (model_dir / "verifier.onnx").is_file() else None
     rows = [np.zeros((0, 3), np.float32)]
     for view in _views(pictures):
-        found = detector.candidates(view.image)
+        (found,) = detector.candidates([view.image])
         if len(found.scores):
-            second = verifier(view.image, found)[0] if verifier else np.zeros_like(found.scores)
+            second = verifier([view.image], [found])[0][0] if verifier else np.zeros_like(found.scores)
             truth = verdicts(found.boxes, view.boxes, view.classes)
             rows.append(np.stack([found.scores, second, truth], 1)[~np.isnan(truth)])
     logits, truth = np.hsplit(np.concatenate(rows), [2])

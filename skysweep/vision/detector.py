@@ -1,17 +1,21 @@
 """Finds people in a picture, at the size given."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import get_args
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from skysweep.errors import InputError
 from skysweep.vision.boxes import areas, distinct, joined, select
-from skysweep.vision.runtime import NormalisingNetwork, model_file
-from skysweep.vision.types import Detections, Enhancement, Floats, Image, Precision
+from skysweep.vision.engine import Engine
+from skysweep.vision.peaks import Peaks
+from skysweep.vision.runtime import EVERY_CORE, model_file
+from skysweep.vision.types import Detections, Enhancement, Floats, Image
 from skysweep.vision.verifier import Verifier
 
 STRIDE_PX = 4
@@ -19,9 +23,7 @@ STRIDE_PX = 4
 
 FORMAT = 1
 _SIDE_MULTIPLE_PX = 16
-_WEAKEST_PEAK_LOGIT = -1.5
 _WEAKEST_SCORE = 0.01
-_MOST_PEAKS = 1000
 
 
 @dataclass(frozen=True)
@@ -80,45 +82,55 @@ class DetectorSpec:
 class Detector:
     """Finds people of about 10 to 100 px. One thread at a time may call it."""
 
-    def __init__(
-        self, model_dir: Path | None = None, threads: int = 0, precision: Precision = "auto"
-    ) -> None:
+    def __init__(self, model_dir: Path | None = None, engine: Engine = EVERY_CORE) -> None:
         self.spec = DetectorSpec.load(model_dir)
-        self._network = NormalisingNetwork(model_file("detector.onnx", model_dir), threads, precision)
-        self._verifier = Verifier(model_dir, threads, precision) if self.spec.verification else None
+        self._find_peaks = engine.peak_finder(model_file("detector.onnx", model_dir))
+        self._verifier = Verifier(model_dir, engine) if self.spec.verification else None
+        self._batch_pixels = engine.batch_pixels
 
     def __call__(self, image: Image) -> Detections:
         """One box on each person, scored by the probability that it is one."""
-        found = self.candidates(image)
-        if self._verifier and self.spec.verification:
-            first, second, offset = self.spec.verification
-            logits, boxes = self._verifier(image, found)
-            log_odds = first * found.scores + second * logits + offset
-        else:
+        return self.detect_all([image])[0]
+
+    def detect_all(self, images: Sequence[Image]) -> list[Detections]:
+        """The same for several pictures, of any sizes, which a graphics card takes together."""
+        found = self.candidates(images)
+        if not (self._verifier and self.spec.verification):
             slope, offset = self.spec.calibration
-            boxes, log_odds = found.boxes, slope * found.scores + offset
-        scored = Detections(boxes, (0.5 + 0.5 * np.tanh(log_odds / 2)).astype(np.float32), found.classes)
-        return distinct(joined([select(scored, (scored.scores >= _WEAKEST_SCORE) & (areas(boxes) >= 4))]))
+            return [_scored(each.boxes, slope * each.scores + offset, each) for each in found]
+        first, second, offset = self.spec.verification
+        return [
+            _scored(boxes, first * each.scores + second * logits + offset, each)
+            for each, (logits, boxes) in zip(found, self._verifier(images, found), strict=True)
+        ]
 
-    def candidates(self, image: Image) -> Detections:
+    def candidates(self, images: Sequence[Image]) -> list[Detections]:
         """The first stage's boxes, with its logits as their scores."""
-        height, width = image.shape[:2]
-        below, beside = -height % _SIDE_MULTIPLE_PX, -width % _SIDE_MULTIPLE_PX
-        padded = cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REPLICATE)
-        logits, edges = self._network(padded[None])
-        return _peaks(logits[0], edges[0], width, height)
+        padded = list(map(_padded, images))
+        found = {}
+        for shape in {each.shape for each in padded}:
+            alike = [index for index, each in enumerate(padded) if each.shape == shape]
+            size = max(self._batch_pixels // (shape[0] * shape[1]), 1)
+            for batch in (alike[at : at + size] for at in range(0, len(alike), size)):
+                for index, peaks in zip(
+                    batch, self._find_peaks(np.stack([padded[i] for i in batch])), strict=True
+                ):
+                    found[index] = _boxes(peaks, images[index])
+        return [found[index] for index in range(len(images))]
 
 
-def _peaks(logits: Floats, edges: Floats, width: int, height: int) -> Detections:
-    """The boxes at the local maxima of the best class's logit, with that logit as their score."""
-    best = logits.max(axis=0)
-    rows, columns = np.nonzero(
-        (best > _WEAKEST_PEAK_LOGIT) & (best == cv2.dilate(best, np.ones((3, 3), np.uint8)))
-    )
-    strongest = np.argsort(-best[rows, columns], kind="stable")[:_MOST_PEAKS]
-    rows, columns = rows[strongest], columns[strongest]
-    centres = (np.stack([columns, rows, columns, rows], 1) + 0.5) * STRIDE_PX
-    boxes = (centres + edges[:, rows, columns].T * [-1, -1, 1, 1]).clip(0, [width, height, width, height])
-    classes = logits[:, rows, columns].argmax(axis=0).astype(np.int32)
-    found = Detections(boxes.astype(np.float32), best[rows, columns], classes)
+def _padded(image: Image) -> Image:
+    below, beside = (-side % _SIDE_MULTIPLE_PX for side in image.shape[:2])
+    return np.asarray(cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REPLICATE), np.uint8)
+
+
+def _boxes(peaks: Peaks, image: Image) -> Detections:
+    centres = (np.stack([peaks.columns, peaks.rows] * 2, 1) + 0.5) * STRIDE_PX
+    boxes = (centres + peaks.edges * [-1, -1, 1, 1]).clip(0, image.shape[1::-1] * 2)
+    found = Detections(boxes.astype(np.float32), peaks.logits, peaks.classes.astype(np.int32))
     return distinct(select(found, areas(found.boxes) >= 4))
+
+
+def _scored(boxes: Floats, log_odds: NDArray[np.floating], found: Detections) -> Detections:
+    scored = Detections(boxes, (0.5 + 0.5 * np.tanh(log_odds / 2)).astype(np.float32), found.classes)
+    return distinct(joined([select(scored, (scored.scores >= _WEAKEST_SCORE) & (areas(boxes) >= 4))]))

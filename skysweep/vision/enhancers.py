@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from skysweep.errors import InputError
+from skysweep.vision.engine import Engine
 from skysweep.vision.types import Image
 
 Enhancer = Callable[[Image], Image]
@@ -48,7 +49,7 @@ def weights_name(name: str) -> str:
     return f"enhancer_{name}.onnx"
 
 
-def load_enhancer(name: str, model_dir: Path | None = None, threads: int = 0) -> Enhancer:
+def load_enhancer(name: str, model_dir: Path | None = None, engine: Engine | None = None) -> Enhancer:
     """The enhancer called `name`: "stretch", "edge" or one of `LEARNED`. One thread at a time may call it."""
     plain = {"stretch": stretch, "edge": edge}
     if name in plain:
@@ -56,9 +57,9 @@ def load_enhancer(name: str, model_dir: Path | None = None, threads: int = 0) ->
     if name not in LEARNED:
         raise InputError(f"unknown enhancer {name!r}: choose from {', '.join((*plain, *LEARNED))}")
     # Imported here so that training, which uses the rest of this module, runs without OpenVINO.
-    from skysweep.vision.runtime import Network, model_file
+    from skysweep.vision.runtime import EVERY_CORE, model_file
 
-    network = Network(model_file(weights_name(name), model_dir), threads)
+    network = (engine or EVERY_CORE).network(model_file(weights_name(name), model_dir))
 
     def enhance(image: Image) -> Image:
         height, width = image.shape[:2]

@@ -6,7 +6,7 @@ from skysweep.vision.detector import Detector
 from skysweep.vision.enhancers import load_enhancer
 from skysweep.vision.predictor import Predictor
 from skysweep.vision.routing import Router, smooth_weather
-from skysweep.vision.runtime import check_model_dir
+from skysweep.vision.runtime import Processor, check_model_dir
 from skysweep.vision.types import Analysis, Enhancement, Image, Precision, Weather
 
 
@@ -23,9 +23,10 @@ class LocalEnsemble:
     ) -> None:
         check_model_dir(model_dir)
         self._router = Router.for_detector(model_dir, enhancement, edge_filter)
-        self._predictor = Predictor(model_dir, threads)
-        self._enhancers = {name: load_enhancer(name, model_dir, threads) for name in self._router.enhancers}
-        self._detector = Detector(model_dir, threads, precision)
+        engine = Processor(threads, precision)
+        self._predictor = Predictor(model_dir, engine)
+        self._enhancers = {name: load_enhancer(name, model_dir, engine) for name in self._router.enhancers}
+        self._detector = Detector(model_dir, engine)
 
     def analyse(self, image: Image, previous: Weather | None = None) -> Analysis:
         weather = smooth_weather(self._predictor(image), previous)

@@ -5,7 +5,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from skysweep.vision.runtime import Network, model_file
+from skysweep.vision.engine import Engine
+from skysweep.vision.runtime import EVERY_CORE, model_file
 from skysweep.vision.types import Image, Weather
 
 SIDE_PX = 256
@@ -19,8 +20,8 @@ def thumbnail(image: Image) -> Image:
 class Predictor:
     """The degradation predictor. One thread at a time may call it."""
 
-    def __init__(self, model_dir: Path | None = None, threads: int = 0) -> None:
-        self._network = Network(model_file("predictor.onnx", model_dir), threads)
+    def __init__(self, model_dir: Path | None = None, engine: Engine = EVERY_CORE) -> None:
+        self._network = engine.network(model_file("predictor.onnx", model_dir))
 
     def __call__(self, image: Image) -> Weather:
         (probabilities,) = self._network(thumbnail(image)[None])

@@ -1,9 +1,9 @@
 """Runs one exported network on OpenVINO."""
 
 import sys
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skysweep.errors import InputError
+from skysweep.vision.engine import Net, Recurring, Shape
+from skysweep.vision.peaks import Peaks, find_peaks
 from skysweep.vision.types import Precision
 
 # Importing OpenVINO reports to its makers unless this module is unavailable.
@@ -18,8 +20,6 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
 SHIPPED_MODELS = Path(__file__).parent.parent / "weights"
-
-_FIXED_SHAPES = 6
 
 # Never freed: a core leaves its signal stack installed when it goes, and the next Ctrl-C would crash.
 CORE = openvino.Core()
@@ -71,22 +71,41 @@ class NormalisingNetwork:
             self._back = _compile(back, threads, "bf16" if halved else "f32")
             self._any_shape = _compile(self._front, threads)
         self._threads = threads
-        self._recent: deque[tuple[int, ...]] = deque(maxlen=8 * _FIXED_SHAPES)
-        self._fixed: dict[tuple[int, ...], Any] = {}
+        self._fixed = Recurring(self._compile_front)
 
     def __call__(self, images: NDArray[Any]) -> tuple[NDArray[Any], ...]:
-        normalised = self._front_for(images.shape).infer([images], share_inputs=True, share_outputs=True)
+        front = self._fixed.get(images.shape) or self._any_shape
+        normalised = front.infer([images], share_inputs=True, share_outputs=True)
         return tuple(self._back.infer([normalised[0]], share_inputs=True).to_tuple())
 
-    def _front_for(self, shape: tuple[int, ...]) -> Any:
-        """Compiled for one shape, the normalisation fuses into one pass. That pays once a shape recurs."""
-        self._recent.append(shape)
-        self._fixed = {each: request for each, request in self._fixed.items() if each in self._recent}
-        if shape not in self._fixed and len(self._fixed) < _FIXED_SHAPES and self._recent.count(shape) > 2:
-            model = self._front.clone()
-            model.reshape(list(shape))
-            self._fixed[shape] = _compile(model, self._threads)
-        return self._fixed.get(shape, self._any_shape)
+    def _compile_front(self, shape: Shape) -> Any:
+        """For one shape, the normalisation fuses into a single pass."""
+        model = self._front.clone()
+        model.reshape(list(shape))
+        return _compile(model, self._threads)
+
+
+@dataclass(frozen=True)
+class Processor:
+    """An `Engine`; 0 `threads` means every core."""
+
+    threads: int = 0
+    precision: Precision = "auto"
+    batch_pixels: int = 2**17
+    """More would not fit in the cache."""
+
+    def network(self, path: Path) -> Net:
+        return Network(path, self.threads)
+
+    def normalising(self, path: Path) -> Net:
+        return NormalisingNetwork(path, self.threads, self.precision)
+
+    def peak_finder(self, path: Path) -> Callable[[NDArray[Any]], list[Peaks]]:
+        network = self.normalising(path)
+        return lambda images: list(map(find_peaks, *network(images)))
+
+
+EVERY_CORE = Processor()
 
 
 @contextmanager

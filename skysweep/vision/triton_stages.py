@@ -1,6 +1,7 @@
 """The vision stages as models of Triton's Python backend, whose interpreter has no Pydantic."""
 
 import importlib
+import json
 import os
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -10,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skysweep.vision.detector import Detector
+from skysweep.vision.engine import Engine
 from skysweep.vision.enhancers import load_enhancer
 from skysweep.vision.predictor import Predictor
 from skysweep.vision.routing import Router, smooth_weather
+from skysweep.vision.runtime import Processor
 from skysweep.vision.types import Enhancement, Image, Precision, Weather
 
 STAGE_FAULT = "stage failed on this picture"
@@ -24,54 +27,73 @@ _Tensors = dict[str, NDArray[Any]]
 class _Stage(ABC):
     def initialize(self, arguments: dict[str, str]) -> None:
         self._backend = importlib.import_module("triton_python_backend_utils")
-        folder = os.environ.get("SKYSWEEP_MODELS__FOLDER")
-        self._load(arguments["model_name"], Path(folder) if folder else None)
+        name, folder = arguments["model_name"], os.environ.get("SKYSWEEP_MODELS__FOLDER")
+        model_dir = Path(folder) if folder else None
+        precision = cast(Precision, os.environ.get("SKYSWEEP_MODELS__PRECISION", "auto"))
+        if arguments["model_instance_kind"] == "GPU":
+            try:
+                from skysweep.vision.cuda import Card
+
+                return self._load(
+                    name, model_dir, Card(int(arguments["model_instance_device_id"]), precision)
+                )
+            except Exception as error:  # A slow search is better than none.
+                self._backend.Logger.log_warn(f"{name} runs on the processor, as the GPU failed: {error!r}")
+        instances = sum(group["count"] for group in json.loads(arguments["model_config"])["instance_group"])
+        threads = max(len(os.sched_getaffinity(0)) // instances, 1)
+        return self._load(name, model_dir, Processor(threads, precision))
 
     def execute(self, requests: list[Any]) -> list[Any]:
-        return [self._respond(request) for request in requests]
-
-    def _respond(self, request: Any) -> Any:
         backend = self._backend
+        inputs = [{tensor.name(): tensor.as_numpy() for tensor in each.inputs()} for each in requests]
         try:
-            outputs = self._run({tensor.name(): tensor.as_numpy() for tensor in request.inputs()})
-        except backend.TritonModelException as error:
-            return backend.InferenceResponse(error=backend.TritonError(str(error)))
-        except Exception as error:  # One picture must not fail the other drones' requests.
-            return backend.InferenceResponse(error=backend.TritonError(f"{STAGE_FAULT}: {error!r}"))
-        tensors = [backend.Tensor(name, np.ascontiguousarray(array)) for name, array in outputs.items()]
-        return backend.InferenceResponse(tensors)
+            answers = self._run_all(inputs)
+        except Exception as error:
+            if requests[1:]:  # One picture must not fail the other drones' requests.
+                return [self.execute([each])[0] for each in requests]
+            ours = not isinstance(error, backend.TritonModelException)
+            reason = f"{STAGE_FAULT}: {error!r}" if ours else str(error)
+            return [backend.InferenceResponse(error=backend.TritonError(reason))]
+        return [
+            backend.InferenceResponse(
+                [backend.Tensor(name, np.ascontiguousarray(each[name])) for name in each]
+            )
+            for each in answers
+        ]
 
     @abstractmethod
-    def _load(self, name: str, model_dir: Path | None) -> None: ...
+    def _load(self, name: str, model_dir: Path | None, engine: Engine) -> None: ...
 
     @abstractmethod
-    def _run(self, inputs: _Tensors) -> _Tensors: ...
+    def _run_all(self, requests: list[_Tensors]) -> list[_Tensors]: ...
 
 
 class PredictorStage(_Stage):
-    def _load(self, name: str, model_dir: Path | None) -> None:
-        self._predictor = Predictor(model_dir, threads=1)
+    def _load(self, name: str, model_dir: Path | None, engine: Engine) -> None:
+        self._predictor = Predictor(model_dir, Processor(threads=1))  # A thumbnail is not worth sending off.
 
-    def _run(self, inputs: _Tensors) -> _Tensors:
+    def _run_all(self, requests: list[_Tensors]) -> list[_Tensors]:
+        return [{"WEATHER": np.array(self._weather(each), np.float32)} for each in requests]
+
+    def _weather(self, inputs: _Tensors) -> Weather:
         before = inputs["PREVIOUS_WEATHER"]
         previous = None if np.isnan(before).any() else Weather(*before.tolist())
-        return {"WEATHER": np.array(smooth_weather(self._predictor(inputs["IMAGE"]), previous), np.float32)}
+        return smooth_weather(self._predictor(inputs["IMAGE"]), previous)
 
 
 class RouterStage(_Stage):
-    def _load(self, name: str, model_dir: Path | None) -> None:
+    def _load(self, name: str, model_dir: Path | None, engine: Engine) -> None:
         enhancement = cast(Enhancement | None, os.environ.get("SKYSWEEP_MODELS__ENHANCEMENT"))
         edge_filter = os.environ.get("SKYSWEEP_MODELS__EDGE_FILTER")
         self._router = Router.for_detector(
             model_dir, enhancement, edge_filter.lower() == "true" if edge_filter else None
         )
 
-    def _run(self, inputs: _Tensors) -> _Tensors:
-        return {
-            "ENHANCED": self._router.enhance(
-                inputs["IMAGE"], Weather(*inputs["WEATHER"].tolist()), self._call
-            )
-        }
+    def _run_all(self, requests: list[_Tensors]) -> list[_Tensors]:
+        return [
+            {"ENHANCED": self._router.enhance(each["IMAGE"], Weather(*each["WEATHER"].tolist()), self._call)}
+            for each in requests
+        ]
 
     def _call(self, enhancer: str, image: Image) -> Image:
         reply = self._backend.InferenceRequest(
@@ -85,18 +107,22 @@ class RouterStage(_Stage):
 
 
 class EnhancerStage(_Stage):
-    def _load(self, name: str, model_dir: Path | None) -> None:
-        self._enhance = load_enhancer(name.removeprefix("enhancer_"), model_dir)
+    def _load(self, name: str, model_dir: Path | None, engine: Engine) -> None:
+        self._enhance = load_enhancer(name.removeprefix("enhancer_"), model_dir, engine)
 
-    def _run(self, inputs: _Tensors) -> _Tensors:
-        return {"ENHANCED": self._enhance(inputs["IMAGE"])}
+    def _run_all(self, requests: list[_Tensors]) -> list[_Tensors]:
+        return [{"ENHANCED": self._enhance(each["IMAGE"])} for each in requests]
 
 
 class DetectorStage(_Stage):
-    def _load(self, name: str, model_dir: Path | None) -> None:
-        precision = cast(Precision, os.environ.get("SKYSWEEP_MODELS__PRECISION", "auto"))
-        self._detector = Detector(model_dir, 1, precision)
+    """Triton batches its requests, so each tensor has a first axis of length 1."""
 
-    def _run(self, inputs: _Tensors) -> _Tensors:
-        found = self._detector(inputs["IMAGE"])
-        return {"BOXES": found.boxes, "SCORES": found.scores, "CLASSES": found.classes}
+    def _load(self, name: str, model_dir: Path | None, engine: Engine) -> None:
+        self._detector = Detector(model_dir, engine)
+        self._detector(np.zeros((64, 64, 3), np.uint8))  # An engine that cannot run fails here, not on video.
+
+    def _run_all(self, requests: list[_Tensors]) -> list[_Tensors]:
+        return [
+            {"BOXES": found.boxes[None], "SCORES": found.scores[None], "CLASSES": found.classes[None]}
+            for found in self._detector.detect_all([each["IMAGE"][0] for each in requests])
+        ]

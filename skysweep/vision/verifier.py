@@ -1,20 +1,21 @@
 """Takes a closer look at a few candidate boxes, with a network too costly for the whole frame."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from skysweep.vision.boxes import longer_sides
-from skysweep.vision.runtime import NormalisingNetwork, model_file
-from skysweep.vision.types import Detections, Floats, Image, Precision
+from skysweep.vision.engine import Engine
+from skysweep.vision.runtime import EVERY_CORE, model_file
+from skysweep.vision.types import Detections, Floats, Image
 
 CROP_PX = 96
 CONTEXT = 2.0
 """A crop's side over its box's longer side."""
 
 _PIXELS_A_CROP, _FEWEST_CROPS = 50_000, 8
-_BATCH = 12
 _WEAKEST_CHECKED_LOGIT = -1.0
 _WEAK_LOGIT, _MOST_UNCHECKED_LOGIT = -2.0, 1.0
 
@@ -22,35 +23,50 @@ _WEAK_LOGIT, _MOST_UNCHECKED_LOGIT = -2.0, 1.0
 class Verifier:
     """One thread at a time may call it."""
 
-    def __init__(
-        self, model_dir: Path | None = None, threads: int = 0, precision: Precision = "auto"
-    ) -> None:
-        self._network = NormalisingNetwork(model_file("verifier.onnx", model_dir), threads, precision)
+    def __init__(self, model_dir: Path | None = None, engine: Engine = EVERY_CORE) -> None:
+        self._network = engine.normalising(model_file("verifier.onnx", model_dir))
+        self._batch = engine.batch_pixels // CROP_PX**2
 
-    def __call__(self, image: Image, candidates: Detections) -> tuple[Floats, Floats]:
-        """For the first stage's candidates: a logit that each is on a person, and the improved boxes.
+    def __call__(
+        self, images: Sequence[Image], candidates: Sequence[Detections]
+    ) -> list[tuple[Floats, Floats]]:
+        """For each picture's candidates: a logit that each is on a person, and the improved boxes.
 
         Only the strongest are checked, as many as the picture's area pays for. The next take the logit of
         the last few checked, which is high in a crowd and low among rocks.
         """
-        height, width = image.shape[:2]
-        boxes, worth = candidates.boxes, int((candidates.scores > _WEAKEST_CHECKED_LOGIT).sum())
-        logits = np.full(len(boxes), _WEAK_LOGIT, np.float32)
-        if not worth:
-            return logits, boxes
-        checked = boxes[: min(worth, max(_FEWEST_CROPS, height * width // _PIXELS_A_CROP))]
-        centres = np.tile((checked[:, :2] + checked[:, 2:]) / 2, 2)
-        sides = CONTEXT * longer_sides(checked)
-        crops = np.stack(
-            [close_up(image, x, y, side) for (x, y, _, _), side in zip(centres, sides, strict=True)]
+        crops = [_crops(image, found) for image, found in zip(images, candidates, strict=True)]
+        every = [crop for each in crops for crop in each]
+        answers = [
+            self._network(np.stack(every[at : at + self._batch])) for at in range(0, len(every), self._batch)
+        ]
+        nothing = np.zeros(0, np.float32), np.zeros((0, 4), np.float32)
+        ends = np.cumsum([len(each) for each in crops])[:-1]
+        logits, boxes = (
+            np.split(np.concatenate(parts), ends) for parts in zip(nothing, *answers, strict=True)
         )
-        answers = [self._network(crops[start : start + _BATCH]) for start in range(0, len(crops), _BATCH)]
-        seen, close_boxes = (np.concatenate(parts) for parts in zip(*answers, strict=True))
-        logits[:worth] = min(float(np.median(seen[-3:])), _MOST_UNCHECKED_LOGIT)
-        logits[: len(seen)] = seen
-        improved = boxes.copy()
-        improved[: len(seen)] = (checked + centres + close_boxes * sides[:, None]) / 2
-        return logits, improved.clip(0, np.array([width, height, width, height], np.float32))
+        return list(map(_judged, images, candidates, logits, boxes))
+
+
+def _worth_checking(candidates: Detections) -> int:
+    return int((candidates.scores > _WEAKEST_CHECKED_LOGIT).sum())
+
+
+def _crops(image: Image, candidates: Detections) -> list[Image]:
+    paid_for = max(_FEWEST_CROPS, image.shape[0] * image.shape[1] // _PIXELS_A_CROP)
+    boxes = candidates.boxes[: min(_worth_checking(candidates), paid_for)]
+    centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, CONTEXT * longer_sides(boxes)
+    return [close_up(image, x, y, side) for (x, y), side in zip(centres, sides, strict=True)]
+
+
+def _judged(image: Image, candidates: Detections, seen: Floats, close_boxes: Floats) -> tuple[Floats, Floats]:
+    logits, boxes = np.full(len(candidates.boxes), _WEAK_LOGIT, np.float32), candidates.boxes.copy()
+    if len(seen):
+        logits[: _worth_checking(candidates)] = min(float(np.median(seen[-3:])), _MOST_UNCHECKED_LOGIT)
+        logits[: len(seen)], checked = seen, boxes[: len(seen)]
+        centres, sides = np.tile((checked[:, :2] + checked[:, 2:]) / 2, 2), CONTEXT * longer_sides(checked)
+        checked[:] = (checked + centres + close_boxes * sides[:, None]) / 2
+    return logits, boxes.clip(0, np.array(image.shape[1::-1] * 2, np.float32))
 
 
 def close_up(image: Image, x: float, y: float, side_px: float) -> Image:

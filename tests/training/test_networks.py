@@ -11,7 +11,7 @@ from skysweep.training.network import normalise_contrast
 from skysweep.training.scoring import score
 from skysweep.training.verifier import cut_close_ups
 from skysweep.vision.enhancers import load_enhancer
-from skysweep.vision.runtime import Network, model_file
+from skysweep.vision.runtime import Network, Processor, model_file
 from skysweep.vision.types import Detections
 from skysweep.vision.verifier import close_up
 
@@ -40,7 +40,7 @@ def test_training_and_live_use_cut_the_same_close_up():
 
 def test_training_and_live_use_apply_the_same_edge_filter():
     trained = edge_filtered(torch.from_numpy(NOISE))[0].numpy()
-    live = load_enhancer("edge", None, 1)(NOISE[0])
+    live = load_enhancer("edge", None, Processor(1))(NOISE[0])
     np.testing.assert_allclose(trained[1:-1, 1:-1], live[1:-1, 1:-1], atol=1)
 
 

@@ -10,12 +10,12 @@ from skysweep.simulate.noise import clouds
 from skysweep.simulate.weather import CONDITIONS, degrade
 from skysweep.vision.boxes import overlaps
 from skysweep.vision.detector import Detector, DetectorSpec
-from skysweep.vision.runtime import SHIPPED_MODELS
+from skysweep.vision.runtime import SHIPPED_MODELS, Processor
 
 
 @pytest.fixture(scope="module")
 def detector():
-    return Detector(threads=1)
+    return Detector(engine=Processor(1))
 
 
 def meadow(places, action=None):

@@ -14,6 +14,7 @@ from skysweep.training.enhancers.command import command
 from skysweep.training.enhancers.tiles import Tiling
 from skysweep.training.enhancers.train import build_network, export_enhancer
 from skysweep.vision.enhancers import LEARNED, load_enhancer, weights_name
+from skysweep.vision.runtime import Processor
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +53,7 @@ def test_the_stretch_leaves_a_full_range_alone():
 
 @pytest.mark.parametrize("name", ["stretch", "edge", *LEARNED])
 def test_any_size_is_kept_and_a_blank_picture_stays_blank(name):
-    enhance = load_enhancer(name, threads=1)
+    enhance = load_enhancer(name, engine=Processor(1))
     for height, width, level in ((1, 1, 0), (37, 203, 255), (64, 8, 90)):
         result = enhance(np.full((height, width, 3), level, np.uint8))
         assert (result.shape, result.dtype) == ((height, width, 3), np.uint8)
@@ -60,7 +61,7 @@ def test_any_size_is_kept_and_a_blank_picture_stays_blank(name):
 
 
 def test_a_result_outlives_the_next_call(view):
-    enhance = load_enhancer("unified", threads=1)
+    enhance = load_enhancer("unified", engine=Processor(1))
     first = enhance(view.image)
     kept = first.copy()
     enhance(255 - view.image)
@@ -69,7 +70,7 @@ def test_a_result_outlives_the_next_call(view):
 
 @pytest.mark.parametrize("name", ["dark", "unified"])
 def test_darkness_is_lifted(view, name):
-    results = list(map(load_enhancer(name, threads=1), weathered(view, "dark")))
+    results = list(map(load_enhancer(name, engine=Processor(1)), weathered(view, "dark")))
     assert all(90 < result.mean() < 175 for result in results)
     assert np.mean([likeness(result, view.image, blur_px=1.5) for result in results]) > 0.6
 
@@ -77,7 +78,7 @@ def test_darkness_is_lifted(view, name):
 @pytest.mark.parametrize("name", ["fog", "unified"])
 def test_fog_is_cleared(view, name):
     foggy = weathered(view, "fog")
-    results = list(map(load_enhancer(name, threads=1), foggy))
+    results = list(map(load_enhancer(name, engine=Processor(1)), foggy))
     assert np.std(results, (1, 2)).mean() > 1.8 * np.std(foggy, (1, 2)).mean()
     assert np.mean([likeness(result, view.image) for result in results]) > 0.7
 
@@ -85,7 +86,7 @@ def test_fog_is_cleared(view, name):
 @pytest.mark.parametrize("name", ["snow", "unified"])
 def test_flakes_go_and_people_stay(view, name):
     snowy = weathered(view, "snow")
-    results = list(map(load_enhancer(name, threads=1), snowy))
+    results = list(map(load_enhancer(name, engine=Processor(1)), snowy))
     people = [np.s_[round(y0) : round(y1), round(x0) : round(x1)] for x0, y0, x1, y1 in view.boxes.values()]
     assert len(people) == 4
 
@@ -133,7 +134,7 @@ def test_an_export_computes_what_the_network_does_at_another_size(tmp_path, view
     export_enhancer(network, tmp_path / weights_name(name))
     image = view.image[:72, :104]
     expected = network(torch.tensor(image).permute(2, 0, 1)[None] / 255)[0].permute(1, 2, 0).clamp(0, 1) * 255
-    assert np.abs(load_enhancer(name, tmp_path, 1)(image) - expected.numpy()).max() < 1.5
+    assert np.abs(load_enhancer(name, tmp_path, Processor(1))(image) - expected.numpy()).max() < 1.5
 
 
 def test_all_four_train_from_a_folder_and_load(tmp_path, view):
@@ -149,6 +150,6 @@ def test_all_four_train_from_a_folder_and_load(tmp_path, view):
     assert "multiple of 8" in train("dark", "--crop-px", "33").stderr
     for name in LEARNED:
         assert train(name).stdout.strip() == str(tmp_path / weights_name(name))
-    own, shipped = (load_enhancer("unified", folder, 1)(view.image) for folder in (tmp_path, None))
+    own, shipped = (load_enhancer("unified", folder, Processor(1))(view.image) for folder in (tmp_path, None))
     assert likeness(own, view.image) > 0.8
     assert not np.array_equal(own, shipped)

@@ -4,11 +4,12 @@ import pytest
 
 from skysweep.simulate.weather import degrade
 from skysweep.vision.predictor import Predictor
+from skysweep.vision.runtime import Processor
 
 
 @pytest.fixture(scope="module")
 def predict():
-    return Predictor(threads=1)
+    return Predictor(engine=Processor(1))
 
 
 def pictures(folder):
