@@ -56,6 +56,12 @@ class DroneEntry(BaseModel):
     frames_analysed: int
     gap_s: float
     """Video that was lost or could not be decoded: that ground was not searched."""
+    video_time_s: float | None
+    """Of the last frame analysed, in `recording`."""
+    lag_s: float
+    """From the packet log to the map, for its last live look."""
+    deferred_s: float
+    """Video that waits in the log to be analysed: that ground is not searched yet."""
     errors: int
     last_error: str | None
     source: Links | None
