@@ -12,6 +12,14 @@ from starlette.types import ASGIApp
 from skysweep.services.process import claim_port
 
 
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """An event stream never ends by itself, and uvicorn would cancel it with a stack trace."""
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        await super().shutdown(sockets)
+
+
 @contextmanager
 def serve_in_thread(
     app: ASGIApp,
@@ -29,13 +37,13 @@ def serve_in_thread(
         access_log=False,  # Sign-in links and drones' addresses hold secrets.
         log_level="error",
         limit_concurrency=max_connections,
-        timeout_graceful_shutdown=1,
+        timeout_graceful_shutdown=5,
         proxy_headers=False,
         ssl_certfile=certificate,
         ssl_keyfile=key,
     )
     config.load()
-    server = uvicorn.Server(config)
+    server = _Server(config)
     with socket.create_server((host, port)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

@@ -12,7 +12,7 @@ from skysweep.errors import InputError
 from skysweep.services.operation import serving_network
 from skysweep.services.process import claim_port
 from skysweep.settings import load_settings
-from tests.access.serving import bearer
+from tests.access.serving import bearer, served
 from tests.support import TOKEN
 
 HOST = "127.0.0.2"
@@ -69,3 +69,11 @@ def test_your_own_certificate_is_used_or_refused_in_one_line(tmp_path):
         own(certificate=ours.file, key=other.file)
     with pytest.raises(InputError, match="No such file"):
         own(certificate=tmp_path / "absent.pem")
+
+
+def test_stopping_with_a_page_open_is_quiet(redis_settings, store, caplog):
+    with httpx.Client(headers=bearer(), trust_env=False) as page, served(redis_settings) as http:
+        stream = page.send(page.build_request("GET", f"{http.base_url}events"), stream=True)
+        lines = stream.iter_lines()  # Held, or the stream would close here.
+        assert "event: reset" in lines
+    assert not [record for record in caplog.records if record.levelname == "ERROR"]
