@@ -19,7 +19,7 @@ from skysweep.geo.earth import offset_to_position
 from skysweep.incidents.store import Store
 from skysweep.services.process import LOOPBACK, claim_port
 from skysweep.services.redis_client import connect
-from skysweep.services.running import find_api, join_running
+from skysweep.services.running import find_api, find_operation
 from skysweep.settings import Settings, load_settings
 
 _RADIUS_M = 100
@@ -39,7 +39,7 @@ def running_up() -> Iterator[Settings]:
                     if not (line := up.stdout.readline()):
                         raise click.ClickException(f"`up` did not start: {printed}")
                     printed += line
-                yield join_running(load_settings(data_dir=folder))
+                yield find_operation(load_settings(data_dir=folder))
             finally:
                 up.send_signal(signal.SIGINT)
                 up.communicate()

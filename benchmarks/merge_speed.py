@@ -6,11 +6,9 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import click
-import msgspec
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -18,6 +16,7 @@ from skysweep.geo.camera import Points
 from skysweep.geo.earth import Position, offset_to_position
 from skysweep.geo.view import Fix, Slips
 from skysweep.incidents import keys
+from skysweep.incidents.drone import Drone
 from skysweep.incidents.incident import Incident
 from skysweep.incidents.looks import Look, Sighting
 from skysweep.incidents.merger import Merger
@@ -103,15 +102,19 @@ def fill(store: Store, count: int) -> None:
         look = _look(row, -3600, places_m[0], places_m, rng)
         merge = Merge(look, 0.7, int)
         for number, sighting in enumerate(look.sightings, first + row * side):
-            run = Run.begin(replace(look, sightings=[sighting]), sighting)
+            run = Run.begin(look, sighting)
             run.add(look, sighting)
-            merge.changed[number] = Incident(
-                id=number, runs=[msgspec.structs.replace(run, key=f"stored:{number}")]
-            )
+            merge.changed[number] = Incident(id=number, runs=[run])
         merge.finish()
         with store.redis.pipeline() as pipe:
             queue_merge(pipe, merge)
             pipe.execute()
+
+
+def _fly_in(drone: Drone) -> None:
+    """One that has been up a while has a full trail to write at each look."""
+    for north_m in range(-600, 0, 5):
+        drone.move(Pose(0, *offset_to_position(CENTRE, 0, north_m), 35))
 
 
 def measure(store: Store, looks: list[Look], stored: int) -> Speed:
@@ -121,9 +124,8 @@ def measure(store: Store, looks: list[Look], stored: int) -> Speed:
     gc.freeze()  # The looks that wait here are no cost of merging.
     merger = Merger(store, SearchSettings())
     for look in looks:
-        if look.video_time_s == 0:  # A drone that has been up a while has a full trail to write each time.
-            trail = [Pose(0, *offset_to_position(CENTRE, 0, 5 * n), 35) for n in range(-120, 0)]
-            store.update_drone(look.recording.drone, lambda drone, poses=trail: list(map(drone.move, poses)))
+        if look.video_time_s == 0:
+            store.update_drone(look.recording.drone, _fly_in)
         if look.video_time_s < _WARM_UP_S:
             merger.merge(look)
 

@@ -66,7 +66,7 @@ class Incident(msgspec.Struct, omit_defaults=True):
 
     @property
     def position(self) -> Position | None:
-        return place.position if (place := self.place) else None
+        return shown.position if (shown := self.place) else None
 
     @property
     def alert(self) -> bool:

@@ -66,7 +66,7 @@ def link(
     since, source = min(run.first_seen for run in own) - FRESH_S, own[0].source
     for column, other in entries:
         if other.last_seen >= since and other.source == source:
-            for row in np.flatnonzero(gains[:, column] > -_LOYALTY):
+            for row in np.flatnonzero(gains[:, column] > -_LOYALTY).tolist():
                 if own[row].is_apart_from(other):
                     gains[row, column] = -np.inf
     for pair in barred:

@@ -9,7 +9,7 @@ from skysweep.incidents.incident import Incident
 from skysweep.incidents.linking import link
 from skysweep.incidents.looks import Look, Sighting
 from skysweep.incidents.matching import continue_tracks, in_view, within
-from skysweep.incidents.run import Run
+from skysweep.incidents.run import BestSighting, Run
 from skysweep.incidents.suppression import has_rival, may_join, outdoes
 
 _CARRIED_VIEWS = 1.3
@@ -31,7 +31,8 @@ class Merge:
     """Incidents that turned out to be other ones, and those others."""
     pictures: dict[str, bytes | None] = field(default_factory=dict)
     """By run; None deletes one."""
-    _seen: set[str] = field(default_factory=set)
+    _seen: dict[str, Sighting] = field(default_factory=dict)
+    """This look's sightings, by the key of their run."""
 
     def located(self, candidates: Sequence[Incident]) -> None:
         """Continue this drone's runs, then link the young ones afresh to those of other drones and passes."""
@@ -45,7 +46,7 @@ class Merge:
             before = candidates[holders[row]] if row in holders else None
             self._move(run, before, Incident(id=self.new_id()) if column is None else candidates[column])
         unseen = [
-            each for each in candidates if each.runs and self._seen.isdisjoint(r.key for r in each.runs)
+            each for each in candidates if each.runs and not any(r.key in self._seen for r in each.runs)
         ]
         self.missed = in_view(self.look, unseen)
         for incident in self.missed:
@@ -154,7 +155,7 @@ class Merge:
             self._add(runs[pairs.get(row, -1)], sighting)
 
     def _add(self, run: Run, sighting: Sighting) -> None:
-        self._seen.add(run.key)
+        self._seen[run.key] = sighting
         if run.add(self.look, sighting):
             self.pictures[run.key] = sighting.picture
 
@@ -163,6 +164,9 @@ class Merge:
             after.runs.append(run)
             self.merged.pop(after.id, None)
             if before is not None:
+                if before.review.closed and (sighting := self._seen.get(run.key)):
+                    # Its best picture may be of the rock, and whoever has come since must be the one shown.
+                    run.best, self.pictures[run.key] = BestSighting.of(self.look, sighting), sighting.picture
                 before.runs = [each for each in before.runs if each is not run]
                 self.changed[before.id] = before
                 if not before.runs:  # Never one that was edited, whose runs are held.

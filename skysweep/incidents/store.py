@@ -53,9 +53,9 @@ class Store:
         """Those that still exist, each as GeoJSON text."""
         return [each for each in self.redis.hmget(keys.FEATURES, ids) if each] if ids else []
 
-    def alert_ids(self) -> list[int]:
+    def alert_ids(self, most: int = -1) -> list[int]:
         """Strongest first."""
-        return list(map(int, self.redis.zrangebyscore(keys.RANKS, "-inf", rank(0, False, 1.0))))
+        return list(map(int, self.redis.zrangebyscore(keys.RANKS, "-inf", rank(0, False, 1.0), 0, most)))
 
     def reviewed_ids(self) -> list[int]:
         """Those that a person has edited, oldest first. All others have the status `new`."""

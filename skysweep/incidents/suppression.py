@@ -40,9 +40,13 @@ def may_join(run: Run, closed: Incident, alert_confidence: float) -> bool:
     """Whether the run shows nothing that the coordinator has not already judged."""
     if not any(_is_at(run, judged) for judged in closed.runs if judged.held):
         return False
-    if any(_is_copy(run, other) for other in closed.runs):
-        return True
     known = closed.review.likeness
+    # A copy may be sharper than what was judged. Past the original's end, it must look like the object.
+    if any(
+        _is_copy(run, each) and (known is None or run.last_seen <= each.last_seen + FRESH_S)
+        for each in closed.runs
+    ):
+        return True
     if known is None or run.track is None or run.track.moving > MOVING_CHANCE:
         return False
     if known.sizes_m and run.size_m:

@@ -128,7 +128,7 @@ class _Edit:
         )
         if step is None:
             raise ConflictError(f"incident {number} has nothing to undo")
-        entry = {"action": "undo", "undid": step.action}
+        entry: dict[str, object] = {"action": "undo", "undid": step.action}
         if step.merged:
             step.merged.runs = _take(incident, step.runs)
             self._pipe.hdel(keys.MERGED, str(step.merged.id))

@@ -106,11 +106,7 @@ class Sieve:
             self.areas.append(_polygon(_corners("polygon", query.polygon, 3, MAX_CORNERS)))
 
     def passes(self, features: Sequence[bytes]) -> list[bool]:
-        query = self._query
-        if (
-            not (self.areas or query.since or query.until or query.status)
-            and query.drone is query.alert is None
-        ):
+        if not self._query.model_dump(exclude_defaults=True, exclude={"limit"}):
             return [True] * len(features)
         decoded = [_FEATURES.decode(each) for each in features]
         passed = np.array([self._suits(each.properties) for each in decoded], bool)

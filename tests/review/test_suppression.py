@@ -98,6 +98,21 @@ def test_a_person_who_comes_late_in_a_long_hover_alerts(store):
     assert [each.best_run.best.score for each in alerts(store)] == [0.95]
 
 
+def test_the_alert_shows_the_person_and_not_the_rock_whose_track_they_took(store):
+    dismiss_rock(store)
+    person = resized(hover("b", ROCK, 9, 300, score=0.74)[6:], 70)
+    merge_all(store, [*hover("b", ROCK, 6, 300, score=0.75), *person])
+    assert [each.best_run.best.score for each in alerts(store)] == [0.74]
+
+
+def test_a_new_connection_is_not_taken_for_a_copy_for_ever(store):
+    dismiss_rock(store)
+    merge_all(store, hover("a", ROCK, 15, 5, score=0.75))
+    assert not alerts(store)
+    merge_all(store, hover("a", ROCK, 16, 5, score=0.95))
+    assert len(alerts(store)) == 1
+
+
 def test_a_dismissed_weak_sighting_does_not_silence_an_alert(store):
     dismiss_rock(store, 0.4)
     merge_all(store, hover("b", ROCK, after_s=300, score=0.55))
@@ -153,6 +168,18 @@ def test_importing_the_card_keeps_every_verdict(store):
     merge_all(store, [*live, *card, *card])
     assert {each.id: each.review for each in store.incidents()} == before
     assert {each.sightings for each in store.incidents()} == {30}
+
+
+def test_the_card_does_not_wake_a_team_that_was_walking(store):
+    def walk(after_s):
+        return Pass("a", speed_m_s=0, seconds=25, started_at=1e9 + after_s).looks(
+            [(-16, 0)], SPLIT, [(1.3, 0)]
+        )
+
+    merge_all(store, walk(0))
+    apply(store, 1, "dismiss", reason="own_team")
+    merge_all(store, walk(-2))
+    assert not alerts(store)
 
 
 def test_stretches_of_one_recording_analysed_out_of_order_add_nobody(store):
