@@ -28,11 +28,20 @@ profile_option = click.option(
 data_dir_option = click.option("--data-dir", type=path_type, metavar="DIR", help="The operation's folder.")
 port_option = click.option("--port", type=int, metavar="N", help="Of the map and API.  [default: 8080]")
 zone_option = click.option("--time-zone", metavar="ZONE", help="For reports, such as Europe/Zagreb.")
+map_option = click.option(
+    "--map",
+    "maps",
+    multiple=True,
+    type=path_type,
+    metavar="FILE",
+    callback=lambda _context, _parameter, files: {"files": list(files)} if files else None,
+    help="A base map, as MBTiles or PMTiles. Give it again for more.",
+)
 
 
 def server_options(command: F) -> F:
     """Those of `up` and `demo`."""
-    return profile_option(config_option(port_option(data_dir_option(command))))
+    return profile_option(config_option(port_option(data_dir_option(map_option(command)))))
 
 
 def show_notices() -> None:

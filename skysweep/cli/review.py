@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from skysweep.cli._shared import config_option, path_type, port_option, until_interrupted, watch
+from skysweep.cli._shared import config_option, map_option, path_type, port_option, until_interrupted, watch
 from skysweep.cli._sources import checked_drone
 
 
@@ -10,13 +10,14 @@ from skysweep.cli._sources import checked_drone
 @click.argument("path", type=path_type)
 @click.option("--name", default="Review", callback=checked_drone, help="What histories call you.")
 @port_option
+@map_option
 @config_option
-def command(path: Path, name: str, port: int | None, config: Path | None) -> None:
+def command(path: Path, name: str, config: Path | None, **options: object) -> None:
     """Open an archive, or the folder that `scan` wrote, on the map. Verdicts are saved into it."""
     from skysweep.operations.review import reviewing
     from skysweep.settings import load_settings
 
-    with until_interrupted(), reviewing(load_settings(config, port=port), path, name) as review:
+    with until_interrupted(), reviewing(load_settings(config, **options), path, name) as review:
         click.echo(f"Skysweep is ready. Open the map: {review.link}")
         click.echo("Ctrl-C saves the verdicts and stops.")
         watch(review.stack)

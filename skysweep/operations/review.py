@@ -17,6 +17,7 @@ from skysweep.api.app import create_app
 from skysweep.api.server import serve_in_thread
 from skysweep.errors import InputError
 from skysweep.incidents import keys
+from skysweep.maps.catalogue import open_map_files
 from skysweep.operations.archive import SUFFIX, read_manifest, write_archive
 from skysweep.operations.restore import load_archive
 from skysweep.operations.state import change_operation
@@ -45,6 +46,7 @@ def reviewing(settings: Settings, path: Path, name: str) -> Iterator[Review]:
         raise InputError(f"{path}: expected an archive, or a folder that `scan` wrote")
     read_manifest(file)
     claim_port(settings.port)
+    open_map_files(settings.maps)
     folder = file.with_name(f"{file.name}.review")
     # Nobody is told the operator's token, so the page cannot purge or replace what will be saved.
     own = {"token": SecretStr(secrets.token_hex(24)), "log": LogSettings()}

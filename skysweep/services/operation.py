@@ -11,6 +11,7 @@ from skysweep.access.lan import with_lan_address
 from skysweep.access.tls import certificate_for
 from skysweep.api.server import serve_in_thread
 from skysweep.handoff.service import handing_off
+from skysweep.maps.catalogue import open_map_files
 from skysweep.media.keeper import keeping_footage
 from skysweep.monitoring.logs import log_to
 from skysweep.pipeline.backends import open_ensemble
@@ -27,7 +28,8 @@ def run_operation(settings: Settings) -> Iterator[Stack]:
     """Start everything and wait until it is ready; stop it all afterwards."""
     with claim_folder(settings.data_dir):
         settings = with_lan_address(settings)
-        claim_port(settings.port)
+        if settings.ray.address is None:  # On a cluster, an earlier `up` may have left its proxy there.
+            claim_port(settings.port)
         claim_port(host=str(settings.sources.address))
         if settings.web.lan:
             host, port, chosen_by = _network_place(settings)
@@ -35,6 +37,7 @@ def run_operation(settings: Settings) -> Iterator[Stack]:
             certificate_for(settings)
         # Bad terrain or a bad model is one clear line here, and a stack trace inside an actor or Triton.
         open_terrain(settings)
+        open_map_files(settings.maps)
         if settings.models.backend == "local" or settings.models.triton_address is None:
             open_ensemble(settings.with_local_models(), threads=1)
         settings = settings.model_copy(update={"token": settings.token or _kept_token(settings)})

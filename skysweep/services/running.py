@@ -33,6 +33,12 @@ def find_api(settings: Settings) -> tuple[int, str]:
     return running["port"], running["token"]
 
 
+def find_files_in_use(settings: Settings) -> dict[str, list[str]]:
+    """The `maps` and `terrain` that it was started with."""
+    files: dict[str, list[str]] = _read(settings)["files"]
+    return files
+
+
 def _read(settings: Settings) -> Any:
     try:
         return json.loads((settings.data_dir / _RUNNING).read_bytes())
@@ -47,7 +53,8 @@ def advertise(settings: Settings) -> Iterator[None]:
     """Leave the addresses in the data folder while the operation runs."""
     path = settings.data_dir / _RUNNING
     api = {"port": settings.port, "token": settings.token}
-    content = {"log": settings.log.model_dump(), "redis_url": url_of(settings), **api}
+    files = {"maps": settings.maps.files, "terrain": [file.absolute() for file in settings.terrain.files]}
+    content = {"files": files, "log": settings.log.model_dump(), "redis_url": url_of(settings), **api}
     write_private(path, json.dumps(content, default=plain))
     try:
         yield
