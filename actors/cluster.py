@@ -8,7 +8,6 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from filelock import AcquireReturnProxy, FileLock, Timeout
 
@@ -37,7 +36,8 @@ def run(settings: Settings, wait_for_services: Callable[[], None]) -> Iterator[N
         # Not in the data folder, since it holds sockets, whose paths must be short.
         scratch = exits.enter_context(tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True))
         command = [sys.executable, "-P", "-m", "skysweep.actors.driver", str(folder), scratch]
-        driver = Server("Ray", command, log, (folder / READY).exists, Path.cwd())
+        # Not in the user's folder, since Ray lets every actor import from the driver's.
+        driver = Server("Ray", command, log, (folder / READY).exists, folder)
         exits.callback(driver.stop)
         driver.start()
         wait_for_services()

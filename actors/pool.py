@@ -1,12 +1,15 @@
 """Numbered actors of one kind, and where each runs."""
 
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import ray
 from ray.exceptions import ActorDiedError, RayError
+
+_RETRY_S = 20
 
 logger = logging.getLogger("skysweep.actors")
 
@@ -15,6 +18,7 @@ logger = logging.getLogger("skysweep.actors")
 class _Member:
     handle: Any
     question: Any
+    hired_at: float
     answer: Any = None
 
 
@@ -47,9 +51,11 @@ class Pool:
                 continue
             try:
                 member.answer = ray.get(member.question)
-            except ActorDiedError as error:  # Ray has given up on it, as when a node lacks Skysweep.
-                logger.error("%s: number %d is replaced: %s", self._title, index, error)
-                self.replace(index)
+            except ActorDiedError as error:  # Ray has given up on it, as when its constructor fails.
+                member.answer = None
+                if time.monotonic() > member.hired_at + _RETRY_S:
+                    logger.error("%s: number %d is replaced: %s", self._title, index, error)
+                    self.replace(index)
                 continue
             except RayError:
                 member.answer = None
@@ -57,7 +63,7 @@ class Pool:
         return {index: each.answer for index, each in enumerate(self._members) if each.answer is not None}
 
     def _hire(self, handle: Any) -> _Member:
-        return _Member(handle, handle.report.remote())
+        return _Member(handle, handle.report.remote(), time.monotonic())
 
     def _dismiss(self, member: _Member, stuck: bool = False) -> None:
         if stuck or member.answer is None:

@@ -1,5 +1,6 @@
 """Keeps this machine in a Ray cluster, as its head or as a worker."""
 
+import json
 import logging
 import os
 import sys
@@ -15,7 +16,7 @@ from pydantic import BaseModel
 
 from skysweep.errors import ServiceError
 from skysweep.services.membership import head_note, read_token
-from skysweep.services.process import Server, claim_port, is_listening, write_private
+from skysweep.services.process import Server, claim_port, is_listening, plain, write_private
 from skysweep.settings.ray import RaySettings
 
 PLAN, READY, RETIRED = "plan.json", "ready", "retired"
@@ -50,7 +51,7 @@ def run_node(plan: NodePlan, folder: Path, on_ready: Callable[[], None]) -> None
         claim_port(plan.port, plan.host, "--port")
         if plan.head is None:
             write_private(head_note(plan.ray), f"{plan.host}:{plan.port}")
-        write_private(folder / PLAN, plan.model_dump_json())
+        write_private(folder / PLAN, json.dumps(plan.model_dump(), default=plain))
         scratch = exits.enter_context(tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True))
         command = [sys.executable, "-P", "-m", "skysweep.actors.node", str(folder), scratch]
         server = Server("Ray", command, folder / "ray.log", (folder / READY).exists, folder)

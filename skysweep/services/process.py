@@ -54,7 +54,9 @@ def write_private(path: Path, text: str) -> None:
 
 
 def plain(value: object) -> str:
-    """For `json.dumps(default=)`, where settings go into a private file with their secrets."""
+    """For `json.dumps(default=)`, where settings go into a private file for a process in another folder."""
+    if isinstance(value, Path):
+        return str(value.expanduser().absolute())
     return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
 
 
