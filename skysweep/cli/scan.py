@@ -14,11 +14,11 @@ from skysweep.cli._shared import (
     path_type,
     profile_option,
     show_notices,
+    zone_option,
 )
 from skysweep.cli._sources import optics_options
 from skysweep.errors import InputError
 
-zone_option = click.option("--time-zone", metavar="ZONE", help="For reports, such as Europe/Zagreb.")
 _BAR = "{l_bar}{bar}| [{elapsed}<{remaining}]"
 
 

@@ -9,8 +9,9 @@ import shapely
 from numpy.typing import ArrayLike, NDArray
 from shapely.geometry import shape
 
-from skysweep.geo.earth import metres_per_degree
+from skysweep.geo.earth import Position, metres_per_degree, wrap_deg
 from skysweep.handoff.entries import Entry
+from skysweep.review.coordinates import formats
 
 _WIDTH = 1000
 _MARGIN = 1.16
@@ -63,6 +64,13 @@ class Chart:
                 )
                 labels += [(x, y)] * is_labelled
                 yield entry, x, y, is_labelled
+
+    @property
+    def centre_text(self) -> str:
+        """With no base map, this is what ties the picture to the ground."""
+        east, south = self._centre.tolist()
+        latitude = -math.degrees(math.atan(math.sinh(math.radians(south))))
+        return formats(Position(latitude, wrap_deg(self._longitude + east)))["decimal"]
 
     @property
     def scale_bar_m(self) -> int:

@@ -1,6 +1,7 @@
 """Keeps a TAK server's markers equal to the confirmed incidents, by Cursor-on-Target."""
 
 import asyncio
+import socket
 import time
 from collections.abc import AsyncIterator
 from configparser import ConfigParser
@@ -87,9 +88,13 @@ class TakReceiver:
         if self._url.scheme == "udp":  # Write-only, or pytak would listen on the server's own port.
             return None, (await pytak.create_udp_client(self._url._replace(scheme="udp+wo")))[1]
         name = self._server.server_name if self._tls else None
-        return await asyncio.open_connection(
+        reader, writer = await asyncio.open_connection(
             self._url.hostname, self._url.port, ssl=self._tls, server_hostname=name
         )
+        # Linux would otherwise write into a dead link for a quarter of an hour, and say nothing.
+        link = writer.get_extra_info("socket")
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, TIMEOUT_S * 1000)
+        return reader, writer
 
     async def _deliver(self, writer: Any, delivery: Delivery) -> None:
         if delivery.notice and delivery.notice.latitude is not None:

@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -27,6 +27,14 @@ _MAX_REORDERED = 16
 _CONVERTED_SIDE_PX = 1920
 _TICK = Fraction(1, 90_000)
 _X264 = {"preset": "superfast", "crf": "23", "maxrate": "8M", "bufsize": "8M"}
+
+
+@contextmanager
+def _unusable_is_missing() -> Iterator[None]:
+    try:
+        yield
+    except av.FFmpegError as error:
+        raise MissingError(f"that part of the video cannot be made into a clip ({error.strerror})") from error
 
 
 class Span(NamedTuple):
@@ -98,6 +106,7 @@ class Excerpt(NamedTuple):
                 return self
         return self._converted(start_s)
 
+    @_unusable_is_missing()
     def to_mp4(self, start_s: float) -> bytes:
         """A playable excerpt as a file. Frames before `start_s` are decoded, but not shown."""
         times_s = np.array([packet.video_time_s for packet in self.packets])
@@ -121,6 +130,7 @@ class Excerpt(NamedTuple):
                 container.mux(muxed)
         return file.getvalue()
 
+    @_unusable_is_missing()
     def _converted(self, start_s: float) -> "Excerpt":
         scale = min(_CONVERTED_SIDE_PX / max(self.codec.width_px, self.codec.height_px, 1), 1.0)
         width_px, height_px = (

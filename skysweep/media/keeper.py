@@ -69,7 +69,7 @@ class Keeper:
 
     def _wanted(self) -> dict[str, tuple[int, Moment, Kind]]:
         """People who were confirmed; then the alerts and others that await a verdict; then the dismissed."""
-        ids = dict.fromkeys([*self._store.alert_ids()[:_MAX_ALERTS], *self._store.reviewed_ids()])
+        ids = dict.fromkeys([*self._store.alert_ids(_MAX_ALERTS), *self._store.reviewed_ids()])
         groups: list[list[tuple[int, Moment]]] = [[], [], []]
         for incident in self._store.incidents(list(ids)):
             if run := incident.best_run:

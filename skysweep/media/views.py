@@ -18,6 +18,7 @@ View = Literal["enhanced", "raw"]
 
 _STRETCHED_LEVELS = 235
 _MAX_GAIN = 6.0
+_USUAL_BRIGHTNESS = 0.33
 _MARK_BGR, _SHADOW_BGR = (0, 220, 255), (0, 0, 0)
 _CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])[:, None]
 
@@ -36,7 +37,7 @@ def run_view(store: Store, run: Run, view: View = "enhanced", side_px: int = 288
     arm_px = side_px / 22
     half_px = np.array([x1 - x0, y1 - y0]) * side_px / crop_side_px(box) / 2 + arm_px
     marks = side_px / 2 + _CORNERS * (half_px - [[arm_px, 0], [0, 0], [0, arm_px]])
-    _draw(crop, marks, closed=False, width_px=max(side_px // 128, 1))
+    _draw(crop, marks, closed=False, width_px=2)
     return encode_jpeg(crop, quality=80)
 
 
@@ -55,12 +56,14 @@ def frame_view(image: Image, boxes: Iterable[Sequence[float]], view: View, max_s
 
 
 def _stretch(image: Image) -> Image:
-    """The same gain on each channel: it keeps hues, and adds nothing that the camera did not record."""
+    """One curve for all channels, so that it adds nothing that the camera did not record."""
     step = max(len(image) // 100, 1)
-    darkest, brightest = np.percentile(image[::step, ::step], [0.1, 99.9])
+    darkest, usual, brightest = np.percentile(image[::step, ::step], [0.1, 50, 99.9])
     gain = min(max(_STRETCHED_LEVELS / max(brightest - darkest, 1), 1), _MAX_GAIN)
-    middle = (darkest + brightest) / 2
-    return cast(Image, cv2.addWeighted(image, gain, image, 0, 127.5 - gain * middle))
+    curve = np.clip(0.5 + gain * (np.arange(256) - (darkest + brightest) / 2) / 255, 0, 1)
+    # One bright spot would otherwise leave someone in deep shade as dark as before.
+    gamma = np.clip(np.log(_USUAL_BRIGHTNESS) / np.log(np.clip(curve[int(usual)], 0.01, 0.99)), 0.55, 1)
+    return cast(Image, cv2.LUT(image, np.round(255 * curve**gamma).astype(np.uint8)))
 
 
 def _draw(image: Image, lines: np.ndarray, *, closed: bool, width_px: int) -> None:

@@ -126,6 +126,7 @@ def test_the_report_hands_over_the_shift(desk, shift):
         "Asia/Kathmandu (now UTC+05:45)",
         "2001-09-09 07:31",
         "<b>Ridge",
+        "The cross is at -16.80000, 179.999",
         MARKUP,
     ):
         assert expected in text

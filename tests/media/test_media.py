@@ -175,8 +175,11 @@ def test_a_lane_works_once_for_all_and_refuses_a_long_queue():
 
 
 PLAY = """async (mp4) => {
-    const video = Object.assign(document.createElement("video"), {muted: true, src: `data:video/mp4;base64,${mp4}`});
-    const next = (name) => new Promise((done, fail) => { video.onerror = () => fail(video.error.message); video[name] = done; });
+    const video = Object.assign(document.createElement("video"), {src: `data:video/mp4;base64,${mp4}`});
+    const next = (name) => new Promise((done, fail) => {
+        video.onerror = () => fail(video.error.message);
+        video[name] = done;
+    });
     await next("onloadeddata");
     video.currentTime = 2.05;
     await next("onseeked");
