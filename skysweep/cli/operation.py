@@ -51,10 +51,13 @@ def reopen(**options: Any) -> None:
 @command.command()
 @click.argument("name")
 @zone_option
+@click.option("--force", is_flag=True, help="Even though video of the current one waits to be analysed.")
 @operation_options
-def new(name: str, time_zone: str | None, **options: Any) -> None:
+def new(name: str, time_zone: str | None, force: bool, **options: Any) -> None:
     """Archive the current operation in the data folder, and start an empty one."""
-    started = _call(options, "POST", "/new", body={"name": name, "time_zone": time_zone or ""})
+    started = _call(
+        options, "POST", "/new", body={"name": name, "time_zone": time_zone or "", "force": force}
+    )
     if started["archive"]:
         click.echo(f"The last operation is kept in {started['archive']}")
     click.echo(_describe(started))

@@ -1,5 +1,6 @@
 """Closing, reopening, replacing, restoring and purging the operation of a running server."""
 
+import math
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ from skysweep.operations.contents import content_keys
 from skysweep.operations.restore import clear_stage, load_archive, queue_fresh_start, require_empty
 from skysweep.operations.state import Operation, change_operation, current_operation
 from skysweep.pipeline.backends import open_log
+from skysweep.pipeline.backlog import deferred_seconds
 from skysweep.settings import Settings
 from skysweep.sources.spool import empty_spools
 from skysweep.transport.replay import purge_video
@@ -53,8 +55,13 @@ class Lifecycle:
             keep_footage(self._store, self._settings)
             pack_archive(self._redis, file)
 
-    def start_new(self, operation: Operation) -> Path | None:
+    def start_new(self, operation: Operation, force: bool = False) -> Path | None:
         """Returns the archive of the old one, unless that was empty."""
+        if not force and (waiting_s := sum(deferred_seconds(self._redis).values())):
+            raise ConflictError(
+                f"{math.ceil(waiting_s)} s of video is not analysed yet, and may show someone: "
+                "keep the operation open until that is done, or use `skysweep operation new --force`"
+            )
 
         def replace(pipe: Any) -> Path | None:
             if old := content_keys(pipe):

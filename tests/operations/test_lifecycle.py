@@ -9,6 +9,7 @@ from skysweep.operations.archive import read_parts
 from skysweep.operations.lifecycle import Lifecycle
 from skysweep.operations.state import Operation, current_operation, is_closed
 from skysweep.pipeline.backends import open_log
+from skysweep.pipeline.backlog import WAITING_MS
 from skysweep.services.redis_client import connect
 from skysweep.services.stack import local_servers
 from skysweep.sources.spool import Spool
@@ -118,3 +119,9 @@ def test_a_purge_leaves_no_picture_or_video_on_disk(settings):
             assert on_disk() == marks.keys()
             Lifecycle(Store(redis), stack.settings).purge(current_operation(redis).id)
             assert on_disk() == set()
+
+
+def test_deferred_video_is_not_left_behind_unasked(store, operation):
+    store.redis.hset(WAITING_MS, "alpha", 41_500)
+    assert "42 s of video is not analysed" in operation("new", "Lake").output
+    assert "Lake: open" in operation("new", "Lake", "--force").output

@@ -77,7 +77,7 @@ class Running:
         def ended():
             reply = self.http.get("/api/v1/drones")
             return reply.is_success and set(drones) <= {
-                d["id"] for d in reply.json() if d["state"] == "ended"
+                d["id"] for d in reply.json() if d["state"] == "ended" and not d["deferred_s"]
             }
 
         wait_for(ended, 240)

@@ -8,7 +8,7 @@ from typing import IO, Annotated, Any
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from skysweep.api.callers import Operator, Viewer
 from skysweep.api.limits import body_limit
@@ -33,6 +33,7 @@ class NewOperation(BaseModel):
 
     name: Name
     time_zone: TimeZone = ""
+    force: bool = Field(False, description="Even though video of the current one waits to be analysed.")
 
 
 class OperationChange(BaseModel):
@@ -73,7 +74,7 @@ def router(store: Store, settings: Settings) -> APIRouter:
     @routes.post("/new")
     def new_operation(_: Operator, new: NewOperation) -> StartedOperation:
         """Archive the current operation in the data folder, and start an empty one."""
-        kept = lifecycle.start_new(fresh := Operation(**new.model_dump()))
+        kept = lifecycle.start_new(fresh := Operation(name=new.name, time_zone=new.time_zone), new.force)
         return StartedOperation(**fresh.model_dump(), archive=kept and str(kept))
 
     @routes.get("/archive", response_class=StreamingResponse, responses={200: _FILE})
