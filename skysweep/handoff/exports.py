@@ -46,8 +46,8 @@ def _for_navigation(write: Callable[[str, list[Mark], str], bytes], snapshot: Sn
 
 
 def _mark(entry: Entry) -> Mark:
-    place, geometries = entry.incident.place, []
-    if place:
+    geometries: list[dict[str, object]] = []
+    if place := entry.incident.place:
         geometries = [
             {"type": "Point", "coordinates": place.position.to_coordinates()},
             {"type": "Polygon", "coordinates": [_circle(place.position, place.error_m)]},

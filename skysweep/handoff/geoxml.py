@@ -101,7 +101,7 @@ def _points(mark: Mark) -> Ring:
 
 
 def _polygons(mark: Mark) -> list[Sequence[Ring]]:
-    polygons = []
+    polygons: list[Sequence[Ring]] = []
     for each in mark.geometries:
         if each["type"] != "Point":
             polygons += each["coordinates"] if each["type"] == "MultiPolygon" else [each["coordinates"]]

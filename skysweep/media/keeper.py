@@ -39,7 +39,7 @@ class Keeper:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._footage = store, Footage(store, settings)
         self._budget = settings.handoff.kept_footage_mb * 2**20
-        self._missing = TTLCache[str, bool](10 * _MAX_ALERTS, _ASK_AGAIN_S)
+        self._missing: TTLCache[str, bool] = TTLCache(10 * _MAX_ALERTS, _ASK_AGAIN_S)
 
     def steps(self, *, unfinished: bool = False) -> Iterator[None]:
         """Keep one frame or clip at each step. With `unfinished`, even a clip that is still being flown."""

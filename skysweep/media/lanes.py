@@ -19,7 +19,7 @@ class Lane:
 
     def __init__(self, core_share: float, cache_mb: int) -> None:
         self._rest_per_work = 1 / core_share - 1
-        self._done = TTLCache[Hashable, bytes](cache_mb * 2**20, _CACHED_S, getsizeof=len)
+        self._done: TTLCache[Hashable, bytes] = TTLCache(cache_mb * 2**20, _CACHED_S, getsizeof=len)
         self._waiting: dict[Hashable, Future[bytes]] = {}
         self._worker = ThreadPoolExecutor(1, "media")
         self._lock = threading.Lock()

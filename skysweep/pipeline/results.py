@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from skysweep.errors import InputError
 from skysweep.incidents import keys
 from skysweep.incidents.incident import Incident
 from skysweep.incidents.store import Store
 from skysweep.media.views import run_view
-from skysweep.operations.state import Operation, queue_operation
+from skysweep.operations.state import Operation, TimeZone, queue_operation
 from skysweep.settings import Settings
 from skysweep.video.files import printable
 
@@ -23,9 +23,10 @@ _logger = logging.getLogger(__name__)
 def scan_operation(footage: Path, time_zone: str | None) -> Operation:
     """Named after its footage. Raises `InputError` for an unknown zone."""
     try:
-        return Operation(name=f"Scan of {printable(footage.absolute().name):.100}", time_zone=time_zone or "")
+        zone = TypeAdapter(TimeZone).validate_python(time_zone or "")
     except ValidationError:
         raise InputError(f"--time-zone: {time_zone!r} is not an IANA name, such as Europe/Zagreb") from None
+    return Operation(name=f"Scan of {printable(footage.absolute().name):.100}", time_zone=zone)
 
 
 def write_results(

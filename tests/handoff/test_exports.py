@@ -144,7 +144,7 @@ def test_a_long_report_says_what_it_leaves_out(desk, monkeypatch):
     desk.find(7)
     page = html.fromstring(desk.export("report.html").decode())
     assert len(page.findall(".//article")) == 1
-    assert len(page.xpath("//div[@class='wide']//tr[td]")) == 2
+    assert len(page.xpath("//tr[th and td]")) == 2
     assert "4 more are in incidents.csv" in page.text_content()
 
 

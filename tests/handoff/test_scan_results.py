@@ -1,8 +1,10 @@
 import json
 import shutil
 
+import pytest
 from lxml import etree
 
+from skysweep.errors import InputError
 from skysweep.handoff.exports import EXPORTS
 from skysweep.operations.archive import write_archive
 from skysweep.operations.restore import load_archive
@@ -36,15 +38,14 @@ def test_a_second_scan_spares_only_an_archive_that_was_reviewed(desk, redis_sett
         write_results(desk.store, redis_settings, scan_operation(tmp_path, None), [], tmp_path)
         return sorted(tmp_path.glob("*.skysweep"))
 
-    assert scan() == scan() == [archive := tmp_path / "operation.skysweep"]
+    archive = tmp_path / "operation.skysweep"
+    assert scan() == scan() == [archive]
     desk.edit(person, "confirm")
     write_archive(desk.store.redis, redis_settings, archive)
     reviewed = archive.read_bytes()
     assert scan()[0].read_bytes() == reviewed != archive.read_bytes()
 
 
-def test_an_unknown_zone_is_refused_before_any_work(tmp_path):
-    result = run("scan", tmp_path, "--out", tmp_path / "out", "--time-zone", "Mars")
-    assert result.stderr.splitlines() == [
-        "Error: --time-zone: 'Mars' is not an IANA name, such as Europe/Zagreb"
-    ]
+def test_an_unknown_zone_is_refused(tmp_path):
+    with pytest.raises(InputError, match="'Mars' is not an IANA name"):
+        scan_operation(tmp_path, "Mars")

@@ -19,7 +19,7 @@ Zone = Annotated[TimeZone, Query(description="An IANA name; otherwise the operat
 
 def router(store: Store, settings: Settings) -> APIRouter:
     routes, lane = APIRouter(prefix="/api/v1", tags=["exports"]), Lane(0.5, cache_mb=0)
-    content = {export.media_type: {} for export in EXPORTS.values()}
+    content: dict[str, object] = {export.media_type: {} for export in EXPORTS.values()}
 
     @routes.get("/exports/{name}", response_class=Response, responses={200: {"content": content}})
     async def export(_: Viewer, name: FileName, time_zone: Zone = "") -> Response:
