@@ -25,7 +25,7 @@ def describe(status: dict[str, Any]) -> list[str]:
     lines += _table([_drone(each) for each in status["drones"]]) or ["", "No drone has sent anything."]
     lines += _table([_actor(each) for each in status["actors"]])
     errors = [f"{each['id']}: {each['last_error']}" for each in status["drones"] if each["last_error"]]
-    return [*lines, "", "Last errors", *map(_printable, errors)] if errors else lines
+    return [*lines, "", "Last errors", *errors] if errors else lines
 
 
 def _drone(drone: dict[str, Any]) -> dict[str, object]:
@@ -62,8 +62,3 @@ def _table(rows: list[dict[str, object]]) -> list[str]:
     cells = [list(rows[0]), *([str(value) for value in row.values()] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)]
-
-
-def _printable(text: str) -> str:
-    """A drone's error may quote what it sent, which must not steer the terminal."""
-    return "".join(each if each.isprintable() else "?" for each in text)

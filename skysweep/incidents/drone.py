@@ -58,11 +58,11 @@ class Drone(Struct):
         """Count an analysed frame in."""
         self.frames_analysed += 1
         self.gap_s += look.gap_s
-        if (lag_s := getattr(look, "lag_s", 0.0)) is not None:
+        if look.lag_s is not None:
             self.hear()
-            self.lag_s = round(lag_s, 2)
+            self.lag_s = round(look.lag_s, 2)
         # Neither the backlog nor a memory card may pull back the marker of a drone that has flown on.
-        is_old = lag_s is None if look.recording.id == self.recording else self.live
+        is_old = look.lag_s is None if look.recording.id == self.recording else self.live
         if is_old and look.time < self.moved_at:
             return
         self.simulated, self.recording, self.captured_at = (

@@ -19,6 +19,7 @@ _MOST_BYTES_S = 2.5e6
 """Of one live drone. An import is far faster, but soon over."""
 
 _REDIS_FULL_SHARE = 0.8
+_REVIEW = "skysweep:server:review"
 
 
 class _Model(BaseModel):
@@ -112,6 +113,8 @@ def read_status(store: Store, settings: Settings) -> Status:
         disk_free_bytes=_free_bytes(settings),
         latency={kind: _latency(redis, kind) for kind in get_args(LatencyKind)},
     )
+    if redis.exists(_REVIEW):  # An archive is being read, with no actors and no video.
+        return status
     raised = [*_work_alarms(status, settings), *_room_alarms(status, settings, alive, redis)]
     status.alarms = [Alarm(name=name, message=text) for name, text in [*raised, *health.alarms(redis)]]
     return status

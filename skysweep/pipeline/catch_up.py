@@ -117,15 +117,19 @@ class CatchUp:
     def _load(self, stretch: Stretch) -> Generator[None, None, list[Chunk]]:
         """Its chunks in order, with those on either side that share a keyframe with them."""
         found: dict[int, Chunk] = {}
+        near = range(stretch.first - GOP_CHUNKS, stretch.last + GOP_CHUNKS)
         with closing(self._shop.log.records(partition_of(stretch.drone), stretch.first_offset)) as records:
             for count, record in enumerate(records, start=1):
                 if record.place.offset > stretch.last_offset:
                     break
                 with suppress(InputError):  # It was reported when it first came.
                     chunk = decode(record.message) if record.drone == stretch.drone else None
-                    if isinstance(chunk, Chunk) and chunk.recording.id == stretch.recording:
-                        if stretch.first - GOP_CHUNKS <= chunk.sequence <= stretch.last + GOP_CHUNKS:
-                            found.setdefault(chunk.sequence, chunk)
+                    if (
+                        isinstance(chunk, Chunk)
+                        and chunk.recording.id == stretch.recording
+                        and chunk.sequence in near
+                    ):
+                        found.setdefault(chunk.sequence, chunk)
                 if count % _RECORDS_A_STEP == 0:
                     yield
         keyframes = (at for at, each in found.items() if at <= stretch.first and each.starts_at_keyframe)

@@ -25,6 +25,8 @@ class Item(NamedTuple):
     chunk: Chunk
     place: Place
     size_bytes: int
+    position: Position | None
+    """Roughly where the drone was."""
 
 
 class Mark(msgspec.Struct):
@@ -33,6 +35,7 @@ class Mark(msgspec.Struct):
     sequence: int
     place: Place
     video_time_s: float
+    position: Position | None
 
 
 class Hole(msgspec.Struct):
@@ -73,8 +76,10 @@ class Feed:
         """Closed, and still to be stored."""
         self._redo: tuple[Place, Cursor] | None = None
         self._open: Stretch | None = None
-        self._unmarked_bytes = 0
+        self._unmarked_bytes = self._newest = 0
         self._lead = cursor.keyframe.place if cursor.keyframe else None
+        if cursor.keyframe and cursor.keyframe.sequence >= cursor.sequence:
+            cursor.keyframe = None  # It has to be read again first.
 
     @property
     def head(self) -> Item | None:
@@ -96,17 +101,16 @@ class Feed:
         holes = [hole for hole in self.now.holes if hole.last < cursor.sequence]
         return msgspec.structs.replace(cursor, holes=holes, learned=self.now.learned)
 
-    def add(self, item: Item, position: Position | None) -> bool:
-        """False for a duplicate."""
-        sequence = item.chunk.sequence
+    def add(self, item: Item) -> bool:
+        """Whether it is now pending. A late chunk goes straight to the backlog, and a duplicate nowhere."""
+        sequence, self._newest = item.chunk.sequence, item.place.offset
         if sequence >= self.now.sequence and sequence not in self.pending:
             self.pending[sequence] = item
             self.pending_bytes += item.size_bytes
             return True
-        hole = next((each for each in self.now.holes if each.first <= sequence <= each.last), None)
-        if hole:
-            self._fill(hole, item, position)
-        return hole is not None
+        if hole := next((each for each in self.now.holes if each.first <= sequence <= each.last), None):
+            self._fill(hole, item)
+        return False
 
     def go_live(self, item: Item) -> None:
         """Before taking `item` live, after a break."""
@@ -120,7 +124,7 @@ class Feed:
             self._set_redo(item, mark=True)
         self._take(item)
 
-    def defer(self, item: Item, can_resume: bool, position: Position | None) -> None:
+    def defer(self, item: Item, can_resume: bool) -> None:
         """Unless `can_resume`, a new stretch reaches back to the last chunk at which that held."""
         stretch = self._open
         if stretch:
@@ -136,7 +140,7 @@ class Feed:
             stretch = self._open = self._stretch(self.now.lane, start)
         elif can_resume:
             self.now.keyframe = self._mark(item)
-        _extend(stretch, item, position)
+        _extend(stretch, item, self._newest)
         self._take(item)
 
     def settle(self, ends: bool = False) -> None:
@@ -148,7 +152,7 @@ class Feed:
 
     def _mark(self, item: Item) -> Mark:
         earliest = min(each.place for each in self.pending.values())
-        return Mark(item.chunk.sequence, earliest, item.chunk.start_s)
+        return Mark(item.chunk.sequence, earliest, item.chunk.start_s, item.position)
 
     def _set_redo(self, item: Item, mark: bool) -> None:
         here = self._mark(item)
@@ -182,10 +186,11 @@ class Feed:
             started_at=self.recording.started_at,
             start_s=start.video_time_s,
             end_s=start.video_time_s,
+            track=[start.position.to_coordinates()] if start.position else [],
             learned=self.now.learned,
         )
 
-    def _fill(self, hole: Hole, item: Item, position: Position | None) -> None:
+    def _fill(self, hole: Hole, item: Item) -> None:
         """A late chunk goes to the backlog, with those that could not be decoded without it."""
         chunk, sequence = item.chunk, item.chunk.sequence
         # Lanes that start in a hole are negative, so that none is also a live one.
@@ -197,22 +202,24 @@ class Feed:
         )
         others = [each for each in self.now.holes if each is not hole]
         self.now.holes = [*others, *(each for each in parts if each.first <= each.last)][-_KEPT_HOLES:]
-        if self._open and sequence > self._open.first:
+        if self._open and sequence > max(self._open.first, self.cursor.sequence):
             self._open.last_offset = item.place.offset
             return
         if not chunk.packets:
             return
         stretch = self.stretches[-1] if self.stretches else None
         if stretch is None or stretch.lane != lane or stretch.end_s - stretch.start_s >= STRETCH_S:
-            self.stretches.append(stretch := self._stretch(lane, Mark(sequence, lead, chunk.start_s)))
+            self.stretches.append(
+                stretch := self._stretch(lane, Mark(sequence, lead, chunk.start_s, item.position))
+            )
         if hole.last - sequence < GOP_CHUNKS and hole.tail.offset < stretch.first_offset:
             stretch.first_offset, stretch.arrived_at = hole.tail
-        _extend(stretch, item, position)
+        _extend(stretch, item, self._newest)
 
 
-def _extend(stretch: Stretch, item: Item, position: Position | None) -> None:
-    stretch.last, stretch.last_offset = item.chunk.sequence, max(stretch.last_offset, item.place.offset)
+def _extend(stretch: Stretch, item: Item, last_offset: int) -> None:
+    stretch.last, stretch.last_offset = item.chunk.sequence, last_offset
     stretch.end_s = max([stretch.end_s, *(packet.video_time_s for packet in item.chunk.packets)])
-    if position:  # The last point follows the drone, until another is due.
+    if position := item.position:  # The last point follows the drone, until another is due.
         is_due = len(stretch.track) < min(2 + (stretch.end_s - stretch.start_s) / _TRACK_STEP_S, 30)
         stretch.track[len(stretch.track) - (not is_due) :] = [position.to_coordinates()]

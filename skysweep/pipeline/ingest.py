@@ -117,7 +117,7 @@ class Ingest:
             (watch, stream)
             for watch in self._watches.values()
             for stream in watch.streams.values()
-            if stream.turn.live and stream.ready(now)
+            if stream.turn.live and stream.ready()
         )
         return min(ready, key=lambda pair: pair[1].turn.rank(now), default=None)
 

@@ -6,14 +6,13 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from redis import RedisError
 
 from skysweep.errors import InputError, ServiceError
 from skysweep.incidents import keys
 from skysweep.incidents.drone import Drone
-from skysweep.incidents.looks import Look
 from skysweep.incidents.merger import Merger
 from skysweep.incidents.store import Store, decode_drone, queue_drone
 from skysweep.incidents.transaction import Transaction, transact
@@ -33,11 +32,6 @@ POSES_BEFORE_S, POSES_AFTER_S = 12.0, 3.0
 _ROUTINE_NEWS_S = 1.0
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class _Look(Look):
-    lag_s: float | None = 0.0
 
 
 @dataclass
@@ -94,7 +88,7 @@ class Workshop:
 
     def note(self, drone: str, problem: str) -> None:
         news = self.news[printable(drone)[:MAX_NAME_LENGTH] or "unknown"]
-        news.errors, news.last_error = news.errors + 1, problem
+        news.errors, news.last_error = news.errors + 1, printable(problem)
 
     def publish(self, drone: str) -> None:
         """Write the drone's news, and how much of its video waits."""
@@ -144,7 +138,7 @@ class Lane:
                 look = self._analyser.analyse(frame)
             shop.leases.check()
             with self._timed("merge"):
-                shop.merger.merge(_Look(**vars(look) | {"lane": self.number, "lag_s": lag_s and lag_s()}))
+                shop.merger.merge(replace(look, lane=self.number, lag_s=lag_s() if lag_s else None))
             if lag_s is None:
                 shop.stats.add(drone, "frames_deferred")
             else:

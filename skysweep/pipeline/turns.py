@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from statistics import median
 
 LATE_S = 3.0
 """Video that has waited this long is deferred."""
@@ -12,6 +11,7 @@ _TURN_S = 6.0
 """A recording that comes back from a deferral goes first for this long: merging wants unbroken runs."""
 
 _LEAST_BREAK_S = 4.0
+_LONGEST_GOP_S = 12.0
 _BUDGET = 0.85
 """The share of an actor's time that is promised to turns. The rest absorbs bursts."""
 
@@ -42,6 +42,7 @@ class Turn:
     speed: float = 0.0
     """Seconds of video that arrive in a second."""
     heard_at: float = 0.0
+    _asked_at: float = 0.0
     _worked_s: float = 0.05
     _video_s: float = 1.0
 
@@ -83,21 +84,22 @@ class Turn:
             return now - arrived_at < LATE_S
         if now - arrived_at > LATE_S / 2 or arrived_at - self.deferred_at < _LEAST_BREAK_S:
             return False
+        self._asked_at, used_s = now, self.share.used_s
         live = [each for each in turns if each.live]
-        others = [each for each in turns if not (each.live or each.floods or each is self)]
-        waiting = [self, *(each for each in others if now - each.heard_at < LATE_S)]
-        if sum(each.load for each in live + waiting) <= _BUDGET:
+        # Room is kept for those who have had less, until their next keyframes.
+        ahead = [
+            each
+            for each in turns
+            if not (each.live or each.floods or each is self)
+            and now - each._asked_at < _LONGEST_GOP_S
+            and (each.share.used_s < used_s or self.floods)
+        ]
+        if sum(each.load for each in [self, *live, *ahead]) <= _BUDGET:
             return True
-        used_s = self.share.used_s
-        if self.floods or used_s > median(each.share.used_s for each in waiting):
+        promised = ahead + [each for each in live if now <= each.first_until]
+        if self.floods or (promised and sum(each.load for each in [self, *promised]) > _BUDGET):
             return False
-        promised = sum(each.load for each in live if now <= each.first_until)
-        # One with few keyframes has few chances, and would never find a turn just ending.
-        is_starved = used_s < median(each.share.used_s for each in live + waiting) / 2
-        if promised and promised + self.load > (1 if is_starved else _BUDGET):
-            return False
-        has_room = sum(each.load for each in live) + self.load <= _BUDGET
-        return has_room or not live or any(each.share.used_s >= used_s for each in live)
+        return not live or any(each.share.used_s >= used_s for each in live)
 
 
 class LogClock:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import msgspec
 from redis.client import Pipeline
 
+from skysweep.geo.earth import Position
 from skysweep.incidents.records import encode
 from skysweep.pipeline.backlog import queue_stretch
 from skysweep.pipeline.feed import Cursor, Feed, Item
@@ -15,7 +16,7 @@ from skysweep.pipeline.frames import Frame
 from skysweep.pipeline.lanes import POSES_BEFORE_S, Lane, Workshop
 from skysweep.pipeline.turns import LATE_S, Share, Turn
 from skysweep.telemetry.plausible import JumpFilter
-from skysweep.telemetry.pose import Pose, PoseTrack
+from skysweep.telemetry.pose import PoseTrack
 from skysweep.transport.log import Record, partition_of
 from skysweep.transport.messages import Chunk, PoseReport
 from skysweep.transport.replay import INDEX_STEP_S, poses_between, queue_entry
@@ -45,14 +46,16 @@ class Stream:
     lane: Lane | None = None
     heard_at: float = 0.0
     newest_s: float | None = None
+    served_s: float = 0.0
     is_done: bool = False
 
-    def ready(self, now: float) -> Item | None:
+    def ready(self) -> Item | None:
         """The chunk to take next, unless it is waiting for an earlier one."""
         head = self.feed.head
         if head is None or head.chunk.sequence == self.feed.now.sequence:
             return head
-        return head if now - head.place.arrived_at >= _REORDER_S else None
+        waited_s = self.turn.heard_at - head.place.arrived_at + time.monotonic() - self.heard_at
+        return head if waited_s >= _REORDER_S else None
 
 
 class Watch:
@@ -83,9 +86,8 @@ class Watch:
         self.heard_at = stream.heard_at = time.monotonic()
         if chunk.starts_at_keyframe:
             self._index(index, record, chunk.recording.id, chunk.start_s)
-        is_late, pose = chunk.sequence < stream.feed.now.sequence, self._pose(chunk)
-        item = Item(chunk, record.place, max(len(record.message), _LEAST_CHUNK_BYTES))
-        if stream.feed.add(item, pose.position if pose else None) and not is_late:
+        item = Item(chunk, record.place, max(len(record.message), _LEAST_CHUNK_BYTES), self._position(chunk))
+        if stream.feed.add(item):
             stream.is_done = False
             video_s = 0.0 if stream.newest_s is None else max(chunk.start_s - stream.newest_s, 0)
             stream.turn.hear(record.place.arrived_at, video_s)
@@ -99,7 +101,7 @@ class Watch:
         now = self._now()
         queued_bytes = sum(each.feed.pending_bytes for each in self.streams.values())
         for stream in self.streams.values():
-            while item := (stream.feed.head if queued_bytes > _QUEUE_BYTES else stream.ready(now)):
+            while item := (stream.feed.head if queued_bytes > _QUEUE_BYTES else stream.ready()):
                 is_late = now - item.place.arrived_at > LATE_S or queued_bytes > _QUEUE_BYTES
                 if not (is_late or self._lacks_poses(item.chunk)):
                     if not stream.turn.live and self._may_start(stream, item, turns):
@@ -114,6 +116,7 @@ class Watch:
         """Analyse a chunk live."""
         chunk, feed, started = item.chunk, stream.feed, time.perf_counter()
         lane = stream.lane
+        video_s, stream.served_s = max(chunk.start_s - stream.served_s, 0) if lane else 0, chunk.start_s
         feed.take_live(item, lane is None or lane.frames.can_resume_at(chunk))
         with self._shop.blame(self.drone):
             lane = stream.lane = lane or self._open_lane(feed, chunk)
@@ -122,7 +125,7 @@ class Watch:
             feed.now.learned = lane.frames.learned()
         if chunk.last:
             self._finish(stream, ended=True)
-        stream.turn.charge(time.perf_counter() - started, _duration_s(chunk))
+        stream.turn.charge(time.perf_counter() - started, video_s)
 
     def rest(self, everything: bool = False) -> None:
         """Finish with the recordings that have fallen silent, or with all."""
@@ -134,7 +137,7 @@ class Watch:
                 self._finish(stream, ended=False)
 
     def queue_progress(self, pipe: Pipeline) -> None:
-        """Add its stretches and cursors to the transaction that commits offsets. If that fails, start again."""
+        """Add its stretches and cursors to the commit of offsets. If that fails, start again."""
         for name, stream in list(self.streams.items()):
             feed = stream.feed
             for stretch in feed.stretches:
@@ -156,11 +159,11 @@ class Watch:
             queue_entry(pipe, self._shop.log, record, recording_id, time_s)
             self._indexed[recording_id] = time_s, record.place.arrived_at
 
-    def _pose(self, chunk: Chunk) -> Pose | None:
-        """Roughly where the drone was."""
-        if chunk.poses:
-            return chunk.poses[-1]
-        return self._reports.at(chunk.recording.started_at + chunk.start_s) if chunk.packets else None
+    def _position(self, chunk: Chunk) -> Position | None:
+        pose = (
+            chunk.poses[-1] if chunk.poses else self._reports.at(chunk.recording.started_at + chunk.start_s)
+        )
+        return pose.position if pose and chunk.packets else None
 
     def _lacks_poses(self, chunk: Chunk) -> bool:
         """Whether its poses came too long ago to be in memory, as they do when only video is spooled."""
@@ -185,15 +188,17 @@ class Watch:
         lane.cover(chunk.start_s, chunk.start_s + _REDONE_S)
         return lane
 
-    def _analyse(self, lane: Lane, frames: Iterator[Frame], arrived_at: float) -> None:
-        for _ in lane.analyse(frames, lambda: max(self._now() - arrived_at, 0.0)):
+    def _analyse(self, lane: Lane, frames: Iterator[Frame], arrived_at: float | None) -> None:
+        """With no `arrived_at`, the looks do not count as live."""
+        lag_s = None if arrived_at is None else lambda: max(self._now() - arrived_at, 0.0)
+        for _ in lane.analyse(frames, lag_s):
             if news := self._shop.news.get(self.drone):
                 news.moved = None
 
     def _defer(self, stream: Stream, item: Item) -> None:
-        chunk, pose = item.chunk, self._pose(item.chunk)
+        chunk = item.chunk
         can_resume = stream.lane.frames.can_resume_at(chunk) if stream.lane else chunk.starts_at_keyframe
-        stream.feed.defer(item, can_resume, pose.position if pose else None)
+        stream.feed.defer(item, can_resume)
         stream.turn.stop(item.place.arrived_at)
         stream.lane = None
         if chunk.poses and not stream.turn.floods and len(self.streams) == 1:
@@ -206,12 +211,7 @@ class Watch:
         news = self._shop.news[self.drone]
         if lane:
             with self._shop.blame(self.drone):
-                self._analyse(lane, lane.frames.finish(), stream.turn.heard_at if ended else self._now())
+                self._analyse(lane, lane.frames.finish(), stream.turn.heard_at if ended else None)
             news.gap_s += lane.frames.unseen_s
         stream.feed.settle(ends=True)
         news.ended |= ended and not any(each.feed.needed_from for each in self.streams.values())
-
-
-def _duration_s(chunk: Chunk) -> float:
-    """A chunk of one frame does not say how long that is shown."""
-    return max((packet.video_time_s - chunk.start_s for packet in chunk.packets[-1:]), default=0) + 1 / 30

@@ -14,6 +14,7 @@ from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
 from anyio.from_thread import start_blocking_portal
 
 from skysweep.errors import ServiceError
+from skysweep.transport.kafka_options import connection_problem
 from skysweep.transport.log import PARTITIONS, Place, Record, partition_of
 from skysweep.transport.messages import MAX_MESSAGE_BYTES
 
@@ -79,7 +80,12 @@ class _Client:
                 lambda: kind(**log.options, request_timeout_ms=_REQUEST_TIMEOUT_MS, **options)
             )
             stack.callback(self._portal.call, self._stop)
-            self.call(self._client.start)
+            try:
+                self.call(self._client.start)
+            except ServiceError as error:
+                if cause := self._portal.call(connection_problem, log.options):
+                    raise self._unusable(cause) from error
+                raise
             self._stack = stack.pop_all()
 
     def close(self) -> None:

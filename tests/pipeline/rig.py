@@ -21,7 +21,7 @@ def send(settings, messages):
 
 @contextmanager
 def ingesting(store, tools, deferred=lambda chunk: False):
-    """An actor that defers just the chosen chunks, and those up to the next keyframe, however slow the machine."""
+    """Defers just the chosen chunks, and those up to the next keyframe, however slow the machine is."""
     leases = Leases(store.redis, 0)
     lacks_poses = Watch._lacks_poses
     with (

@@ -11,7 +11,7 @@ from skysweep.pipeline.backends import open_log
 from skysweep.services.process import claim_port
 from skysweep.services.stack import local_servers
 from skysweep.settings import load_settings
-from skysweep.transport.log import partition_of
+from skysweep.transport.log import Place, partition_of
 from skysweep.transport.messages import MAX_MESSAGE_BYTES
 from skysweep.transport.redis_log import RedisLog
 from tests.support import wait_for
@@ -31,7 +31,7 @@ def read(reader, count):
     return records
 
 
-def test_a_reader_gets_its_drones_in_order_and_resumes_after_its_commit(log):
+def test_a_reader_gets_its_drones_in_order_and_resumes_after_a_place(log):
     with closing(log.writer()) as writer:
         for number in range(20):
             writer.append("alpha", b"a%d" % number)
@@ -40,9 +40,33 @@ def test_a_reader_gets_its_drones_in_order_and_resumes_after_its_commit(log):
     with closing(log.reader(partitions)) as reader:
         records = read(reader, 20)
         assert [(each.drone, each.message) for each in records] == [("alpha", b"a%d" % n) for n in range(20)]
-        reader.commit({records[11].partition: records[11].offset})
-    with closing(log.reader(partitions)) as reader:
-        assert read(reader, 8) == records[12:]
+    assert all(abs(each.place.arrived_at - time.time()) < 300 for each in records)
+    with closing(log.reader()) as reader:
+        reader.follow({partitions[0]: records[11].place})
+        assert read(reader, 8)[-8:] == records[12:]
+    assert list(log.records(partitions[0], records[5].place.offset)) == records[5:]
+
+
+def test_an_offset_beyond_what_the_log_kept_skips_nothing(log):
+    with closing(log.writer()) as writer, closing(log.reader()) as reader:
+        for message in b"one", b"two", b"three":
+            writer.append("delta", message)
+        first = next(log.records(partition_of("delta"), 0)).place
+        # As after a broker has lost its last records. Redis's ids are times, and are never given again.
+        lost = Place(first.offset + (-1 if log.name == "redis" else 1), first.arrived_at - 1)
+        reader.follow({partition_of("delta"): lost})
+        assert [each.message for each in read(reader, 1)][:1] == [b"one"]
+
+
+def test_a_purge_leaves_nothing_and_writers_and_readers_go_on(log):
+    partition = partition_of("echo")
+    with closing(log.writer()) as writer, closing(log.reader([partition])) as reader:
+        writer.append("echo", b"before")
+        read(reader, 1)
+        log.purge()
+        assert list(log.records(partition, 0)) == []
+        writer.append("echo", b"after")
+        assert [each.message for each in read(reader, 1)] == [b"after"]
 
 
 def test_the_largest_message_arrives_whole(log):
@@ -63,7 +87,7 @@ def test_an_unreachable_log_is_named_without_its_password(backend):
     assert "hush" not in str(caught.value)
 
 
-def test_old_video_is_deleted_only_once_it_has_been_analysed(store, tmp_path):
+def test_old_video_is_deleted_only_once_it_is_neither_unread_nor_deferred(store, tmp_path):
     log, partition = RedisLog(store.redis, tmp_path, retention_hours=1), partition_of("alpha")
     with closing(log.writer()) as writer:
         writer.append("alpha", b"video")
@@ -73,9 +97,11 @@ def test_old_video_is_deleted_only_once_it_has_been_analysed(store, tmp_path):
     ((_, pointer),) = store.redis.xrange(stream := f"skysweep:log:{partition}")
     store.redis.delete(stream)
     store.redis.xadd(stream, pointer, id=f"{int(long_ago * 1000)}-0")
-    reader = log.reader([partition])
-    (record,) = reader.read(0.01)
-    assert record.message == b"video"
-    reader.commit({partition: record.offset})
-    assert log.reader([partition]).read(0.01) == []
+    (record,) = log.reader([partition]).read(0.01)
+    log.tidy(partition, Place(0, 0), needed_from=time.time())
+    log.tidy(partition, record.place, needed_from=long_ago)
+    assert store.redis.xlen(stream) == 0
+    assert list(log.records(partition, 0)) == [record]
+    log.tidy(partition, record.place, needed_from=time.time())
     assert not file.exists()
+    assert list(log.records(partition, 0)) == []
