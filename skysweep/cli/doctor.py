@@ -29,17 +29,16 @@ def command(
     **options: object,
 ) -> None:
     """Say what is missing, and how to get it."""
-    from skysweep.services.area_checks import areas_in_files, check_areas, running_areas
+    from skysweep.services.area_checks import areas_in_files, check_areas, running_search
     from skysweep.services.checks import run_checks
     from skysweep.settings import load_settings
 
     show_notices()
     settings = load_settings(config, **options)
-    areas = areas_in_files(area) + running_areas(settings)
-    files = {"maps": list(maps), "terrain": list(terrain)}
-    settings = load_settings(
-        config, **options, **{key: {"files": each} for key, each in files.items() if each}
-    )
+    files, areas = running_search(settings)
+    areas = areas_in_files(area) + areas
+    files |= {key: list(map(str, given)) for key, given in [("maps", maps), ("terrain", terrain)] if given}
+    settings = load_settings(config, **options, **{key: {"files": each} for key, each in files.items()})
     click.echo(f"The {settings.profile} profile:")
     missing = 0
     for check in chain(run_checks(settings, fetch), check_areas(settings, areas)):

@@ -8,18 +8,22 @@ from skysweep.geo.camera import Points
 from skysweep.vision.types import Floats, Image
 
 ROWS, COLUMNS = 6, 8
-_PATCH_PX = 20
-_LAG_PX = 4
-_ROUNDING = 0.5
-"""The mean square of a second difference that rounding to whole grey levels alone makes."""
-
+_PATCH_PX = 28
+_COARSE_PX = 8
 _WAYS = ((0, 1), (1, 0), (1, 1), (1, -1))
+_JUDGED_PATCHES = 24
 
-_LEVELS = (3, 8, 16, 254, 255)
-_KEPT_BY_LEVEL = (0.0, 0.6, 1.0, 1.0, 0.0)
+_LEVELS = (2.5, 8, 16, 32, 254, 255)
+_KEPT_BY_LEVEL = (0.0, 0.7, 0.95, 1.0, 1.0, 0.0)
+
+# Detail is in grey levels squared. Spread is the standard deviation of the patches' levels.
 _LEAST_DETAIL = 3.0
+_CODEC_DETAIL = 1.0
+_SENSOR_DETAIL = 100.0
+_OVER_NOISE = 1.6
 _LEAST_SPREAD = 0.4
-_PLAIN_SPREAD = 10.0
+_PLAIN_BEND = 2.5
+_FULL_SPREAD = 20.0
 
 
 class Clarity(NamedTuple):
@@ -41,25 +45,33 @@ def sample_patches(image: Image, step_px: int) -> Floats:
 
 
 def judge(patches: Floats) -> Clarity:
-    if patches.shape[1] <= 2 * _LAG_PX:
-        return Clarity(np.zeros((ROWS, COLUMNS)), 0.0)
     levels = patches.mean((1, 2))
     light = np.interp(levels, _LEVELS, _KEPT_BY_LEVEL)
-    coarse = np.maximum(_detail(patches, _LAG_PX, 0), _detail(patches, 0, _LAG_PX))
     lit = light > 0
-    spread = levels[lit].std() if lit.any() else 0.0
-    detailed = lit & (coarse > _LEAST_DETAIL)
-    sharpness: float | None
-    if spread < _LEAST_SPREAD:  # One colour, or only noise, as behind a lens cap.
-        sharpness = 0.0
-    elif detailed.sum() > lit.sum() / 8:
-        fine = np.array([_detail(patches, *way) for way in _WAYS])
-        shares = np.maximum(fine - _ROUNDING, 0)[:, detailed] / coarse[detailed]
-        # The middle patch, so that a controller's sharp graphics decide nothing; the worst way, for smears.
-        sharpness = float(np.sort(shares)[:, shares.shape[1] // 2].min())
-    else:
-        sharpness = None if spread < _PLAIN_SPREAD else 0.0
+    is_judged = lit.any() and patches.shape[1] > 2 * _COARSE_PX
+    sharpness = _sharpness(patches[lit], float(levels[lit].std()), levels) if is_judged else 0.0
     return Clarity(light.reshape(ROWS, COLUMNS), sharpness)
+
+
+def _sharpness(patches: Floats, spread: float, levels: Floats) -> float | None:
+    if spread < _LEAST_SPREAD:  # One colour, or only noise, as behind a lens cap.
+        return 0.0
+    grain = _detail(patches, 0, 1)
+    coarse = np.maximum(_detail(patches, _COARSE_PX, 0), _detail(patches, 0, _COARSE_PX))
+    detailed = np.flatnonzero(coarse > _OVER_NOISE * grain + _LEAST_DETAIL)
+    if len(detailed) <= len(patches) / 8:
+        # Light and dark parts with no edge between them are blur, unless the grain is too strong for noise.
+        bend = np.median(np.abs(np.diff(levels.reshape(ROWS, COLUMNS), 2)))
+        return None if bend < _PLAIN_BEND or np.median(grain) > _SENSOR_DETAIL else 0.0
+    judged = detailed[coarse[detailed].argsort()[-_JUDGED_PATCHES:]]
+    patches = patches[judged]
+    # Noise adds the same at one pixel and at two, so the difference is the picture's, and the codec's.
+    fine = np.array(
+        [_detail(patches, 2 * down, 2 * right) - _detail(patches, down, right) for down, right in _WAYS]
+    )
+    shares = (fine - _CODEC_DETAIL * min(spread / _FULL_SPREAD, 1) ** 2) / coarse[judged]
+    # The lower quartile, so that a controller's graphics decide nothing; the worst way, for smears.
+    return float(np.sort(shares)[:, len(judged) // 4].min())
 
 
 def _detail(patches: Floats, down: int, right: int) -> Floats:

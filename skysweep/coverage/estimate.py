@@ -1,4 +1,4 @@
-"""The chance that a person in the open is seen. `python -m benchmarks.coverage basis` measures the tables."""
+"""The chance that a person in the open is seen. `python -m benchmarks.coverage_basis` measures it."""
 
 import math
 
@@ -16,10 +16,10 @@ SEARCHED = LEVELS["fair"]
 
 LEAST_PX = 6.0
 _SIZES_PX = (LEAST_PX, 8, 11, 16, 22, 32)
-_RECALL_BY_SIZE = (0.0, 0.17, 0.31, 0.56, 0.66, 0.8)
+_RECALL_BY_SIZE = (0.0, 0.17, 0.32, 0.55, 0.64, 0.8)
 
-_SHARPNESS = (0.01, 0.03, 0.08)
-_KEPT_BY_SHARPNESS = (0.0, 0.6, 1.0)
+_SHARPNESS = (0.007, 0.012, 0.03, 0.055)
+_KEPT_BY_SHARPNESS = (0.0, 0.5, 0.85, 1.0)
 _KEPT_ON_PLAIN_GROUND = 0.85
 _KEPT_IF_PLAIN_AND_MURKY = 0.3
 """Neither is measured. A plain picture cannot show its focus, and in fog or at night may show no ground."""
@@ -33,22 +33,21 @@ _KEPT_IN_DARK_FOG = 0.4
 _SECOND_PASS = 0.4
 
 
-def recall_at(sizes_px: Points) -> Points:
-    """For a sharp picture in clear air, by a person's longer side as the detector saw it."""
-    return np.interp(sizes_px, _SIZES_PX, _RECALL_BY_SIZE)
+def recall_at(metres_per_pixel: Points, scale: Points) -> Points:
+    """For a sharp picture in clear air, which was resized by `scale` for the detector."""
+    recall = np.interp(PERSON_M * scale / metres_per_pixel, _SIZES_PX, _RECALL_BY_SIZE)
+    return recall * np.maximum(scale, 1.0) ** _ENLARGEMENT_POWER
 
 
 def kept_by(weather: Weather, sharpness: float | None, scale: float = 1.0) -> float:
-    """The share of that recall which is left by the weather, by blur, and by enlarging the picture."""
+    """The share of that recall which is left by the weather and by blur, which enlarging makes worse."""
     losses = [*zip(weather, _KEPT_BY_WEATHER, strict=True), (weather.fog * weather.dark, _KEPT_IN_DARK_FOG)]
-    enlargement = max(scale, 1.0)
     if sharpness is None:
         kept = _KEPT_ON_PLAIN_GROUND
         losses.append((max(weather.fog, weather.dark), _KEPT_IF_PLAIN_AND_MURKY))
     else:
-        kept = float(np.interp(sharpness / enlargement, _SHARPNESS, _KEPT_BY_SHARPNESS))
-    weathered = math.prod(1 - chance * (1 - share) for chance, share in losses)
-    return kept * weathered * math.pow(enlargement, _ENLARGEMENT_POWER)
+        kept = float(np.interp(sharpness / max(scale, 1.0), _SHARPNESS, _KEPT_BY_SHARPNESS))
+    return kept * math.prod(1 - chance * (1 - share) for chance, share in losses)
 
 
 def combined(best: Floats, second: Floats) -> Floats:

@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from skysweep.coverage.grid import cell_size_m, degrees_to_cells
@@ -18,7 +17,7 @@ _MIN_SLANT = math.sin(math.radians(8))
 _MAX_SIDE_CELLS = 512
 _RELIEF_SPACING_M = 8.0
 _RELIEF_POINTS = 48
-_SIGHT_LINE = np.linspace(0.04, 0.96, 24)[:, None]
+_SIGHT_LINE = np.linspace(0.05, 0.97, 24)[:, None] ** 0.7
 _CLEARANCE_M = 0.5
 
 
@@ -47,7 +46,7 @@ def cells_in_view(view: View, max_metres_per_pixel: float) -> Sight:
     points_m = points_m.reshape(-1, 3)
     relief = _Relief(view.ground, east_m, north_m) if isinstance(view.ground, TerrainGround) else None
     if relief:
-        points_m[:, 2] = relief.heights_m(points_m[None, :, :2])[0]
+        points_m[:, 2] = relief.heights_m(points_m[:, :2])
 
     seen_m = points_m @ camera.axes.T
     # Testing against the corners first keeps a lens's distortion from folding far ground into the picture.
@@ -115,25 +114,26 @@ class _Relief:
             ground.position.longitude + (self._low_m[0] + east * self._spacing_m[0]) / per_east,
         )
         # Past the edge of the files this is NaN, and such ground earns nothing.
-        self._heights_m = (elevations_m - ground.altitude_m).astype(np.float32)
+        self._heights_m = elevations_m - ground.altitude_m
+        rises_m = [np.abs(np.diff(elevations_m, axis=axis)).max() for axis in (1, 0)]
+        self._steepest = np.fmin(np.hypot(*rises_m / self._spacing_m), 1e3)
 
     def heights_m(self, places_m: Points) -> Points:
-        places = ((places_m - self._low_m) / self._spacing_m).astype(np.float32)
-        heights_m = np.empty(places.shape[:2])
-        for start in range(0, places.shape[1], 2**14):  # OpenCV takes under 2**15 columns.
-            part = np.ascontiguousarray(places[:, start : start + 2**14])
-            heights_m[:, start : start + 2**14] = cv2.remap(
-                self._heights_m, part, np.empty(0), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-            )
+        from scipy.ndimage import map_coordinates  # Slow to load, and needed only with terrain.
+
+        east, north = np.moveaxis((places_m - self._low_m) / self._spacing_m, -1, 0)
+        heights_m: Points = map_coordinates(self._heights_m, [north, east], order=1, mode="nearest")
         return heights_m
 
     def slants(self, points_m: Points, ranges_m: Points) -> Points:
         """The sine of the angle at which each point is seen; 0 where nearer ground hides it."""
         places_m = points_m[:, :2]
-        hidden = self.heights_m(_SIGHT_LINE[..., None] * places_m) > (
-            _SIGHT_LINE * points_m[:, 2] + _CLEARANCE_M
-        )
+        # Only a line of sight that is flatter than the steepest slope can pass under the ground.
+        low = -points_m[:, 2] < self._steepest * np.hypot(*places_m.T)
+        ground_m = self.heights_m(_SIGHT_LINE[..., None] * places_m[low])
+        hidden = np.zeros(len(points_m), bool)
+        hidden[low] = (ground_m > _SIGHT_LINE * points_m[low, 2] + _CLEARANCE_M).any(0)
         east, north = self.heights_m(places_m + np.eye(2)[:, None]) - points_m[:, 2]
         facing_m = east * points_m[:, 0] + north * points_m[:, 1] - points_m[:, 2]
         slants: Points = np.nan_to_num(facing_m / ranges_m / np.sqrt(1 + east**2 + north**2))
-        return np.where(hidden.any(0), 0.0, slants)
+        return np.where(hidden, 0.0, slants)

@@ -14,6 +14,7 @@ from skysweep.maps.catalogue import open_map_files
 from skysweep.maps.survey import check_maps, check_terrain, sample_area
 from skysweep.pipeline.tools import open_terrain
 from skysweep.services.checks import Check, attempt
+from skysweep.services.running import find_files_in_use
 from skysweep.settings import Settings
 from skysweep.video.files import printable, require_content
 
@@ -33,13 +34,13 @@ def areas_in_files(paths: Sequence[Path]) -> list[Named]:
     return areas
 
 
-def running_areas(settings: Settings) -> list[Named]:
-    """Those of the `up` that runs in the data folder, if one does."""
+def running_search(settings: Settings) -> tuple[dict[str, list[str]], list[Named]]:
+    """The map and terrain files, and the areas, of the `up` that runs in the data folder, if one does."""
     try:
-        features = call_api(settings, "GET", "areas")["features"]
+        features, files = call_api(settings, "GET", "areas")["features"], find_files_in_use(settings)
     except ServiceError:
-        return []
-    return [(each["properties"]["name"], outline_to_shape(each["geometry"])) for each in features]
+        return {}, []
+    return files, [(each["properties"]["name"], outline_to_shape(each["geometry"])) for each in features]
 
 
 def check_areas(settings: Settings, areas: Sequence[Named]) -> Iterator[Check]:
