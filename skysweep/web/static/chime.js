@@ -1,6 +1,6 @@
 import { byId, write } from "./dom.js";
 
-const LABELS = { on: "Sound on", off: "Sound off", blocked: "Sound is blocked: allow it" };
+const LABELS = { on: "Sound on", off: "Sound off", blocked: "Sound blocked" };
 
 const audio = new AudioContext();
 const toggle = byId("sound");
@@ -11,6 +11,7 @@ const state = () => (muted ? "off" : audio.state === "running" ? "on" : "blocked
 
 function show() {
   write(toggle, LABELS[state()]);
+  toggle.title = state() === "blocked" ? "The browser allows sound only after a click" : "";
   toggle.classList.toggle("warning", state() !== "on");
 }
 

@@ -1,6 +1,6 @@
 import { button, byId, element } from "./dom.js";
 
-const TOAST_MS = 6000;
+const TOAST_MS = 8000;
 
 let toastTimer;
 
@@ -14,13 +14,15 @@ export function toast(text, refusal = false) {
 }
 
 // For a button with no form of its own to show a refusal in.
-export const attempt = (work) => async (...given) => {
-  try {
-    await work(...given);
-  } catch (error) {
-    toast(error.message, true);
-  }
-};
+export const attempt =
+  (work) =>
+  async (...given) => {
+    try {
+      await work(...given);
+    } catch (error) {
+      toast(error.message, true);
+    }
+  };
 
 export function openDialog(title, ...content) {
   const dialog = element("dialog", { ariaLabel: title });
@@ -56,7 +58,12 @@ export function ask(title, fields, verb, submit) {
     {},
     ...fields,
     element("p", { role: "alert" }),
-    element("div", { className: "buttons" }, verb && element("button", { className: "primary" }, verb), button("Cancel", () => dialog.close())),
+    element(
+      "div",
+      { className: "buttons" },
+      verb && element("button", { className: "primary" }, verb),
+      button("Cancel", () => dialog.close()),
+    ),
   );
   const dialog = openDialog(title, form);
   handleForm(form, async (values) => {
@@ -70,7 +77,12 @@ export const paragraph = (text) => element("p", {}, text);
 export const field = (label, name, properties = {}) =>
   element("label", {}, label, element("input", { name, autocomplete: "off", ...properties }));
 export const choice = (label, name, options) =>
-  element("label", {}, label, element("select", { name }, ...Object.entries(options).map(([value, text]) => new Option(text, value))));
+  element(
+    "label",
+    {},
+    label,
+    element("select", { name }, ...Object.entries(options).map(([value, text]) => new Option(text, value))),
+  );
 
 // A button that shows a value, and copies it.
 export function copier(label, text = "") {
@@ -86,5 +98,11 @@ export function copier(label, text = "") {
     }
     setTimeout(() => (hint.textContent = "Copy"), 1500);
   };
-  return element("button", { type: "button", className: "copier", onclick: copy }, element("span", {}, label), value, hint);
+  return element(
+    "button",
+    { type: "button", className: "copier", onclick: copy },
+    element("span", {}, label),
+    value,
+    hint,
+  );
 }

@@ -6,7 +6,8 @@ export function element(tag, properties = {}, ...children) {
 }
 
 export const byId = (id) => document.getElementById(id);
-export const button = (label, onclick, properties = {}) => element("button", { type: "button", onclick, ...properties }, label);
+export const button = (label, onclick, properties = {}) =>
+  element("button", { type: "button", onclick, ...properties }, label);
 export const quiet = (text) => element("span", { className: "quiet" }, text);
 export const warning = (text) => element("span", { className: "warning" }, text);
 

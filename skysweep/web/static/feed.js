@@ -45,7 +45,11 @@ export class Feed {
   get drones() {
     const aged = ({ receivedAt, ...drone }) => {
       const silent_s = drone.silent_s + (Date.now() - receivedAt) / 1000;
-      return { ...drone, silent_s, state: drone.state === "live" && silent_s > SILENT_AFTER_S ? "silent" : drone.state };
+      return {
+        ...drone,
+        silent_s,
+        state: drone.state === "live" && silent_s > SILENT_AFTER_S ? "silent" : drone.state,
+      };
     };
     return [...this.#drones.values()].map(aged).sort((a, b) => a.id.localeCompare(b.id));
   }
@@ -137,5 +141,9 @@ export class Feed {
 }
 
 function placed(drone) {
-  return { ...drone, at: drone.latitude === null ? undefined : [drone.longitude, drone.latitude], receivedAt: Date.now() };
+  return {
+    ...drone,
+    at: drone.latitude === null ? undefined : [drone.longitude, drone.latitude],
+    receivedAt: Date.now(),
+  };
 }

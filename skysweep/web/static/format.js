@@ -3,6 +3,8 @@ import { serverNow } from "./api.js";
 const TIME = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23" });
 const DAY_AND_TIME = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" });
 
+export const LOCAL_ZONE = TIME.resolvedOptions().timeZone;
+
 export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 
 // Rounded down: 100% must mean all of it.
@@ -10,7 +12,7 @@ export const percent = (share) => `${Math.floor(share * 100 + 1e-9)}%`;
 export const confidence = (share) => percent(Math.min(share, 0.99));
 export const hectares = (ha) => `${ha.toLocaleString([], { maximumFractionDigits: ha < 1 ? 2 : 1 })} ha`;
 export const metres = (m) => (m < 1000 ? `${Math.ceil(m)} m` : `${(m / 1000).toFixed(1)} km`);
-export const decimal = ([longitude, latitude]) => `${latitude.toFixed(6)}, ${longitude.toFixed(6)}`;
+export const decimal = ([longitude, latitude]) => `${latitude.toFixed(5)}, ${longitude.toFixed(5)}`;
 
 export function duration(s) {
   if (s < 100) return `${Math.round(Math.max(s, 0))} s`;
@@ -26,7 +28,8 @@ export function clock(time) {
 }
 
 const NUMBER = String.raw`\d+(?:\.\d+)?`;
-const angle = (sides) => String.raw`(-?)(${NUMBER})(?:[° ] *(${NUMBER})(?:['′ ] *(${NUMBER})["″]?)?['′]?)?°? *([${sides}]?)`;
+const angle = (sides) =>
+  String.raw`(-?)(${NUMBER})(?:[° ] *(${NUMBER})(?:['′ ] *(${NUMBER})["″]?)?['′]?)?°? *([${sides}]?)`;
 const POSITION = new RegExp(String.raw`^${angle("NS")} *(?:,|(?<=[NS])) *${angle("EW")}$`, "i");
 
 // Degrees, with or without minutes and seconds, latitude first. Anything doubtful is refused: a team would go there.
@@ -34,7 +37,8 @@ export function parsePosition(text) {
   const found = POSITION.exec(text.trim().replace(/^(-?\d+\.\d+) +(-?\d+\.\d+)$/, "$1, $2"));
   const [latitude, longitude] = [1, 6].map((start) => {
     const [minus, degrees, minutes = 0, seconds = 0, side] = found?.slice(start, start + 5) ?? [];
-    const doubtful = minutes >= 60 || seconds >= 60 || (minus && side) || (minutes && degrees % 1) || (seconds && minutes % 1);
+    const doubtful =
+      minutes >= 60 || seconds >= 60 || (minus && side) || (minutes && degrees % 1) || (seconds && minutes % 1);
     return doubtful ? NaN : (minus || /[SW]/i.test(side) ? -1 : 1) * (+degrees + minutes / 60 + seconds / 3600);
   });
   if (Math.abs(latitude) <= 90 && Math.abs(longitude) <= 180) return [longitude, latitude];

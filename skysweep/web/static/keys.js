@@ -41,7 +41,8 @@ export function showHelp() {
         ...Object.entries(KINDS).flatMap(([kind, { name }]) => row(symbol(kind), name)),
         ...row("7", "The number to say over the radio"),
         ...row("×3", "Three close together, with the symbol of the most urgent. Click to part them."),
-        ...row("◯", "The person is inside the circle nine times in ten"),
+        ...row("○", "On the map, small grey rings are weak sightings"),
+        ...row("◯", "A person is inside the coloured circle nine times in ten"),
       ),
     ),
   );

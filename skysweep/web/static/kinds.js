@@ -1,7 +1,7 @@
 // What an incident is to the coordinator, most urgent first. Each has a symbol and words, so colour is never alone.
 export const KINDS = {
   alert: { name: "New alert", colour: "#c62a06", symbol: "M8 3v6M8 12.7v.1" },
-  confirmed: { name: "Needs a team", colour: "#8d1f94", symbol: "M3.5 8.5l3 3 6-7" },
+  confirmed: { name: "Needs a team", colour: "#a0177f", symbol: "M3.5 8.5l3 3 6-7" },
   assigned: { name: "Team sent", colour: "#0b5cad", symbol: "M3 8h9M8.5 4l4 4-4 4" },
   rescued: { name: "Rescued", colour: "#1c6e3a", symbol: "M3.5 7.5L8 3.5l4.5 4v5h-9z" },
   weak: { name: "Weak sighting", colour: "#5a6672", symbol: "M5.5 5.5a2.5 2.5 0 1 1 4 2c-1 .7-1.5 1-1.5 2M8 12.9v.1" },

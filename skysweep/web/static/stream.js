@@ -18,7 +18,7 @@ export async function followEvents({ onOpen, onEvent, onCaughtUp, onLost }) {
       const reply = await soon(request("events", { headers, signal: link.signal }));
       const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
       await onOpen();
-      for (let rest = "", part; !(part = await soon(reader.read())).done; ) {
+      for (let rest = "", part; !(part = await soon(reader.read())).done;) {
         const blocks = (rest + part.value).split("\n\n");
         rest = blocks.pop();
         for (const block of blocks) {

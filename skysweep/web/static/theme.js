@@ -6,7 +6,7 @@ export const isDark = () => (localStorage.theme ?? (system.matches ? "dark" : "l
 
 export function watchTheme(onChange) {
   const apply = () => {
-    document.documentElement.style.colorScheme = isDark() ? "dark" : "light";
+    document.documentElement.dataset.theme = isDark() ? "dark" : "light";
     write(byId("theme"), isDark() ? "Light theme" : "Dark theme");
     onChange();
   };

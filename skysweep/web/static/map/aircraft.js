@@ -1,42 +1,67 @@
-import { Views, element, write } from "../dom.js";
-import { overlay, themed } from "./layers.js";
+import { label, overlay, themed } from "./layers.js";
 import { feature, path, ring } from "./shapes.js";
 
 const LIVE = themed("#0a62b0", "#62b3f7");
+const ARROW = "M14 3l9 22-9-5.5-9 5.5z";
 
-// The drones on the map: an arrow, a track, and the ground in the camera while it is live.
+const only = (type) => ["==", ["geometry-type"], type];
+
+// The drones on the map: an arrow, a track, and the ground in the camera. One that is not live is hollow, and says why.
 export class Aircraft {
-  #markers;
-  #showShapes;
+  #map;
+  #show;
 
-  constructor(map, onSelect) {
-    const track = ["==", ["geometry-type"], "LineString"];
-    const colour = ["case", ["get", "live"], LIVE, "#808b96"];
-    this.#showShapes = overlay(map, "drones", {
-      footprint: { type: "line", filter: ["!", track], paint: { "line-color": LIVE, "line-width": 1.5, "line-opacity": 0.8 } },
-      track: { type: "line", filter: track, paint: { "line-color": colour, "line-width": 1.5, "line-dasharray": [3, 2] } },
+  constructor(map) {
+    this.#map = map;
+    for (const [name, fill, stroke] of [
+      ["live", "#1273cf", "#fff"],
+      ["quiet", "#fff", "#55616e"],
+      ["silent", "#ffd23f", "#201800"],
+    ]) {
+      const pen = new OffscreenCanvas(56, 56).getContext("2d");
+      Object.assign(pen, { fillStyle: fill, strokeStyle: stroke, lineWidth: 1.8, lineJoin: "round" }).scale(2, 2);
+      pen.fill(new Path2D(ARROW));
+      pen.stroke(new Path2D(ARROW));
+      map.addImage(`drone-${name}`, pen.getImageData(0, 0, 56, 56), { pixelRatio: 2 });
+    }
+    const name = label(["get", "text"]);
+    const layout = {
+      ...name.layout,
+      "icon-image": ["concat", "drone-", ["match", ["get", "state"], ["live", "silent"], ["get", "state"], "quiet"]],
+      "icon-rotate": ["get", "yaw_deg"],
+      "icon-allow-overlap": true,
+      "text-variable-anchor": ["top", "left", "right", "bottom"],
+      "text-radial-offset": 1.1,
+      "text-max-width": 20,
+      "text-optional": true,
+    };
+    const colour = ["match", ["get", "state"], "live", LIVE, "#808b96"];
+    this.#show = overlay(map, "drones", {
+      footprint: {
+        type: "line",
+        filter: only("Polygon"),
+        paint: { "line-color": LIVE, "line-width": 1.2, "line-opacity": 0.7 },
+      },
+      track: {
+        type: "line",
+        filter: only("LineString"),
+        paint: { "line-color": colour, "line-width": 1.5, "line-dasharray": [3, 2] },
+      },
+      arrow: { ...name, filter: only("Point"), layout },
     });
-    const create = ({ id, at }) => {
-      // The list of drones is the way in by keyboard.
-      const node = element("div", { className: "aircraft", onclick: () => onSelect(id) }, element("i"), element("span"));
-      const marker = new maplibregl.Marker({ element: node }).setLngLat(at).addTo(map);
-      return Object.assign(node, { role: null, ariaLabel: null, ariaHidden: true }), marker;
-    };
-    const paint = (marker, { id, at, yaw_deg, state }) => {
-      const node = marker.setLngLat(at).getElement();
-      node.dataset.state = state;
-      node.firstChild.style.rotate = `${yaw_deg ?? 0}deg`;
-      write(node.lastChild, state === "live" ? id : `${id}: ${state}`);
-    };
-    this.#markers = new Views(create, paint, (marker) => marker.remove());
   }
 
-  show(allDrones) {
-    const drones = allDrones.filter((drone) => drone.at);
-    this.#markers.update(drones);
-    this.#showShapes([
-      ...drones.map(({ trail, at, state }) => feature("LineString", path([...trail, at]), { live: state === "live" })),
-      ...drones.filter(({ state, footprint }) => state === "live" && footprint.length).map(({ footprint }) => feature("Polygon", [ring(footprint)])),
-    ]);
+  show(drones) {
+    const shapes = ({ id, at, state, trail, footprint, yaw_deg }) => [
+      feature("Point", at, { id, state, yaw_deg: yaw_deg ?? 0, text: state === "live" ? id : `${id}: ${state}` }),
+      feature("LineString", path([...trail, at]), { state }),
+      ...(state === "live" && footprint.length ? [feature("Polygon", [ring(footprint)])] : []),
+    ];
+    this.#show(drones.filter((drone) => drone.at).flatMap(shapes));
+  }
+
+  // The id of the drone at a point of the screen.
+  at(point) {
+    return this.#map.queryRenderedFeatures(point, { layers: ["drones-arrow"] })[0]?.properties.id;
   }
 }

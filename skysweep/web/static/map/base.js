@@ -25,8 +25,8 @@ function plainStyle(names) {
   const known = (name) => FILLS.some(([pattern]) => pattern.test(name));
   return [
     ...FILLS.toReversed().flatMap((rule) => styled([rule], fill)),
-    ...styled(LINES, (colour, width) => ({ type: "line", paint: { "line-color": colour, "line-width": width } })).map((layer) =>
-      known(layer["source-layer"]) ? { ...layer, filter: only("LineString") } : layer,
+    ...styled(LINES, (colour, width) => ({ type: "line", paint: { "line-color": colour, "line-width": width } })).map(
+      (layer) => (known(layer["source-layer"]) ? { ...layer, filter: only("LineString") } : layer),
     ),
     ...styled([[/place|peak|poi|label/]], () => ({ ...label(["get", "name"]), filter: only("Point") })),
   ];
@@ -40,7 +40,14 @@ export function showBase(map, base) {
   const { type, minzoom, maxzoom, bounds } = base;
   const raster = type === "raster";
   const tiles = [location.origin + base.tiles];
-  map.addSource("base", { type, tiles, minzoom, maxzoom, ...(bounds && { bounds }), ...(raster && { tileSize: base.tile_size }) });
+  map.addSource("base", {
+    type,
+    tiles,
+    minzoom,
+    maxzoom,
+    ...(bounds && { bounds }),
+    ...(raster && { tileSize: base.tile_size }),
+  });
   const layers = raster
     ? [{ type, paint: { "raster-brightness-max": themed(1, 0.55) } }]
     : plainStyle((base.vector_layers ?? []).map((layer) => layer.id ?? layer));

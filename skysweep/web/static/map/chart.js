@@ -11,7 +11,14 @@ const MARGIN_PX = 50;
 export async function openChart(onSelect, onSelectDrone) {
   maplibregl.setWorkerUrl("/static/vendor/maplibre-gl-csp-worker.js");
   const style = { version: 8, sources: {}, layers: [] };
-  const map = new maplibregl.Map({ container: "map", style, attributionControl: false, dragRotate: false, maxPitch: 0, fadeDuration: 0 });
+  const map = new maplibregl.Map({
+    container: "map",
+    style,
+    attributionControl: false,
+    dragRotate: false,
+    maxPitch: 0,
+    fadeDuration: 0,
+  });
   await map.once("load");
   return new Chart(map, onSelect, onSelectDrone);
 }
@@ -29,21 +36,33 @@ class Chart {
     map.keyboard.disableRotation();
     map.addControl(new maplibregl.NavigationControl({ showCompass: false }), "top-right");
     map.addControl(new maplibregl.ScaleControl({ maxWidth: 120 }), "bottom-right");
-    this.ground = new Ground(map, (stepM) => write(byId("grid-step"), `Grid ${stepM < 1000 ? `${stepM} m` : `${stepM / 1000} km`}`));
-    this.aircraft = new Aircraft(map, (id) => this.onPick || onSelectDrone(id));
+    this.ground = new Ground(map, (stepM) =>
+      write(byId("grid-step"), `Grid ${stepM < 1000 ? `${stepM} m` : `${stepM / 1000} km`}`),
+    );
+    this.aircraft = new Aircraft(map);
     this.pins = new Pins(map);
     this.#showSketch = overlay(map, "sketch", {
       line: { type: "line", paint: { "line-color": INK, "line-width": 2, "line-dasharray": [2, 1] } },
-      corner: { type: "circle", paint: { "circle-radius": 5, "circle-color": PAPER, "circle-stroke-width": 3, "circle-stroke-color": INK } },
+      corner: {
+        type: "circle",
+        paint: { "circle-radius": 5, "circle-color": PAPER, "circle-stroke-width": 3, "circle-stroke-color": INK },
+      },
     });
     map.on("movestart", (event) => (event.originalEvent || event.byUser) && (this.#following = false));
     map.on("wheel", () => (this.#following = false));
     map.on("click", ({ point, lngLat }) => {
+      const [pin, drone] = [this.pins.at(point), this.aircraft.at(point)];
       if (this.onPick) this.onPick(lngLat.wrap().toArray());
-      else this.pins.click(point, onSelect).catch(() => {}); // The cluster may have changed under the click.
+      else if (drone && pin?.source !== "people") onSelectDrone(drone);
+      else if (pin) this.pins.click(pin, onSelect).catch(() => {}); // The cluster may have changed under the click.
     });
     map.on("mousemove", ({ point }) => {
-      if (!map.isMoving()) map.getCanvas().style.cursor = this.onPick ? "crosshair" : this.pins.at(point) ? "pointer" : "";
+      if (map.isMoving()) return;
+      map.getCanvas().style.cursor = this.onPick
+        ? "crosshair"
+        : this.pins.at(point) || this.aircraft.at(point)
+          ? "pointer"
+          : "";
     });
   }
 
@@ -84,7 +103,10 @@ class Chart {
   }
 
   sketch(points) {
-    this.#showSketch([...points.map((point) => feature("Point", point)), ...(points.length > 1 ? [feature("LineString", ring(points))] : [])]);
+    this.#showSketch([
+      ...points.map((point) => feature("Point", point)),
+      ...(points.length > 1 ? [feature("LineString", ring(points))] : []),
+    ]);
   }
 
   #points() {
@@ -103,6 +125,8 @@ class Chart {
   #fit(points) {
     if (!points.length) return;
     const bounds = path(points).reduce((box, point) => box.extend(point), new maplibregl.LngLatBounds());
-    this.map.resize().fitBounds(bounds, { padding: MARGIN_PX, maxZoom: 19, animate: false });
+    const roomy = this.map.resize().getCanvas().clientHeight > 6 * MARGIN_PX;
+    const padding = roomy ? { top: 1.5 * MARGIN_PX, bottom: 1.7 * MARGIN_PX, left: MARGIN_PX, right: MARGIN_PX } : 20;
+    this.map.fitBounds(bounds, { padding, maxZoom: 19, animate: false });
   }
 }

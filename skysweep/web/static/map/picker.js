@@ -39,7 +39,10 @@ export class Picker {
       this.#page.chart.sketch(corners);
       this.#focus();
     };
-    const fields = [field("Name", "name", { required: true, maxLength: 60 }), button("Undo corner", () => change(() => corners.pop()))];
+    const fields = [
+      field("Name", "name", { required: true, maxLength: 60 }),
+      button("Undo corner", () => change(() => corners.pop())),
+    ];
     const pick = (at) => change(() => corners.push(at));
     this.#open("New search area: tap each corner on the map", fields, "Save area", pick, (values) => {
       if (corners.length < 3) throw new Error("An area needs at least three corners");
@@ -63,7 +66,14 @@ export class Picker {
   #open(prompt, fields, verb, onPick, submit) {
     this.cancel();
     const buttons = [element("button", { className: "primary" }, verb), button("Cancel", () => this.cancel())];
-    const form = element("form", { ariaLabel: prompt }, element("strong", {}, prompt), ...fields, ...buttons, element("p", { role: "alert" }));
+    const form = element(
+      "form",
+      { ariaLabel: prompt },
+      element("strong", {}, prompt),
+      ...fields,
+      ...buttons,
+      element("p", { role: "alert" }),
+    );
     handleForm(form, async (values) => {
       await submit(values);
       if (form.isConnected) this.cancel();

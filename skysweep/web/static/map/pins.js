@@ -9,11 +9,44 @@ const REACH_PX = 8;
 
 const groupOf = (kind) => (GROUPS.includes(kind) ? kind : "people");
 const isFaint = (kind) => groupOf(kind) !== "people";
-const byRank = (value) => ["match", ["get", "rank"], ...ORDER.flatMap((kind, rank) => [rank, value(kind)]), value("alert")];
+const byRank = (value) => [
+  "match",
+  ["get", "rank"],
+  ...ORDER.flatMap((kind, rank) => [rank, value(kind)]),
+  value("alert"),
+];
 const COLOUR = byRank((kind) => KINDS[kind].colour);
 const BRIGHT = { alert: "#ff8a66", confirmed: "#e58cea", assigned: "#6cb6ff", rescued: "#62cf8a" };
-const LINE = themed(COLOUR, byRank((kind) => BRIGHT[kind] ?? "#9daab8"));
+const LINE = themed(
+  COLOUR,
+  byRank((kind) => BRIGHT[kind] ?? "#9daab8"),
+);
+const GREY = themed("#55616e", "#a3b0bd");
 const CLUSTERED = ["has", "point_count"];
+
+const RING = {
+  type: "circle",
+  paint: {
+    "circle-radius": ["case", CLUSTERED, ["step", ["get", "point_count"], 9, 10, 12, 100, 15], 4],
+    "circle-color": PAPER,
+    "circle-opacity": 0.6,
+    "circle-stroke-width": ["case", CLUSTERED, 1, 1.5],
+    "circle-stroke-color": GREY,
+  },
+};
+const COUNT = ["concat", "×", ["get", "point_count_abbreviated"]];
+const RING_COUNT = {
+  type: "symbol",
+  filter: CLUSTERED,
+  layout: {
+    "text-field": COUNT,
+    "text-font": FONT,
+    "text-size": 10,
+    "text-allow-overlap": true,
+    "text-ignore-placement": true,
+  },
+  paint: { "text-color": GREY },
+};
 
 const pin = (size, style) => ({
   type: "symbol",
@@ -22,8 +55,7 @@ const pin = (size, style) => ({
     "icon-text-fit": "width",
     "icon-allow-overlap": true,
     "icon-ignore-placement": true,
-    "icon-offset": [0, -17],
-    "text-field": ["case", CLUSTERED, ["concat", "×", ["get", "point_count_abbreviated"]], ["to-string", ["get", "id"]]],
+    "text-field": ["case", CLUSTERED, COUNT, ["to-string", ["get", "id"]]],
     "text-font": FONT,
     "text-size": size,
     "text-offset": [0, -17 / size],
@@ -34,7 +66,10 @@ const pin = (size, style) => ({
   paint: { "text-color": byRank((kind) => (isFaint(kind) ? "#39434d" : "#fff")) },
 });
 
-const DOT = { type: "circle", paint: { "circle-radius": 3, "circle-color": LINE, "circle-stroke-width": 1, "circle-stroke-color": PAPER } };
+const DOT = {
+  type: "circle",
+  paint: { "circle-radius": 3, "circle-color": LINE, "circle-stroke-width": 1, "circle-stroke-color": PAPER },
+};
 
 // The incidents on the map. MapLibre's worker clusters them, and is sent only those that change.
 export class Pins {
@@ -48,24 +83,38 @@ export class Pins {
   constructor(map) {
     this.#map = map;
     for (const kind of ORDER) for (const style of ["", "-many", "-selected"]) addPinImage(map, kind, style);
-    this.#showWalks = overlay(map, "walks", { line: { type: "line", paint: { "line-color": LINE, "line-width": 2, "line-dasharray": [1, 1] } } });
+    this.#showWalks = overlay(map, "walks", {
+      line: { type: "line", paint: { "line-color": LINE, "line-width": 2, "line-dasharray": [1, 1] } },
+    });
     for (const group of GROUPS) {
       const error = {
         type: "circle",
         filter: ["!", CLUSTERED],
         paint: {
-          "circle-radius": ["interpolate", ["exponential", 2], ["zoom"], 0, ["get", "radius"], 22, ["*", ["get", "radius"], 2 ** 22]],
+          "circle-radius": [
+            "interpolate",
+            ["exponential", 2],
+            ["zoom"],
+            0,
+            ["get", "radius"],
+            22,
+            ["*", ["get", "radius"], 2 ** 22],
+          ],
           "circle-color": LINE,
           "circle-opacity": 0.08,
           "circle-stroke-width": 1,
           "circle-stroke-color": LINE,
         },
       };
-      const pins = pin(group === "people" ? 14 : 11, ["case", CLUSTERED, "-many", ""]);
-      const layers = { ...(group === "people" && { error }), dot: DOT, pin: pins };
+      const style = ["case", CLUSTERED, "-many", ""];
+      const layers = {
+        dismissed: { dot: DOT, pin: pin(11, style) },
+        weak: { dot: RING, pin: RING_COUNT }, // Unnumbered, or they would drown the people.
+        people: { error, dot: DOT, pin: pin(14, style) },
+      }[group];
       // A cluster looks like its most urgent member, so an alert cannot hide in one.
       const clusterProperties = { rank: ["min", ["get", "rank"]] };
-      const clusterRadius = group === "people" ? 40 : 56;
+      const clusterRadius = group === "people" ? 32 : 48;
       overlay(map, group, layers, { cluster: true, clusterRadius, clusterMaxZoom: CLUSTER_ZOOM, clusterProperties });
     }
     const point = ["==", ["geometry-type"], "Point"];
@@ -82,7 +131,8 @@ export class Pins {
       const [incident, before] = [incidents.get(id), this.#held.get(id)];
       const group = incident?.at && groupOf(incident.kind);
       const look = group && `${incident.at} ${incident.kind} ${incident.error_m}`;
-      if (group === "people" && incident.trail.length) this.#walks.set(id, shape(incident, "LineString", path([...incident.trail, incident.at])));
+      if (group === "people" && incident.trail.length)
+        this.#walks.set(id, shape(incident, "LineString", path([...incident.trail, incident.at])));
       else this.#walks.delete(id);
       if (look === before?.look) continue;
       if (before && before.group !== group) changes[before.group].remove.push(id);
@@ -99,24 +149,32 @@ export class Pins {
   }
 
   setVisible(group, visible) {
-    for (const name of ["dot", "pin"]) this.#map.setLayoutProperty(`${group}-${name}`, "visibility", visible ? "visible" : "none");
+    const visibility = visible ? "visible" : "none";
+    if (this.#map.getLayoutProperty(`${group}-pin`, "visibility") === visibility) return; // Setting it repaints the map.
+    for (const name of ["dot", "pin"]) this.#map.setLayoutProperty(`${group}-${name}`, "visibility", visibility);
   }
 
   at({ x, y }) {
     const layers = GROUPS.flatMap((group) => [`${group}-dot`, `${group}-pin`]);
-    const within = (px) => this.#map.queryRenderedFeatures([[x - px, y - px], [x + px, y + px]], { layers })[0];
+    const within = (px) =>
+      this.#map.queryRenderedFeatures(
+        [
+          [x - px, y - px],
+          [x + px, y + px],
+        ],
+        { layers },
+      )[0];
     return within(0.5) ?? within(REACH_PX);
   }
 
   // A click parts a cluster. People too close to part are selected in turn.
-  async click(point, onSelect) {
-    const hit = this.at(point);
-    if (!hit) return;
+  async click(hit, onSelect) {
     const { id, cluster_id } = hit.properties;
     if (cluster_id === undefined) return onSelect(id);
     const source = this.#map.getSource(hit.source);
     const zoom = await source.getClusterExpansionZoom(cluster_id);
-    if (zoom > this.#map.getZoom()) return this.#map.easeTo({ center: hit.geometry.coordinates, zoom: zoom + 0.3 }, { byUser: true });
+    if (zoom > this.#map.getZoom())
+      return this.#map.easeTo({ center: hit.geometry.coordinates, zoom: zoom + 0.3 }, { byUser: true });
     const ids = (await source.getClusterLeaves(cluster_id, 100, 0)).map((leaf) => leaf.properties.id);
     onSelect(ids[(ids.indexOf(this.#selected) + 1) % ids.length]);
   }
@@ -129,21 +187,33 @@ function shape({ id, kind, at, error_m }, type, coordinates) {
 // A pill with the kind's symbol, which stretches round its number. A cluster is a square stack.
 function addPinImage(map, kind, style) {
   const [ratio, width, height] = [2, 44, 34];
-  const pen = Object.assign(document.createElement("canvas"), { width: width * ratio, height: height * ratio }).getContext("2d");
+  const pen = new OffscreenCanvas(width * ratio, height * ratio).getContext("2d");
   const [fill, ink] = isFaint(kind) ? ["#f4f6f8", KINDS[kind].colour] : [KINDS[kind].colour, "#fff"];
   const inset = isFaint(kind) && style !== "-selected" ? 3 : 0;
   const box = (shift, stroke, lineWidth) => {
     Object.assign(pen, { fillStyle: fill, strokeStyle: stroke, lineWidth });
     pen.beginPath();
-    pen.roundRect(5 + inset + shift, 5 + inset - shift, width - 10 - inset, height - 10 - 2 * inset, style === "-many" ? 3 : 12);
+    pen.roundRect(
+      5 + inset + shift,
+      5 + inset - shift,
+      width - 10 - inset,
+      height - 10 - 2 * inset,
+      style === "-many" ? 3 : 12,
+    );
     pen.stroke();
     pen.fill();
   };
   pen.scale(ratio, ratio);
   if (style === "-many") box(3, ink, 2.5);
-  if (style === "-selected") box(0, "#17202a", 10), box(0, "#ffd23f", 7);
+  if (style === "-selected") (box(0, "#17202a", 10), box(0, "#ffd23f", 7));
   else box(0, ink, 2.5);
-  pen.setTransform(new DOMMatrix().scale(ratio).translate(16.5, height / 2).scale(inset ? 0.75 : 0.95).translate(-8, -8));
+  pen.setTransform(
+    new DOMMatrix()
+      .scale(ratio)
+      .translate(16.5, height / 2)
+      .scale(inset ? 0.75 : 0.95)
+      .translate(-8, -8),
+  );
   Object.assign(pen, { strokeStyle: ink, lineWidth: 2.2, lineCap: "round", lineJoin: "round" });
   pen.stroke(new Path2D(KINDS[kind].symbol));
   const scaled = (values) => values.map((value) => value * ratio);

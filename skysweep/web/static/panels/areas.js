@@ -25,18 +25,27 @@ export class Areas {
         element("progress", { value: covered_share, ariaLabel: "Share searched" }),
       ]);
     this.#rows = new Views(create, paint);
-    byId("draw-area").onclick = () => page.picker.outline((corners, name) => this.#add(name, feature("Polygon", [[...corners, corners[0]]])));
+    byId("draw-area").onclick = () =>
+      page.picker.outline((corners, name) => this.#add(name, feature("Polygon", [[...corners, corners[0]]])));
     byId("import-area").onclick = () => {
       const file = field("GeoJSON, KML, KMZ or GPX file", "file", { type: "file", required: true });
-      ask("Import search areas", [file, field("Name (optional)", "name", { maxLength: 60 })], "Import", async (values) => {
-        await this.#add(values.get("name"), values.get("file"));
-        page.chart?.showAll();
-      });
+      ask(
+        "Import search areas",
+        [file, field("Name (optional)", "name", { maxLength: 60 })],
+        "Import",
+        async (values) => {
+          await this.#add(values.get("name"), values.get("file"));
+          page.chart?.showAll();
+        },
+      );
     };
   }
 
   show() {
-    const areas = (this.#page.feed.areas?.features ?? []).map(({ properties, geometry }) => ({ ...properties, geometry }));
+    const areas = (this.#page.feed.areas?.features ?? []).map(({ properties, geometry }) => ({
+      ...properties,
+      geometry,
+    }));
     arrange(byId("areas"), this.#rows.update(areas));
   }
 
@@ -48,20 +57,31 @@ export class Areas {
 
   #options(id, name) {
     const links = ["KML", "GPX", "GeoJSON"].map((format) =>
-      element("a", { className: "button", href: apiUrl(`areas/${id}/gaps.${format.toLowerCase()}`), download: "" }, format),
+      element(
+        "a",
+        { className: "button", href: apiUrl(`areas/${id}/gaps.${format.toLowerCase()}`), download: "" },
+        format,
+      ),
     );
     const remove = () => {
       dialog.close();
-      ask(`Delete ${name}?`, [paragraph("Only the outline goes. The coverage and the incidents stay.")], "Delete", async () => {
-        await send("DELETE", `areas/${id}`);
-        await this.#page.feed.refresh("areas");
-      });
+      ask(
+        `Delete ${name}?`,
+        [paragraph("Only the outline goes. The coverage and the incidents stay.")],
+        "Delete",
+        async () => {
+          await send("DELETE", `areas/${id}`);
+          await this.#page.feed.refresh("areas");
+        },
+      );
     };
     const dialog = openDialog(
       name,
       paragraph("Export the ground that has not been searched, to fly it again:"),
       element("div", { className: "buttons" }, ...links),
-      byId("draw-area").closest("[hidden]") ? null : element("div", { className: "buttons apart" }, button("Delete this area", remove)),
+      byId("draw-area").closest("[hidden]")
+        ? null
+        : element("div", { className: "buttons apart" }, button("Delete this area", remove)),
     );
   }
 }

@@ -22,7 +22,8 @@ const DEEDS = {
   note: ({ text }) => element("q", {}, text),
 };
 
-export const runText = (run) => `${clock(run.first_seen)} · ${count(run.sightings, "sighting")} · ${confidence(run.score)}`;
+export const runText = (run) =>
+  `${clock(run.first_seen)} · ${count(run.sightings, "sighting")} · ${confidence(run.score)}`;
 
 // The selected incident. What events do not carry (formats, passes, history) is fetched for it alone.
 export class Card {
@@ -37,7 +38,8 @@ export class Card {
   constructor(page) {
     this.#page = page;
     byId("position").append(...this.#copiers.map(([, node]) => node));
-    const footage = (kind) => `incidents/${page.selected}/${kind}?${new URLSearchParams(this.#run ? { run: this.#run } : {})}`;
+    const footage = (kind) =>
+      `incidents/${page.selected}/${kind}?${new URLSearchParams(this.#run ? { run: this.#run } : {})}`;
     byId("frame").onclick = () => viewFrame(`#${page.selected}: whole frame`, footage("frame"));
     byId("clip").onclick = () => viewClip(`#${page.selected}: video`, footage("clip"));
   }
@@ -52,24 +54,38 @@ export class Card {
     if (!(this.#detail?.properties.revision >= incident.revision)) this.#fetch(incident.id);
     const { id, kind, at, sightings } = incident;
     const { runs = [], history = [] } = this.#detail?.properties ?? {};
-    fill(byId("card-title"), [id, describe(incident)], () => [symbol(kind), `#${id}`, element("span", {}, describe(incident))]);
-    const seen = `${confidence(incident.confidence)} confident · ${count(sightings, "sighting")} · last ${ago(incident.last_seen)}`;
+    fill(byId("card-title"), [id, describe(incident)], () => [
+      symbol(kind),
+      `#${id}`,
+      element("span", {}, describe(incident)),
+    ]);
+    const seen = `${confidence(incident.confidence)} confident · last seen ${ago(incident.last_seen)}`;
     write(byId("verdict"), sightings ? seen : "Added by hand: no drone has seen anyone here.");
+    write(byId("last-note"), incident.notes.at(-1)?.text ?? "");
     byId("frame").hidden = byId("clip").hidden = !incident.best;
     byId("zoom").hidden = !at;
     this.#showCrops(incident, runs);
     this.#showPosition(incident);
-    fill(byId("history"), [id, history.length], () => (history.length ? history.toReversed().map(historyRow) : [element("li", {}, quiet("Nothing yet"))]));
+    fill(byId("history"), [id, history.length], () =>
+      history.length ? history.toReversed().map(historyRow) : [element("li", {}, quiet("Nothing yet"))],
+    );
   }
 
   #showCrops(incident, runs) {
     const run = runs.find(({ key }) => key === this.#run);
     const figure = (view, caption) => {
       const options = { view, ...(run && { run: run.key, v: run.score }) };
-      return element("figure", {}, crop(incident, `${caption} crop of #${incident.id}`, options), element("figcaption", {}, caption));
+      return element(
+        "figure",
+        {},
+        crop(incident, `${caption} crop of #${incident.id}`, options),
+        element("figcaption", {}, caption),
+      );
     };
     const version = [incident.id, incident.best?.score, run?.key, run?.score];
-    fill(byId("crops"), version, () => (incident.picture ? [figure("enhanced", "Enhanced"), figure("raw", "Raw")] : []));
+    fill(byId("crops"), version, () =>
+      incident.picture ? [figure("enhanced", "Enhanced"), figure("raw", "Raw")] : [],
+    );
     const row = (each) => {
       const choose = () => {
         this.#run = each.key;
@@ -81,7 +97,9 @@ export class Card {
       node.append(lines);
       return element("li", {}, node);
     };
-    fill(byId("runs"), [incident.id, runs], () => (runs.length ? runs.map(row) : [element("li", {}, quiet(incident.drones.join(", ") || "No drone"))]));
+    fill(byId("runs"), [incident.id, runs], () =>
+      runs.length ? runs.map(row) : [element("li", {}, quiet(incident.drones.join(", ") || "No drone"))],
+    );
   }
 
   #showPosition({ at, error_m, speed_m_s, heading_deg, caveats }) {
@@ -96,7 +114,9 @@ export class Card {
     const moving = speed_m_s && `Moving at ${speed_m_s} m/s, heading ${heading_deg}°`;
     write(byId("precision"), at && error_m ? `Within ${metres(error_m)}, nine times in ten` : "");
     const doubts = [!at && "No position: this video had no usable telemetry", moving, ...caveats].filter(Boolean);
-    fill(byId("caveats"), doubts, () => doubts.map((text) => element("li", {}, warning(text[0].toUpperCase() + text.slice(1)))));
+    fill(byId("caveats"), doubts, () =>
+      doubts.map((text) => element("li", {}, warning(text[0].toUpperCase() + text.slice(1)))),
+    );
   }
 
   async #fetch(id) {
@@ -115,5 +135,10 @@ export class Card {
 }
 
 function historyRow(entry) {
-  return element("li", {}, element("span", {}, DEEDS[entry.action]?.(entry) ?? entry.action), quiet(`${entry.by} · ${clock(entry.at)}`));
+  return element(
+    "li",
+    {},
+    element("span", {}, DEEDS[entry.action]?.(entry) ?? entry.action),
+    quiet(`${entry.by} · ${clock(entry.at)}`),
+  );
 }

@@ -8,7 +8,9 @@ export const dronePath = (id) => `drones/${encodeURIComponent(id)}`;
 
 function showAddresses(id, addresses) {
   const rows = Object.entries(addresses).map(([kind, address]) => copier(ADDRESSES[kind] ?? kind, address));
-  const advice = rows.length ? "Enter these in the controller. They hold the drone's key." : "Skysweep connects to this drone, so there is nothing to enter.";
+  const advice = rows.length
+    ? "Enter these in the controller. They hold the drone's key."
+    : "Skysweep connects to this drone, so there is nothing to enter.";
   openDialog(`Addresses of ${id}`, paragraph(advice), ...rows).className = "wide";
 }
 
@@ -27,7 +29,11 @@ export function addDrone(feed) {
     element("details", {}, element("summary", {}, "Camera"), ...camera),
   ];
   ask("Add a drone", fields, "Add drone", async (values) => {
-    const { id, addresses } = await send("POST", "drones", Object.fromEntries([...values].filter(([, value]) => value)));
+    const { id, addresses } = await send(
+      "POST",
+      "drones",
+      Object.fromEntries([...values].filter(([, value]) => value)),
+    );
     feed.refresh("drones");
     showAddresses(id, addresses);
   });
@@ -40,8 +46,19 @@ export function droneControls(feed, { id, state }) {
   };
   const consequence = paragraph("Its links stop and its addresses stop working. What it found and searched stays.");
   return [
-    button("Addresses", attempt(async () => showAddresses(id, await get(`${dronePath(id)}/addresses`)))),
-    state === "paused" ? button("Resume", attempt(() => change("POST", "/resume"))) : button("Pause", attempt(() => change("POST", "/pause"))),
+    button(
+      "Addresses",
+      attempt(async () => showAddresses(id, await get(`${dronePath(id)}/addresses`))),
+    ),
+    state === "paused"
+      ? button(
+          "Resume",
+          attempt(() => change("POST", "/resume")),
+        )
+      : button(
+          "Pause",
+          attempt(() => change("POST", "/pause")),
+        ),
     button("Remove", () => ask(`Remove ${id}?`, [consequence], "Remove", () => change("DELETE", ""))),
   ];
 }

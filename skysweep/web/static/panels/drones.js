@@ -9,10 +9,15 @@ const SLOW_S = 5;
 const TILE_FRAME_MS = 15_000;
 const CARD_FRAME_MS = 3000;
 
-const stateText = ({ state, silent_s }) => STATES[state] ?? `Silent for ${duration(silent_s)}`;
+const stateText = ({ state, silent_s }) => STATES[state] ?? `Silent ${duration(silent_s)}`;
 const weatherText = ({ weather, frames_analysed }) =>
-  frames_analysed > 0 && (Object.keys(weather).filter((name) => weather[name] > 0.5).join(", ") || "clear");
-const lagText = ({ state, lag_s }) => state === "live" && lag_s != null && `lag ${lag_s < 10 ? `${lag_s.toFixed(1)} s` : duration(lag_s)}`;
+  frames_analysed > 0 &&
+  (Object.keys(weather)
+    .filter((name) => weather[name] > 0.5)
+    .join(", ") ||
+    "clear");
+const lagText = ({ state, lag_s }) =>
+  state === "live" && lag_s != null && `lag ${lag_s < 10 ? `${lag_s.toFixed(1)} s` : duration(lag_s)}`;
 
 // The gravest first, since a tile has room for one.
 const troubles = (drone) =>
@@ -40,7 +45,11 @@ export class Drones {
       return element("li", {}, tile);
     };
     const paint = ({ firstChild: tile }, drone) => {
-      const lines = [stateText(drone), [weatherText(drone), lagText(drone)].filter(Boolean).join(" · "), troubles(drone)[0]];
+      const lines = [
+        stateText(drone),
+        [weatherText(drone), lagText(drone)].filter(Boolean).join(" · "),
+        troubles(drone)[0],
+      ];
       tile.ariaCurrent = drone.id === page.selectedDrone;
       tile.dataset.state = drone.state;
       fill(tile.lastChild, lines, () => [
@@ -51,7 +60,8 @@ export class Drones {
       ]);
     };
     this.#tiles = new Views(create, paint);
-    byId("drone-frame").onclick = () => viewFrame(`${page.selectedDrone}: latest frame`, `${dronePath(page.selectedDrone)}/frame`);
+    byId("drone-frame").onclick = () =>
+      viewFrame(`${page.selectedDrone}: latest frame`, `${dronePath(page.selectedDrone)}/frame`);
   }
 
   show({ drones, drone }) {
@@ -79,7 +89,9 @@ export class Drones {
       Telemetry: source?.telemetry && [source.telemetry, source.telemetry_problem].filter(Boolean).join(": "),
     };
     fill(byId("drone-facts"), values, () => facts(values));
-    fill(byId("drone-controls"), [id, !source, drone.state === "paused"], () => (source ? droneControls(this.#page.feed, drone) : []));
+    fill(byId("drone-controls"), [id, !source, drone.state === "paused"], () =>
+      source ? droneControls(this.#page.feed, drone) : [],
+    );
   }
 
   async #loadFrame(wanted) {

@@ -43,16 +43,27 @@ export class Edits {
 
   show() {
     const incident = (this.#shown = this.#page.incident);
-    if (incident) for (const control of this.#buttons) control.disabled = AVAILABLE[control.dataset.action]?.(incident) === false;
+    if (incident)
+      for (const control of this.#buttons) control.disabled = AVAILABLE[control.dataset.action]?.(incident) === false;
   }
 
   dismiss({ id }, edit) {
     const reasons = Object.entries(REASONS).map(([value, text], index) =>
-      element("button", { name: "reason", value, ariaKeyShortcuts: index + 1 }, element("kbd", { ariaHidden: true }, `${index + 1}`), text),
+      element(
+        "button",
+        { name: "reason", value, ariaKeyShortcuts: index + 1 },
+        element("kbd", { ariaHidden: true }, `${index + 1}`),
+        text,
+      ),
     );
-    const hint = quiet("An object stays quiet on later passes, unless something stronger shows there. The other reasons never silence a place.");
-    const dialog = ask(`Dismiss #${id}: what is it?`, [element("div", { className: "options" }, ...reasons), hint], null, (values) =>
-      edit({ reason: values.get("reason") }),
+    const hint = quiet(
+      "An object stays quiet on later passes, unless something stronger shows there. The other reasons never silence a place.",
+    );
+    const dialog = ask(
+      `Dismiss #${id}: what is it?`,
+      [element("div", { className: "options" }, ...reasons), hint],
+      null,
+      (values) => edit({ reason: values.get("reason") }),
     );
     dialog.onkeydown = (event) => event.repeat || reasons[event.key - 1]?.click();
   }
@@ -83,11 +94,24 @@ export class Edits {
   merge({ id, at }, edit) {
     const into = field("Number of the incident to keep", "into", { type: "number", min: 1, required: true });
     const others = [...this.#page.feed.incidents.values()].filter((each) => at && each.at && each.id !== id);
-    const nearest = others.map((each) => [distanceM(at, each.at), each]).sort(([a], [b]) => a - b).slice(0, NEIGHBOURS);
+    const nearest = others
+      .map((each) => [distanceM(at, each.at), each])
+      .sort(([a], [b]) => a - b)
+      .slice(0, NEIGHBOURS);
     const rows = nearest.map(([apartM, other]) => {
-      const lines = element("span", { className: "lines" }, element("strong", {}, `#${other.id}`), quiet(`${metres(apartM)} away · ${describe(other)}`));
+      const lines = element(
+        "span",
+        { className: "lines" },
+        element("strong", {}, `#${other.id}`),
+        quiet(`${metres(apartM)} away · ${describe(other)}`),
+      );
       const choose = () => (into.control.value = other.id);
-      return element("button", { type: "button", className: "row", onclick: choose }, other.picture && crop(other, ""), lines);
+      return element(
+        "button",
+        { type: "button", className: "row", onclick: choose },
+        other.picture && crop(other, ""),
+        lines,
+      );
     });
     ask(`#${id} is the same person as`, [into, element("div", {}, ...rows)], "Merge", async () => {
       const kept = await edit({ into: into.control.valueAsNumber });
@@ -97,7 +121,10 @@ export class Edits {
 
   async split(incident, edit) {
     const { runs } = (await get(`incidents/${incident.id}`)).properties;
-    if (runs.length < 2) throw new Error(`#${incident.id} was seen on one pass only, so it cannot be split. Add the second person by hand.`);
+    if (runs.length < 2)
+      throw new Error(
+        `#${incident.id} was seen on one pass only, so it cannot be split. Add the second person by hand.`,
+      );
     const rows = runs.map((run) =>
       element(
         "label",
@@ -107,11 +134,16 @@ export class Edits {
         element("span", { className: "lines" }, element("strong", {}, run.drone), quiet(runText(run))),
       ),
     );
-    ask(`Split #${incident.id}`, [paragraph("Tick the passes that saw someone else."), element("div", {}, ...rows)], "Split", async (values) => {
-      if (!values.has("runs")) throw new Error("Tick at least one pass");
-      const { history } = (await edit({ runs: values.getAll("runs") })).properties;
-      toast(`The other person is now #${history.at(-1).into}`);
-    });
+    ask(
+      `Split #${incident.id}`,
+      [paragraph("Tick the passes that saw someone else."), element("div", {}, ...rows)],
+      "Split",
+      async (values) => {
+        if (!values.has("runs")) throw new Error("Tick at least one pass");
+        const { history } = (await edit({ runs: values.getAll("runs") })).properties;
+        toast(`The other person is now #${history.at(-1).into}`);
+      },
+    );
   }
 
   #add() {

@@ -1,6 +1,7 @@
 import { apiUrl } from "../api.js";
 import { attempt } from "../dialogs.js";
-import { button, byId, element, write } from "../dom.js";
+import { button, byId, element, fill, write } from "../dom.js";
+import { LOCAL_ZONE } from "../format.js";
 import { showHelp } from "../keys.js";
 import { symbol } from "../kinds.js";
 import { addDrone } from "./drone-setup.js";
@@ -31,9 +32,6 @@ export class Header {
       byId("tallies").append(node);
       return { kind, node, number };
     });
-    for (const [name, text] of Object.entries(EXPORTS)) {
-      byId("exports").append(element("a", { href: apiUrl(`exports/${name}`), download: "" }, text));
-    }
     for (const menu of [byId("menu"), byId("exports")]) menu.addEventListener("click", () => menu.hidePopover());
     byId("help").onclick = showHelp;
     byId("add-drone").onclick = () => addDrone(page.feed);
@@ -54,6 +52,12 @@ export class Header {
     }
     document.title = totals.alert ? `(${totals.alert}) Skysweep` : "Skysweep";
     write(byId("operation"), operation?.name ?? "");
+    const query = new URLSearchParams({ time_zone: operation?.time_zone || LOCAL_ZONE });
+    fill(byId("exports"), `${query}`, () =>
+      Object.entries(EXPORTS).map(([name, text]) =>
+        element("a", { href: apiUrl(`exports/${name}?${query}`), download: "" }, text),
+      ),
+    );
     write(byId("me"), me ? `Signed in as ${me.name} (${me.role})` : "");
     write(byId("connection"), connected ? "Connected" : lostAt ? "Not connected" : "Connecting");
     byId("connection").className = connected ? "live" : "warning";

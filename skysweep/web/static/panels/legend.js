@@ -2,12 +2,13 @@ import { serverNow } from "../api.js";
 import { byId, element, fill, quiet, write } from "../dom.js";
 import { ago, hectares } from "../format.js";
 import { showBase } from "../map/base.js";
+import { coverageColour } from "../map/ground.js";
 
 // The choice of layers, and the key to the coverage.
 export class Legend {
   #page;
   #choices = byId("layers").elements;
-  #base = null;
+  #baseId;
 
   constructor(page) {
     this.#page = page;
@@ -21,19 +22,29 @@ export class Legend {
     const { feed, chart } = this.#page;
     const { coverage, maps = [] } = feed;
     const view = this.#choices.coverage.value;
-    const searched = coverage?.newest_look && [`${hectares(coverage.searched_ha)} searched`, `newest look ${ago(coverage.newest_look)}`];
+    const searched = coverage?.newest_look && [
+      `${hectares(coverage.searched_ha)} searched`,
+      `newest look ${ago(coverage.newest_look)}`,
+    ];
     fill(byId("searched"), searched ?? !coverage, () =>
-      searched ? [element("strong", {}, searched[0]), quiet(` · ${searched[1]}`)] : [coverage ? "No ground has been searched yet" : "Loading coverage"],
+      searched
+        ? [element("strong", {}, searched[0]), quiet(` · ${searched[1]}`)]
+        : [coverage ? "No ground has been searched yet" : "Loading coverage"],
     );
     const steps = (view === "age" ? coverage?.ages : view === "quality" && coverage?.levels) || [];
-    const waiting = feed.deferred?.features.length > 0;
-    fill(byId("swatches"), [steps, waiting], () => [
+    const [waiting, lost] = ["waiting", "lost"].map((state) =>
+      feed.deferred?.features.some((each) => each.properties.state === state),
+    );
+    fill(byId("swatches"), [steps, waiting, lost], () => [
       view === "off" ? element("li", {}, "Coverage is hidden") : swatch("Not searched"),
-      ...steps.map(({ name, colour }) => swatch(name, colour)),
-      waiting && swatch("Flown, not analysed", "repeating-linear-gradient(90deg, #ffd23f 0 5px, #201800 0 8px)"),
+      ...steps.map(({ name, colour }) => swatch(name, coverageColour(colour))),
+      waiting && swatch("Awaits analysis", "repeating-linear-gradient(90deg, #ffd23f 0 5px, #201800 0 8px)"),
+      lost && swatch("Video lost", "linear-gradient(#201800 25%, #ff6a4d 0 75%, #201800 0)"),
     ]);
     const chosen = (id) => id === localStorage.base;
-    fill(this.#choices.base, maps, () => [...maps, { id: "", name: "None: grid only" }].map(({ id, name }) => new Option(name, id, false, chosen(id))));
+    fill(this.#choices.base, maps, () =>
+      [...maps, { id: "", name: "None: grid only" }].map(({ id, name }) => new Option(name, id, false, chosen(id))),
+    );
     if (!chart) return;
 
     // The colours of age change with no new look.
@@ -41,8 +52,8 @@ export class Legend {
     chart.ground.showCoverage(view, coverage?.updated_at && coverage.updated_at + minute);
     for (const group of ["weak", "dismissed"]) chart.pins.setVisible(group, this.#choices[group].checked);
     const base = maps.find(({ id }) => id === this.#choices.base.value);
-    if (JSON.stringify(base) === this.#base) return;
-    this.#base = JSON.stringify(base);
+    if (base?.id === this.#baseId) return;
+    this.#baseId = base?.id;
     showBase(chart.map, base);
     write(byId("attribution"), base?.attribution ?? "");
   }

@@ -11,17 +11,25 @@ export class Notices {
 
   constructor(page) {
     this.#page = page;
-    byId("news").onclick = () => (this.#unopened.size ? page.select([...this.#unopened].at(-1)) : page.queue.selectFirst("alert"));
+    byId("news").onclick = () =>
+      this.#unopened.size ? page.select([...this.#unopened].at(-1)) : page.queue.selectFirst("alert");
   }
 
   show() {
     const { feed, selected } = this.#page;
     const grave = [
-      feed.lostAt && `No connection to the server since ${clock(feed.lostAt)}. This page is out of date, and new alerts will not sound. It keeps trying.`,
-      feed.operation?.state === "closed" && "This operation is closed: no video is analysed, and nothing can be changed.",
+      feed.lostAt &&
+        `No connection to the server since ${clock(feed.lostAt)}. This page is out of date, and new alerts will not sound. It keeps trying.`,
+      feed.operation?.state === "closed" &&
+        "This operation is closed: no video is analysed, and nothing can be changed.",
     ].filter(Boolean);
-    const failures = feed.connected ? [...feed.failures].map(([route, reason]) => `Could not refresh ${route}. ${reason}`) : [];
-    const alarms = [...(feed.status?.alarms ?? []).map(({ message }) => message[0].toUpperCase() + message.slice(1)), ...failures];
+    const failures = feed.connected
+      ? [...feed.failures].map(([route, reason]) => `Could not refresh ${route}. ${reason}`)
+      : [];
+    const alarms = [
+      ...(feed.status?.alarms ?? []).map(({ message }) => message[0].toUpperCase() + message.slice(1)),
+      ...failures,
+    ];
     fill(byId("notices"), [grave, alarms], () => {
       const lines = alarms.map((text) => element("p", { className: "warning" }, text));
       const rest = lines.splice(lines.length > ALARMS_SHOWN ? ALARMS_SHOWN - 1 : Infinity);
@@ -29,7 +37,13 @@ export class Notices {
       return [
         ...grave.map((text) => element("p", { className: "grave" }, text)),
         ...lines,
-        rest.length && element("details", { open }, element("summary", { className: "warning" }, `${rest.length} more alarms`), ...rest),
+        rest.length &&
+          element(
+            "details",
+            { open },
+            element("summary", { className: "warning" }, `${rest.length} more alarms`),
+            ...rest,
+          ),
       ];
     });
 

@@ -42,4 +42,5 @@ function magnify({ target: image, offsetX, offsetY }) {
 }
 
 export const viewFrame = (title, path) => view(title, path, "img", { alt: title, onclick: magnify });
-export const viewClip = (title, path) => view(title, path, "video", { controls: true, autoplay: true, loop: true, muted: true, playsInline: true });
+export const viewClip = (title, path) =>
+  view(title, path, "video", { controls: true, autoplay: true, loop: true, muted: true, playsInline: true });

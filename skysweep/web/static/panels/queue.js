@@ -18,7 +18,11 @@ const ROWS = 20;
 const STILL_MS = 2500;
 const ROUGH_M = 30;
 
-const placeOf = ({ id, kind, at, confidence }) => ({ id, section: kind === "alert" && !at ? "unlocated" : kind, confidence });
+const placeOf = ({ id, kind, at, confidence }) => ({
+  id,
+  section: kind === "alert" && !at ? "unlocated" : kind,
+  confidence,
+});
 
 // The review queue. Only the first rows of each section are in the document.
 export class Queue {
@@ -32,13 +36,30 @@ export class Queue {
 
   constructor(page) {
     this.#page = page;
-    const create = ({ id }) => element("li", {}, button("", () => page.select(id), { className: "row" }));
+    const create = ({ id }) =>
+      element(
+        "li",
+        {},
+        button("", () => page.select(id), { className: "row" }),
+      );
     this.#rows = new Views(create, (row, { id }) => this.#paint(row.firstChild, id));
     for (const [name, title] of Object.entries(SECTIONS)) {
-      const section = { places: [], shown: [], limit: ROWS, total: element("span", { className: "count" }), list: element("ol", { id: name }) };
+      const section = {
+        places: [],
+        shown: [],
+        limit: ROWS,
+        total: element("span", { className: "count" }),
+        list: element("ol", { id: name }),
+      };
       section.more = button("Show more", () => this.#extend(section, section.limit + ROWS), { className: "more" });
       const summary = element("summary", {}, element("h2", {}, title), section.total);
-      section.node = element("details", { open: name !== "dismissed", hidden: true }, summary, section.list, section.more);
+      section.node = element(
+        "details",
+        { open: name !== "dismissed", hidden: true },
+        summary,
+        section.list,
+        section.more,
+      );
       byId("queue").append(section.node);
       this.#sections.set(name, section);
     }
@@ -80,10 +101,21 @@ export class Queue {
 
     const sections = [...this.#sections.values()];
     this.#rows.update(sections.flatMap((section) => section.shown));
-    for (const { list, shown } of sections) arrange(list, shown.map(({ id }) => this.#rows.held.get(id)));
+    for (const { list, shown } of sections)
+      arrange(
+        list,
+        shown.map(({ id }) => this.#rows.held.get(id)),
+      );
     if (!still) {
       byId("nobody").hidden = this.#sections.get("alert").places.length > 0;
-      write(byId("nobody"), !feed.loaded ? "Loading" : feed.incidents.size ? "No alert on the map waits for review." : "Nobody has been found yet.");
+      write(
+        byId("nobody"),
+        !feed.loaded
+          ? "Loading"
+          : feed.incidents.size
+            ? "No alert on the map waits for review."
+            : "Nobody has been found yet.",
+      );
     }
     const row = moved && !still && this.#rows.held.get(incident?.id);
     if (row) {
@@ -138,13 +170,26 @@ export class Queue {
     row.disabled = !incident; // It was merged away while the list was held still.
     if (!incident) return;
     row.ariaCurrent = id === this.#page.selected;
-    if (!row.children.length) row.append(element("span", { className: "thumb" }), element("span", { className: "lines" }));
+    if (!row.children.length)
+      row.append(element("span", { className: "thumb" }), element("span", { className: "lines" }));
     fill(row.firstChild, incident.best, () => [incident.picture ? crop(incident, "") : quiet("By hand")]);
     const seen = incident.by_hand && !incident.sightings ? "" : ago(incident.last_seen);
     fill(row.lastChild, [incident.revision, seen], () => [
-      element("strong", {}, symbol(incident.kind), `#${id}`, incident.sightings && quiet(confidence(incident.confidence))),
-      element("span", {}, describe(incident), incident.notes.length && quiet(` · ${count(incident.notes.length, "note")}`)),
-      (!incident.at && warning("No position")) || (incident.error_m > ROUGH_M && warning(`Only within ${metres(incident.error_m)}`)),
+      element(
+        "strong",
+        {},
+        symbol(incident.kind),
+        `#${id}`,
+        incident.sightings && quiet(confidence(incident.confidence)),
+      ),
+      element(
+        "span",
+        {},
+        describe(incident),
+        incident.notes.length && quiet(` · ${count(incident.notes.length, "note")}`),
+      ),
+      (!incident.at && warning("No position")) ||
+        (incident.error_m > ROUGH_M && warning(`Only within ${metres(incident.error_m)}`)),
       quiet([seen, incident.drones.join(", ")].filter(Boolean).join(" · ")),
     ]);
   }

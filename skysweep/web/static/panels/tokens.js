@@ -14,9 +14,19 @@ export function manageTokens() {
   const list = element("ul", { className: "listing" });
   const refresh = attempt(async () => {
     const rows = (await get("tokens")).map((token) => tokenRow(token, refresh));
-    list.replaceChildren(...(rows.length ? rows : [element("li", {}, quiet("None yet. Give each desk or tablet its own."))]));
+    list.replaceChildren(
+      ...(rows.length ? rows : [element("li", {}, quiet("None yet. Give each desk or tablet its own."))]),
+    );
   });
-  openDialog("Tokens", list, element("div", { className: "buttons" }, button("New token", () => addToken(refresh), { className: "primary" })));
+  openDialog(
+    "Tokens",
+    list,
+    element(
+      "div",
+      { className: "buttons" },
+      button("New token", () => addToken(refresh), { className: "primary" }),
+    ),
+  );
   refresh();
 }
 
@@ -27,14 +37,23 @@ function tokenRow({ id, name, role, drone, made_by, made_at }, refresh) {
       refresh();
     });
   const lines = [element("strong", {}, name), quiet(`${role} ${drone ?? ""} · by ${made_by}, ${clock(made_at)}`)];
-  return element("li", {}, element("span", { className: "lines" }, ...lines), button("Revoke", revoke, { ariaLabel: `Revoke ${name}` }));
+  return element(
+    "li",
+    {},
+    element("span", { className: "lines" }, ...lines),
+    button("Revoke", revoke, { ariaLabel: `Revoke ${name}` }),
+  );
 }
 
 function addToken(refresh) {
   const [role, drone] = [choice("Role", "role", ROLES), field("Drone", "drone", { required: true })];
   role.onchange = () => (drone.hidden = drone.control.disabled = role.control.value !== "drone");
   role.onchange();
-  const fields = [field("Name, as histories will show it", "name", { required: true, placeholder: "Day desk" }), role, drone];
+  const fields = [
+    field("Name, as histories will show it", "name", { required: true, placeholder: "Day desk" }),
+    role,
+    drone,
+  ];
   ask("New token", fields, "Make token", async (values) => {
     const { name, token, link, qr } = await send("POST", "tokens", Object.fromEntries(values));
     refresh();
