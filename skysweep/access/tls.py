@@ -18,33 +18,32 @@ from skysweep.settings import Settings
 
 class Certificate(NamedTuple):
     file: Path
-    key: Path | None
+    """Holds its key too."""
     fingerprint: str
     """SHA-256, as browsers show it."""
 
 
 def certificate_for(settings: Settings) -> Certificate:
     """The user's own, or one that is made once for each address. Raises `InputError` if it is unusable."""
-    file, key = settings.web.certificate or _kept(settings), settings.web.key
+    web, folder = settings.web, settings.data_dir / "tls"
+    folder.mkdir(0o700, exist_ok=True)
+    if web.certificate and web.key:
+        write_private(file := folder / "own.pem", web.certificate + web.key.get_secret_value())
+        problem = "the setting web.key is not the key of the first certificate in web.certificate"
+    else:
+        file = _kept(folder, str(urlsplit(shared_url(settings)).hostname))
+        problem = f"{file} is damaged: delete it to get a new certificate"
     try:
-        # The empty password keeps OpenSSL from asking for one on the terminal.
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(file, key, password="")
-        leaf = x509.load_pem_x509_certificates(file.read_bytes())[0]
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(file)
+        leaf = x509.load_pem_x509_certificate(file.read_bytes())
     except (ssl.SSLError, ValueError) as error:
-        raise InputError(
-            f"{file}: expected a PEM certificate, and its own key with no passphrase there or in web.key"
-        ) from error
-    except OSError as error:
-        raise InputError(f"web.certificate or web.key cannot be read: {error.strerror}") from error
-    return Certificate(file, key, leaf.fingerprint(hashes.SHA256()).hex(":").upper())
+        raise InputError(problem) from error
+    return Certificate(file, leaf.fingerprint(hashes.SHA256()).hex(":").upper())
 
 
-def _kept(settings: Settings) -> Path:
+def _kept(folder: Path, host: str) -> Path:
     """The authority's key is thrown away, so a device that trusts it trusts this one certificate alone."""
-    host = str(urlsplit(shared_url(settings)).hostname)
-    file = settings.data_dir / "tls" / f"{host}.pem"
-    if not file.exists():
-        file.parent.mkdir(0o700, exist_ok=True)
+    if not (file := folder / f"{host}.pem").exists():
         issuer = authority(ec.generate_private_key(ec.SECP256R1()), f"Skysweep at {host}"[:64])
         server = issue(issuer, "Skysweep", [host])
         write_private(file.with_suffix(".crt"), issuer.certificate_pem)

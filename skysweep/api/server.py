@@ -28,9 +28,8 @@ def serve_in_thread(
     chosen_by: str,
     max_connections: int = 1000,
     certificate: Path | None = None,
-    key: Path | None = None,
 ) -> Iterator[None]:
-    """Listens from when it is entered; with a certificate, by TLS alone."""
+    """Listens from when it is entered; with a file of a certificate and its key, by TLS alone."""
     claim_port(port, host, chosen_by)
     config = uvicorn.Config(
         app,
@@ -40,7 +39,6 @@ def serve_in_thread(
         timeout_graceful_shutdown=5,
         proxy_headers=False,
         ssl_certfile=certificate,
-        ssl_keyfile=key,
     )
     config.load()
     server = _Server(config)

@@ -57,11 +57,6 @@ class Lifecycle:
 
     def start_new(self, operation: Operation, force: bool = False) -> Path | None:
         """Returns the archive of the old one, unless that was empty."""
-        if not force and (waiting_s := sum(deferred_seconds(self._redis).values())):
-            raise ConflictError(
-                f"{math.ceil(waiting_s)} s of video is not analysed yet, and may show someone: "
-                "keep the operation open until that is done, or use `skysweep operation new --force`"
-            )
 
         def replace(pipe: Any) -> Path | None:
             if old := content_keys(pipe):
@@ -72,6 +67,11 @@ class Lifecycle:
 
         keep_footage(self._store, self._settings)  # Before the closing, since it can take a while.
         with self._stopped() as closed:
+            if not force and (waiting_s := sum(deferred_seconds(self._redis).values())):
+                raise ConflictError(
+                    f"{math.ceil(waiting_s)} s of video is not analysed yet, and may show someone: keep the "
+                    "operation open until that is done, or use `skysweep operation new --force`"
+                )
             path = self._settings.data_dir / "archives" / archive_name(closed)
             # An edit that was under way at the closing makes an event, and so a second attempt.
             kept: Path | None = self._redis.transaction(replace, keys.EVENTS, value_from_callable=True)

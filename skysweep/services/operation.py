@@ -63,8 +63,8 @@ def serving_network(settings: Settings) -> Iterator[None]:
         return
     from skysweep.api.app import create_app
 
-    file, key, _ = certificate_for(settings)
-    with serve_in_thread(create_app(settings), *_network_place(settings), certificate=file, key=key):
+    file = certificate_for(settings).file
+    with serve_in_thread(create_app(settings), *_network_place(settings), certificate=file):
         yield
 
 

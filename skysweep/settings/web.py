@@ -1,9 +1,9 @@
 from ipaddress import IPv4Address
-from pathlib import Path
 from typing import Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
+from skysweep.settings.pem import Certificate, PrivateKey
 from skysweep.settings.section import Section
 
 
@@ -16,20 +16,15 @@ class WebSettings(Section):
     """For TLS."""
     url: str | None = Field(None, pattern=r"^https://[A-Za-z0-9.-]{1,253}(:\d{1,5})?$")
     """What links start with, such as `https://search.example.org:8443`. Unset, the address and port."""
-    certificate: Path | None = None
-    """Your certificate and its chain, as PEM. Unset, one is made and kept in the data folder."""
-    key: Path | None = None
-    """Its private key, as PEM with no passphrase, unless the same file holds it."""
-
-    @field_validator("certificate", "key")
-    @classmethod
-    def _absolute(cls, path: Path | None) -> Path | None:
-        return path and path.expanduser().absolute()
+    certificate: Certificate | None = None
+    """Your certificate and its chain, as a PEM file or text. Unset, one is made and kept."""
+    key: PrivateKey | None = None
+    """Its private key, likewise, with no passphrase."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if self.key and not self.certificate:
-            raise ValueError("a key needs a certificate")
+        if (self.key is None) != (self.certificate is None):
+            raise ValueError("certificate and key go together")
         if self.address and self.address.is_unspecified and not self.url:
             raise ValueError("the address 0.0.0.0 needs a url, for links")
         return self

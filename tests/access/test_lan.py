@@ -60,15 +60,17 @@ def test_your_own_certificate_is_used_or_refused_in_one_line(tmp_path):
     def made_for(host):
         return certificate_for(load_settings(data_dir=tmp_path, web={"lan": True, "url": f"https://{host}"}))
 
-    def own(**web):
+    def own(certificate, key):
+        web = {"certificate": str(certificate), "key": str(key)}
         return certificate_for(load_settings(data_dir=tmp_path, web={"lan": True, **web}))
 
     ours, other = made_for("search.example.org"), made_for("other.example.org")
-    assert own(certificate=ours.file).fingerprint == ours.fingerprint != other.fingerprint
-    with pytest.raises(InputError, match="its own key"):
-        own(certificate=ours.file, key=other.file)
+    (saved := tmp_path / "from-windows.pem").write_text(ours.file.read_text(), "utf-16", newline="\r\n")
+    assert own(saved, saved).fingerprint == ours.fingerprint != other.fingerprint
+    with pytest.raises(InputError, match="not the key"):
+        own(ours.file, other.file)
     with pytest.raises(InputError, match="No such file"):
-        own(certificate=tmp_path / "absent.pem")
+        own(tmp_path / "absent.pem", ours.file)
 
 
 def test_stopping_with_a_page_open_is_quiet(redis_settings, store, caplog):

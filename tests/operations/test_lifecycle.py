@@ -1,6 +1,9 @@
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
+
+import pytest
 
 from skysweep.incidents import keys
 from skysweep.incidents.store import Store
@@ -10,10 +13,13 @@ from skysweep.operations.lifecycle import Lifecycle
 from skysweep.operations.state import Operation, current_operation, is_closed
 from skysweep.pipeline.backends import open_log
 from skysweep.pipeline.backlog import WAITING_MS
+from skysweep.pipeline.worker import Worker
 from skysweep.services.redis_client import connect
 from skysweep.services.stack import local_servers
 from skysweep.sources.spool import Spool
+from skysweep.transport.chunking import read_file
 from tests.incidents.world import Pass, merge_all
+from tests.pipeline.rig import send
 from tests.support import wait_for
 
 PLACE = {"latitude": 43.5, "longitude": 16.4}
@@ -125,3 +131,19 @@ def test_deferred_video_is_not_left_behind_unasked(store, operation):
     store.redis.hset(WAITING_MS, "alpha", 41_500)
     assert "42 s of video is not analysed" in operation("new", "Lake").output
     assert "Lake: open" in operation("new", "Lake", "--force").output
+
+
+def test_a_real_actor_puts_waiting_video_into_the_next_operation(http, store, settings, search):
+    def analysed():
+        return store.drone("east").ended and not store.drone("east").deferred_s
+
+    stop, chunks = threading.Event(), list(read_file(search.videos[0], "east", pytest.fail))
+    with ThreadPoolExecutor(1) as pool, ExitStack() as exits:
+        exits.callback(stop.set)
+        pool.submit(Worker(settings, 0, stop).run)
+        wait_for(lambda: store.redis.exists(keys.heartbeat(0)))
+        http.post("operation/close").raise_for_status()
+        send(settings, chunks)
+        assert http.post("operation/new", json={"name": "Lake"}).json()["archive"] is None
+        wait_for(analysed)
+    assert sum(each["properties"]["alert"] for each in incidents(http)) == len(search.people)
