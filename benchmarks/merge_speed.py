@@ -12,6 +12,8 @@ import click
 import numpy as np
 from scipy.spatial import KDTree
 
+from skysweep.coverage.grid import cell_size_m, degrees_to_cells
+from skysweep.coverage.sweep import Sweep
 from skysweep.geo.camera import Points
 from skysweep.geo.earth import Position, offset_to_position
 from skysweep.geo.view import Fix, Slips
@@ -42,6 +44,9 @@ _SPEED_M_S = 5.0
 _RECALL = 0.85
 _WARM_UP_S = 10
 _PICTURE = bytes(5000)
+_QUALITIES = np.full(
+    np.ceil(2 * _HALF_VIEW_M / cell_size_m(CENTRE.latitude)).astype(int)[::-1], 200, np.uint8
+)
 
 
 class Speed(NamedTuple):
@@ -70,7 +75,9 @@ def _look(drone: int, second: int, here_m: Points, people_m: Points, rng: np.ran
         slips=Slips(here, rng.uniform(-1, 1, (40, 2)) * _HALF_VIEW_M, rng.normal(0, 0.1, (40, 2))),
     )
     recording = Recording(drone=f"drone-{drone}", id="sortie", source="simulated", started_at=STARTED_AT)
-    return Look(recording, second, where, (1920, 1080), Weather(0, 0, 0, 0), sightings)
+    column, row = degrees_to_cells(where.footprint[0][::-1]).astype(int).tolist()
+    sweep = Sweep(column, row, _QUALITIES)
+    return Look(recording, second, where, (1920, 1080), Weather(0, 0, 0, 0), sightings, sweep=sweep)
 
 
 def fleet_looks(drones: int, seconds: int, per_look: float) -> Iterator[Look]:

@@ -15,6 +15,8 @@ from skysweep.sources.registry import SOURCES, Source
 
 EVENT_ID_PATTERN = r"^[0-9]{1,19}-[0-9]{1,19}$"
 PING_S = 5.0
+MAX_STREAM_BYTES = 32 * 2**20
+"""Ray Serve queues without limit what a stalled client does not take. One that is reading just resumes."""
 
 _START = b"0-0"
 _BATCH_EVENTS = 500
@@ -32,7 +34,7 @@ class _Batch(NamedTuple):
 class Broadcast:
     """One reader of Redis for all listeners, for as long as there are any.
 
-    A listener holds only its place in the stream, so a slow one costs no memory and delays nobody.
+    A listener holds only its place in the stream, so a slow one delays nobody.
     """
 
     def __init__(self, url: str) -> None:
@@ -45,12 +47,13 @@ class Broadcast:
             self._reader = _Reader(self._url)
         reader, cursor = self._reader, last_event_id.encode() if last_event_id else None
         reader.listeners += 1
+        sent = 0
         try:
             yield b"retry: 1000\n\n"
-            while not reader.ended:
+            while not reader.ended and sent < MAX_STREAM_BYTES:
                 news = reader.news
                 if batch := await reader.after(cursor):
-                    cursor = batch.last
+                    cursor, sent = batch.last, sent + len(batch.text)
                     yield batch.text
                     continue
                 try:
@@ -83,12 +86,12 @@ class _Reader:
 
     async def after(self, cursor: bytes | None) -> _Batch | None:
         """What a listener at `cursor` gets next. Only one who is new or far behind reads Redis for it."""
-        if cursor is None or self._cursor is None:
-            return await self._read(cursor)
-        if cursor == self._cursor or cursor in self._batches:
+        if cursor is not None and (cursor == self._cursor or cursor in self._batches):
             return self._batches.get(cursor)
         # Stopping where the reader is brings the listener into step with it.
-        return await self._read(cursor, self._cursor if _order(cursor) < _order(self._cursor) else b"+")
+        last = self._cursor if cursor and self._cursor and _order(cursor) < _order(self._cursor) else b"+"
+        # A listener who hangs up mid-read must not take one of the shared connections along.
+        return await asyncio.shield(self._read(cursor, last))
 
     async def _follow(self) -> None:
         try:

@@ -23,7 +23,7 @@ _DRONES = msgspec.json.Decoder(Drone)
 
 
 class Store:
-    """The incidents, pictures and drones of one operation."""
+    """The incidents and drones of one operation."""
 
     def __init__(self, redis: Redis) -> None:
         self.redis: Any = redis  # redis-py types each reply as possibly awaitable.
@@ -64,13 +64,6 @@ class Store:
     def confirmed_ids(self) -> list[int]:
         """Those that are confirmed, assigned or rescued, oldest first."""
         return sorted(map(int, self.redis.smembers(keys.CONFIRMED)))
-
-    def picture(self, incident: int) -> bytes | None:
-        """The JPEG of its strongest sighting."""
-        found = self.incidents([incident])
-        run = found[0].best_run if found else None
-        picture: bytes | None = self.redis.hget(keys.PICTURES, run.key) if run else None
-        return picture
 
     def drones(self) -> list[Drone]:
         return sorted(map(_DRONES.decode, self.redis.hvals(keys.DRONES)), key=lambda each: each.id)

@@ -126,7 +126,7 @@ def test_ground_flown_again_and_again_keeps_a_small_record(store):
         merge_all(store, Pass("a", speed_m_s=0, seconds=2, started_at=1e9 + 60 * number).looks([(0, 0)]))
     (incident,) = store.incidents()
     assert (incident.sightings, len(incident.runs), store.redis.hlen(keys.PICTURES)) == (60, 10, 10)
-    assert store.picture(incident.id) == b"jpeg"
+    assert store.redis.hget(keys.PICTURES, incident.best_run.key) == b"jpeg"
 
 
 def test_merging_a_look_again_changes_nothing(store):

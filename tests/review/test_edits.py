@@ -92,6 +92,7 @@ def test_a_stale_edit_is_refused_and_says_who_came_first(store, desk, night_desk
         (1, {"action": "split", "runs": ["absent"]}, 409),
         (1, {"action": "split", "runs": ["r1000000000:0.000:0:a"]}, 422),
         (1, {"action": "erase"}, 422),
+        (1, {"action": "confirm", "edit": 10**30}, 409),
     ],
 )
 def test_a_bad_edit_changes_nothing(store, desk, number, fields, status):
@@ -113,6 +114,12 @@ def test_a_request_sent_again_is_applied_once(store, desk):
         assert replies == [replies[0]] * 4
     assert [each["action"] for each in desk.get(1)["history"]] == ["note", "merge", "undo"]
     assert desk.add(43, 16, request_id="r") == desk.add(43, 16, request_id="r")
+
+
+def test_edits_work_after_redis_has_forgotten_its_scripts(store, desk):
+    merge_all(store, hover())
+    store.redis.script_flush()
+    assert desk.edit(1, "confirm")["status"] == "confirmed"
 
 
 def test_someone_added_by_hand_needs_no_runs_and_hides_nobody(store, desk):

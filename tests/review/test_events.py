@@ -93,3 +93,14 @@ def test_an_open_stream_pings_resets_when_purged_and_ends_with_redis(store, broa
         assert {each async for each in stream} <= {b"event: ping\ndata: {}\n\n"}
 
     asyncio.run(asyncio.wait_for(listen(), 20))
+
+
+def test_a_stream_ends_at_its_size_limit_and_resumes(store, broadcast, monkeypatch):
+    monkeypatch.setattr(events, "MAX_STREAM_BYTES", 1000)
+    send(store, range(600))
+
+    async def whole_stream():
+        return b"".join([each async for each in broadcast.listen("0-0")]).decode()
+
+    last_id = asyncio.run(asyncio.wait_for(whole_stream(), 20)).rpartition("id: ")[2].split()[0]
+    assert numbers(first_after(broadcast, last_id, 100)) == list(range(500, 600))

@@ -69,6 +69,8 @@ def test_time_status_drone_and_alert_combine(store, desk):
     assert ids(desk.find(latitude=0, longitude=0, nearest=5, status="new")) == [1]
     assert ids(desk.find(latitude=43.5, longitude=16.4, nearest=5, radius_m=5)) == []
     assert desk.find(drone="b", status="new") == []
+    first = desk.page(since="0001-01-01T00:00+23:00", until="9999-12-31T23:59-23:00", limit=2)
+    assert ids(desk.find(cursor=first["next"])) == [3]
 
 
 def test_pages_skip_and_repeat_nothing_while_ranks_change(store, desk):
