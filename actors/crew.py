@@ -12,6 +12,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from redis import RedisError
 
 from skysweep.pipeline import leases
+from skysweep.pipeline.backlog import deferred_seconds
 from skysweep.services.membership import read_token
 from skysweep.services.redis_client import connect
 from skysweep.services.scaling import Scaler
@@ -52,7 +53,8 @@ class Crew:
             self._replace_stuck(nodes.keys() - {actor.index for actor in alive})
             working = [actor for actor in alive if actor.working]
             self._working = 0 if leases.unowned_partitions(self._redis) else len(working)
-            busy, streams = [actor.busy for actor in working], sum(actor.drones for actor in working)
+            busy, live = [actor.busy for actor in working], sum(actor.drones for actor in working)
+            streams = max(live, sum(map(bool, deferred_seconds(self._redis).values())))
             self._ingest.resize(self._scaler.update(time.monotonic(), busy, streams))
             if settings.models.triton_nodes:
                 self._tritons.resize(math.ceil(len(self._ingest) / settings.ray.ingest_actors_per_triton))

@@ -7,6 +7,8 @@ provider:
   head_ip: 192.168.1.10 # An IP address, not a name.
   worker_ips: [192.168.1.11, 192.168.1.12]
 
+# min_workers: 1 # Unset, every machine is started. Set, the rest are started when actors need their cores.
+
 auth:
   ssh_user: skysweep
   ssh_private_key: ~/.ssh/skysweep # Ray copies it to the head, so make one for this cluster alone.

@@ -53,6 +53,9 @@ def test_actors_follow_the_nodes_and_outlive_the_head(tmp_path, monkeypatch, tok
         up = exits.enter_context(Running("up", tmp_path))
         assert len(parts(head, "ray::IngestActor")) == 2
 
+        second = run("up", "--port", claim_port(), "--data-dir", tmp_path / "second")
+        assert "already running on the cluster" in second.stderr
+
         worker = exits.enter_context(node(tmp_path / "worker", "join", f"127.0.0.1:{port}", "--cpus", 2))
 
         def spread():

@@ -31,6 +31,11 @@ def cluster_file():
         "worker_ips": [ADDRESSES["first"], ADDRESSES["second"]],
     }
     config["auth"] = {"ssh_user": "root", "ssh_private_key": f"{HOME}/key"}
+    # One core each, so that it takes a waiting actor to make the autoscaler start the second worker.
+    config |= {
+        "min_workers": 1,
+        "worker_start_ray_commands": [config["worker_start_ray_commands"][0] + " --cpus 1"],
+    }
     return config | {"setup_commands": [], "head_setup_commands": [], "worker_setup_commands": []}
 
 
@@ -196,6 +201,7 @@ def test_secrets_are_in_no_log_and_on_no_command_line(cluster):
 def test_a_worker_that_is_cut_off_is_relieved_and_comes_back(cluster, search):
     lost = cluster.workers[1]
     drone = next(drone for drone, host in shares(cluster).items() if host == "second")
+    assert drone not in [each["id"] for each in cluster.get("drones")]
     lost.plug(False)
     replay(cluster, search.videos[1], drone)
     wait_for(lambda: set(shares(cluster).values()) == {"first"}, 120)

@@ -93,11 +93,13 @@ def test_kafka_needs_its_password_and_its_authority(head):
     writer = open_log(head.settings()).writer()
     writer.append("alpha", bytes(3_000_000))
     writer.close()
-    for wrong in {"kafka_password": "not-the-password"}, {"kafka_ca": str(head.foreign.authority)}:
-        with pytest.raises(ServiceError, match="Kafka at 127") as caught:
+    for wrong, cause in (
+        ({"kafka_password": "not-the-password"}, "Invalid username or password"),
+        ({"kafka_ca": str(head.foreign.authority)}, "certificate verify failed"),
+    ):
+        with pytest.raises(ServiceError, match=f"Kafka at 127.*{cause}") as caught:
             open_log(head.settings(log=wrong)).writer()
         assert "not-the-password" not in str(caught.value)
-        print(caught.value)
 
 
 def test_triton_serves_only_the_clusters_certificates(head):
