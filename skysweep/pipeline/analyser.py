@@ -31,7 +31,8 @@ class FrameAnalyser:
 
     def analyse(self, frame: Frame) -> Look:
         scale = scale_for(frame.view, self._metres_per_pixel)
-        analysis = self._search(frame) if scale is None else self._detect(frame, scale)
+        bands = bands_for(frame.view, self._metres_per_pixel) if scale is None and not frame.is_photo else []
+        analysis = self._search(frame, bands) if scale is None else self._detect(frame, scale)
         self._weather = analysis.weather
         sightings = self._sightings(
             frame, select(analysis.detections, analysis.detections.scores >= self._min_score)
@@ -47,7 +48,7 @@ class FrameAnalyser:
             sightings,
             motion,
             frame.gap_s,
-            sweep=self._sweeper.measure(frame, analysis.weather, scale),
+            sweep=self._sweeper.measure(frame, analysis.weather, scale, bands),
         )
         frame.pace.follow(look, scale)
         return look
@@ -67,8 +68,7 @@ class FrameAnalyser:
             if score >= self._min_score
         ]
 
-    def _search(self, frame: Frame) -> Analysis:
-        bands = [] if frame.is_photo else bands_for(frame.view, self._metres_per_pixel)
+    def _search(self, frame: Frame, bands: list[Band]) -> Analysis:
         if not bands:
             return self._scales.update(frame.image)
         self._oblique += 1
