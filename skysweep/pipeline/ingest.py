@@ -106,6 +106,7 @@ class Ingest:
         self._watches.clear()
         self._intake.follow(self._shop.leases.renew())
         self._intake.peek()
+        self._intake.tidy()
         self._report(math.inf, 0)
 
     def close(self) -> None:

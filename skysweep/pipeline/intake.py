@@ -13,7 +13,7 @@ from skysweep.errors import ServiceError
 from skysweep.incidents.records import encode
 from skysweep.incidents.transaction import Transaction, transact
 from skysweep.pipeline.backlog import waiting_stretches
-from skysweep.pipeline.leases import Leases, read_owners
+from skysweep.pipeline.leases import Leases, read_owners, redis_time
 from skysweep.pipeline.turns import LATE_S, LogClock
 from skysweep.transport.log import PacketLog, Place, Record
 
@@ -28,7 +28,8 @@ class Intake:
     def __init__(self, log: PacketLog, redis: Any, leases: Leases) -> None:
         self._log, self._redis, self._leases = log, redis, leases
         self._key = f"skysweep:log:offsets:{log.name}"
-        self._reader, self._clock = log.reader(), LogClock()
+        self._clock = LogClock(time.time() - redis_time(redis))
+        self._reader = log.reader()
         self._read: dict[int, Place | None] = {}
         self._committed: dict[int, Place | None] = {}
         self._tidied_at: dict[int, float] = {}

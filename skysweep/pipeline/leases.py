@@ -104,7 +104,7 @@ class Leases:
     def beat(self) -> None:
         """Show a sign of life. Another thread may call this."""
         started = time.monotonic()
-        self.actor.seen_at = _seconds(self._redis.time())
+        self.actor.seen_at = redis_time(self._redis)
         self._redis.hset(_ACTORS, self.actor.id, msgspec.json.encode(self.actor))
         self._lapsed |= self.actor.working and time.monotonic() - self._beat_at > LEASE_S
         self._beat_at = started
@@ -157,11 +157,11 @@ def read_owners(transaction: Transaction) -> list[str]:
     return [each.decode() if each else "" for each in ids]
 
 
+def redis_time(redis: Any) -> float:
+    """The one clock that all actors share."""
+    seconds, microseconds = redis.time()
+    return float(seconds + microseconds / 1e6)
+
+
 def _reports(redis: Any) -> tuple[float, list[Actor]]:
-    with redis.pipeline(transaction=False) as pipe:
-        now, reports = pipe.time().hvals(_ACTORS).execute()
-    return _seconds(now), [msgspec.json.decode(each, type=Actor) for each in reports]
-
-
-def _seconds(redis_time: tuple[int, int]) -> float:
-    return redis_time[0] + redis_time[1] / 1e6
+    return redis_time(redis), [msgspec.json.decode(each, type=Actor) for each in redis.hvals(_ACTORS)]

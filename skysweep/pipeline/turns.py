@@ -105,8 +105,9 @@ class Turn:
 class LogClock:
     """The time by the log's clock, which need not agree with this machine's."""
 
-    def __init__(self) -> None:
-        self._behind_s = 0.0
+    def __init__(self, behind_s: float) -> None:
+        """With a first guess at how far it is behind."""
+        self._behind_s = behind_s
         self._empty_at: float | None = None
 
     def now(self, local_time: float) -> float:

@@ -144,7 +144,7 @@ class Watch:
                 queue_stretch(pipe, stretch)
                 self._shop.news[self.drone].deferred = True
             if (cursor := encode(feed.cursor)) != stream.stored:
-                pipe.hset(_CURSORS, self._field(name), cursor)  # type: ignore[arg-type]
+                pipe.hset(_CURSORS, self._field(name), cursor)
             stream.stored, feed.stretches = cursor, []
             if stream.is_done and not feed.pending:
                 del self.streams[name]
