@@ -14,6 +14,7 @@ from skysweep.geo.earth import distance_m
 from skysweep.loadtest.scoring import position_of, read_truth, score
 from tests.support import run, wait_for
 from tests.system.running import Running, chromium
+from tests.web.desk import LAPTOP, Desk
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -47,7 +48,7 @@ def seen_by(up, drones):
 def test_it_starts_healthy_closed_and_on_loopback(up):
     assert httpx.get(f"{up.url}/healthz", trust_env=False).status_code == 200
     assert httpx.get(f"{up.url}/api/v1/incidents", trust_env=False).status_code == 401
-    assert up.get("incidents") == {"type": "FeatureCollection", "features": []}
+    assert up.get("incidents") == {"type": "FeatureCollection", "features": [], "next": None}
     names = {process.name() for process in up.children()}
     assert {"redis-server", "raylet"} <= names
     assert ({"java", "tritonserver"} <= names) == (up.profile == "fleet")
@@ -60,26 +61,26 @@ def test_it_starts_healthy_closed_and_on_loopback(up):
 
 def test_an_incident_appears_on_the_map(up, search):
     with chromium() as browser:
-        page, errors, urls = browser.new_page(), [], []
-        page.on("pageerror", errors.append)
-        page.on("request", lambda request: urls.append(request.url))
+        desk = Desk(browser.new_context(**LAPTOP))
+        page = desk.page
         page.goto(up.url)
         expect(page.get_by_label("Token")).to_be_visible()
         page.goto(up.link)
-        expect(page.locator("#connection")).to_have_text("Connected", timeout=30_000)
-        expect(page.locator(".pin")).to_have_count(0)
+        expect(desk.ready().rows("alert")).to_have_count(0)
         up.stream(search.videos[0], MARKUP)
         up.wait_until_ended(MARKUP)
-        expect(page.locator(".pin")).to_have_count(5, timeout=30_000)
-        for pin in page.locator(".pin").all():
-            expect(pin).to_be_in_viewport()
-        page.locator("#alerts button").first.click()
-        expect(page.locator("#card")).to_contain_text(MARKUP)
-        expect(page.locator("#card img")).to_have_js_property("naturalWidth", 192)
+        expect(desk.rows("alert")).to_have_count(5, timeout=30_000)
+        desk.drawn("people-pin", lambda pins: sum(pin.get("point_count", 1) for pin in pins) == 5)
+        desk.rows("alert").first.click()
+        expect(page.locator("#runs")).to_contain_text(MARKUP)
+        expect(page.locator("#crops img").first).to_have_js_property("naturalWidth", 288)
         expect(page.locator("#drones")).to_contain_text(MARKUP)
         expect(page.locator("#simulated")).to_be_hidden()
-    assert errors == []
-    assert all(url.startswith((up.url, "data:", "blob:")) for url in urls)
+    assert desk.problems == []
+    assert all(url.startswith((up.url, "data:", "blob:")) for url in desk.urls)
+    first = up.get("incidents")["features"][0]["id"]
+    for name, kind in ("frame", "image/jpeg"), ("clip", "video/mp4"):
+        assert up.http.get(f"/api/v1/incidents/{first}/{name}").headers["content-type"] == kind
 
 
 def test_a_second_drone_joins_the_same_incidents_as_on_the_other_profile(up, search, results):
