@@ -18,6 +18,7 @@ from skysweep.api.server import serve_in_thread
 from skysweep.errors import InputError
 from skysweep.incidents import keys
 from skysweep.maps.catalogue import open_map_files
+from skysweep.media.keeper import keeping_footage
 from skysweep.operations.archive import SUFFIX, read_manifest, write_archive
 from skysweep.operations.restore import load_archive
 from skysweep.operations.state import change_operation
@@ -62,7 +63,10 @@ def reviewing(settings: Settings, path: Path, name: str) -> Iterator[Review]:
                 is_saved = False
                 secret = Tokens(redis, settings).add(Token(name=name, role="coordinator", made_by=name))
                 try:
-                    with serve_in_thread(create_app(stack.settings), LOOPBACK, settings.port, "--port"):
+                    with (
+                        keeping_footage(stack.settings),
+                        serve_in_thread(create_app(stack.settings), LOOPBACK, settings.port, "--port"),
+                    ):
                         yield Review(stack, sign_in_link(settings, secret))
                 finally:
                     _save(redis, stack.settings, file)
