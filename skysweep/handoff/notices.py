@@ -85,8 +85,9 @@ def _uid_prefix(store: Store) -> str:
 
 def _wanted(store: Store) -> list[Notice]:
     """What every receiver should now hold."""
-    prefix, incidents = _uid_prefix(store), store.incidents(store.confirmed_ids())
-    if prefix != _uid_prefix(store):
+    prefix, ids = _uid_prefix(store), store.confirmed_ids()
+    incidents = store.incidents(ids)
+    if (prefix, ids) != (_uid_prefix(store), store.confirmed_ids()):  # A merge, say, came between the reads.
         return _wanted(store)
     return [Notice.of(each, f"{prefix}{each.id}") for each in incidents if each.status in SENT_STATUSES]
 

@@ -1,6 +1,6 @@
 """The pictures that a coordinator judges by: a sighting's crop, and a whole frame with its boxes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal, cast
 
 import cv2
@@ -15,11 +15,12 @@ from skysweep.video.files import decode_picture, encode_jpeg
 from skysweep.vision.types import Image
 
 View = Literal["enhanced", "raw"]
+Boxes = Sequence[Sequence[float]]
 
 _STRETCHED_LEVELS = 235
 _MAX_GAIN = 6.0
 _USUAL_BRIGHTNESS = 0.33
-_MARK_BGR, _SHADOW_BGR = (0, 220, 255), (0, 0, 0)
+_MARK_BGR, _WEAK_BGR, _SHADOW_BGR = (0, 220, 255), (255, 255, 255), (0, 0, 0)
 _CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])[:, None]
 
 
@@ -37,21 +38,20 @@ def run_view(store: Store, run: Run, view: View = "enhanced", side_px: int = 288
     arm_px = side_px / 22
     half_px = np.array([x1 - x0, y1 - y0]) * side_px / crop_side_px(box) / 2 + arm_px
     marks = side_px / 2 + _CORNERS * (half_px - [[arm_px, 0], [0, 0], [0, arm_px]])
-    _draw(crop, marks, closed=False, width_px=2)
+    _draw(crop, marks, _MARK_BGR, 2)
     return encode_jpeg(crop, quality=80)
 
 
-def frame_view(image: Image, boxes: Iterable[Sequence[float]], view: View, max_side_px: int) -> bytes:
-    """A frame with a box round each person, wide enough to be found on a small screen."""
+def frame_view(image: Image, view: View, max_side_px: int, boxes: Boxes, weak: Boxes = ()) -> bytes:
+    """A frame with a bold yellow box round each sighting, and a thin white one round each weak one."""
     scale = min(max_side_px / max(image.shape), 1.0)
     image = cast(Image, cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
     if view == "enhanced":
         image = _stretch(image)
-    width_px = max(round(max(image.shape) / 640), 1)
-    corners = (
-        np.array([box[:4] for box in boxes]).reshape(-1, 4) * scale + np.array([-4, -4, 4, 4]) * width_px
-    )
-    _draw(image, corners[:, [[0, 1], [2, 1], [2, 3], [0, 3]]], closed=True, width_px=width_px)
+    bold_px = max(round(max(image.shape) / 640), 2)
+    for some, colour, width_px in (weak, _WEAK_BGR, 1), (boxes, _MARK_BGR, bold_px):
+        edges = np.reshape(some, (-1, 4)) * scale + np.array([-3, -3, 3, 3]) * bold_px
+        _draw(image, edges[:, [[0, 1], [2, 1], [2, 3], [0, 3], [0, 1]]], colour, width_px)
     return encode_jpeg(image)
 
 
@@ -66,7 +66,7 @@ def _stretch(image: Image) -> Image:
     return cast(Image, cv2.LUT(image, np.round(255 * curve**gamma).astype(np.uint8)))
 
 
-def _draw(image: Image, lines: np.ndarray, *, closed: bool, width_px: int) -> None:
-    """Yellow on black, which shows on snow as at night."""
-    for colour, thickness_px in (_SHADOW_BGR, width_px + 2), (_MARK_BGR, width_px):
-        cv2.polylines(image, list(lines.round().astype(np.int32)), closed, colour, thickness_px)
+def _draw(image: Image, lines: np.ndarray, colour_bgr: tuple[int, int, int], width_px: int) -> None:
+    """Edged with black, to show on snow as at night."""
+    for colour, thickness_px in (_SHADOW_BGR, width_px + 1), (colour_bgr, width_px):
+        cv2.polylines(image, list(lines.round().astype(np.int32)), False, colour, thickness_px)

@@ -51,7 +51,7 @@ def router(store: Store, settings: Settings) -> APIRouter:
         """The whole frame of that sighting, with its box."""
         best = (await run_in_threadpool(find_run, incident, run)).best
         jpeg = await frames.get(
-            (best, view), lambda: frame_view(footage.image(Moment.of(best)), [best.box], view, _FRAME_SIDE_PX)
+            (best, view), lambda: frame_view(footage.image(Moment.of(best)), view, _FRAME_SIDE_PX, [best.box])
         )
         return Response(jpeg, media_type=_JPEG)
 
@@ -75,8 +75,10 @@ def router(store: Store, settings: Settings) -> APIRouter:
         if found.recording is None or found.video_time_s is None:
             raise MissingError("no frame from that drone has been analysed")
         moment = Moment(drone, found.recording, found.video_time_s)
+        strong = [box[:4] for box in found.boxes if box[4] >= settings.search.alert_confidence]
+        weak = [box[:4] for box in found.boxes if box[:4] not in strong]
         jpeg = await latest.get(
-            (moment, view), lambda: frame_view(footage.image(moment), found.boxes, view, _LATEST_SIDE_PX)
+            (moment, view), lambda: frame_view(footage.image(moment), view, _LATEST_SIDE_PX, strong, weak)
         )
         return Response(jpeg, media_type=_JPEG)
 
