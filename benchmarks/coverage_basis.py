@@ -78,20 +78,16 @@ def main(val: Path) -> None:
     ensemble, crops, rng = LocalEnsemble(None, threads=1), list(_crops(val)), np.random.default_rng(0)
 
     def trial(name: str, size_px: float, change: Change = np.copy) -> NDArray[np.bool_]:
-        found, sharpness, kept = [], [], []
+        found, kept = [], []
         for crop, boxes in crops:
             image = change(_resize(crop, size_px / 32))
             analysis, clarity = ensemble.analyse(image), judge(sample_patches(image, 1))
             strong = analysis.detections.boxes[analysis.detections.scores >= DEFAULT_MIN_SCORE]
             found.append((overlaps(boxes * np.float32(size_px / 32), strong) >= 0.3).any(1))
-            sharpness.append(np.nan if clarity.sharpness is None else clarity.sharpness)
-            kept.append(kept_by(analysis.weather, clarity.sharpness) * clarity.light.mean())
+            if min(crop.shape[:2]) > 300:  # The wilderness tiles are far smaller than any frame.
+                kept.append(kept_by(analysis.weather, clarity.sharpness) * clarity.light.mean())
         hits = np.concatenate(found)
-        spread = np.nanpercentile(sharpness, [10, 50, 90]).round(3)
-        click.echo(
-            f"{name}: recall {hits.mean():.2f} of {len(hits)}, estimate keeps {np.mean(kept):.2f}, "
-            f"sharpness {spread}, plain {np.isnan(sharpness).sum()} of {len(crops)}"
-        )
+        click.echo(f"{name}: recall {hits.mean():.2f} of {len(hits)}; the estimate keeps {np.mean(kept):.2f}")
         return hits
 
     for size_px in 6, 8, 11, 16, _USUAL_PX, 32:

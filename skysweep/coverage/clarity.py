@@ -1,7 +1,9 @@
 """Whether a picture shows the ground at all, and how sharply, judged from a grid of small patches."""
 
+from functools import cache
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from skysweep.geo.camera import Points
@@ -76,18 +78,27 @@ def _sharpness(patches: Floats, spread: float, levels: Floats) -> float | None:
 
 def _detail(patches: Floats, down: int, right: int) -> Floats:
     """The mean square of each patch's second differences, which an even slope of light does not change."""
-    count, side, _ = patches.shape
-    lag, flat = down * side + right, patches.reshape(count, -1)
-    bends = np.zeros_like(flat)
-    bends[:, lag:-lag] = flat[:, 2 * lag :] + flat[:, : -2 * lag] - 2 * flat[:, lag:-lag]
-    within = bends.reshape(patches.shape)[:, down : side - down, abs(right) : side - abs(right)]
-    energies: Floats = np.einsum("ijk,ijk->i", within, within) / within[0].size
-    return energies
+    side = patches.shape[1]
+    lag, flat = down * side + right, patches.ravel()
+    bends = np.zeros(len(flat), np.float32)
+    inner = np.add(flat[2 * lag :], flat[: -2 * lag], out=bends[lag:-lag])
+    cv2.scaleAdd(flat[lag:-lag], -2, inner, dst=inner)
+    bends *= bends
+    return bends.reshape(len(patches), -1) @ _within(side, down, abs(right))
+
+
+@cache
+def _within(side: int, down: int, right: int) -> Floats:
+    """Weights for a mean over the pixels whose neighbours are in the same patch."""
+    weights = np.zeros((side, side), np.float32)
+    weights[down : side - down, right : side - right] = 1 / (side - 2 * down) / (side - 2 * right)
+    return weights.ravel()
 
 
 def is_same(patches: Floats, before: Floats) -> bool:
     """Whether this is the same picture, but for what encoding it again would change."""
     if patches.shape != before.shape or not patches.size:
         return False
-    change, contrast = (patches - before).var((1, 2)), patches.var((1, 2))
+    now, then = (each[:, ::7].reshape(len(each), -1) for each in (patches, before))
+    change, contrast = (now - then).var(1), now.var(1)
     return bool((change <= 0.15 * contrast)[contrast > 0].sum() > 0.75 * (contrast > 0).sum())

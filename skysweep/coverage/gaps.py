@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from pyproj import Geod
 from shapely import MultiPolygon
 from shapely.geometry import shape as to_shape
@@ -15,8 +16,9 @@ from skysweep.coverage.outlines import polygons_of, tidy
 from skysweep.coverage.raster import Memo, Tile, read_tile
 from skysweep.coverage.summary import census
 
-MAX_GAP_VERTICES = 10_000
-"""What a track on a GPS receiver holds."""
+MAX_GAP_CORNERS = 30_000
+
+Mask = NDArray[np.bool_]
 
 _EARTH = Geod(ellps="WGS84")
 _OVERLAPS = Memo(50_000)
@@ -33,7 +35,7 @@ def covered_share(redis: Any, tiles: list[Tile], shape: MultiPolygon) -> float:
     def searched_cells(tile: Tile) -> float:
         if area.covers(_boxes([tile])[0]):
             return census(redis, tile).searched_cells
-        return (_searched(redis, tile) & area).area
+        return (_outline(tile, read_tile(redis, tile.x, tile.y).searched) & area).area
 
     searched = sum(
         _OVERLAPS.get((key, tile.x, tile.y), [tile], partial(searched_cells, tile))
@@ -43,15 +45,16 @@ def covered_share(redis: Any, tiles: list[Tile], shape: MultiPolygon) -> float:
 
 
 def find_gaps(redis: Any, tiles: list[Tile], shape: MultiPolygon) -> list[shapely.Polygon]:
-    """Largest first. Where their outlines have too many points they are smoothed, and only ever outwards."""
+    """Largest first. With too many corners they are drawn in larger squares, which only adds to them."""
     area = _in_cells(shape)
-    exact = gaps = area - shapely.union_all([_searched(redis, tile) for tile in _touching(tiles, area)])
-    slack_cells = 1.0
-    while shapely.get_num_coordinates(gaps) > MAX_GAP_VERTICES + shapely.get_num_coordinates(area):
-        gaps = exact.simplify(slack_cells).buffer(slack_cells, join_style="mitre", mitre_limit=2) & area
-        slack_cells *= 2
-    in_degrees = (shapely.make_valid(shapely.transform(each, cells_to_degrees)) for each in polygons_of(gaps))
-    return sorted(tidy(in_degrees).geoms, key=lambda gap: -gap.area)
+    masks = {tile: read_tile(redis, tile.x, tile.y).searched for tile in _touching(tiles, area)}
+    for _ in range(TILE_CELLS.bit_length() - 1):
+        if sum(map(_corners, masks.values())) <= MAX_GAP_CORNERS:
+            break
+        masks = {tile: _halved(mask) for tile, mask in masks.items()}
+    gaps = area - shapely.union_all([_outline(tile, mask) for tile, mask in masks.items()])
+    in_degrees = shapely.transform(MultiPolygon(polygons_of(gaps)), cells_to_degrees)
+    return sorted(tidy([shapely.make_valid(in_degrees, method="structure")]).geoms, key=lambda gap: -gap.area)
 
 
 def _in_cells(shape: MultiPolygon) -> BaseGeometry:
@@ -69,10 +72,19 @@ def _touching(tiles: list[Tile], area: BaseGeometry) -> list[Tile]:
     return [tiles[index] for index in np.flatnonzero(shapely.intersects(area, _boxes(tiles)))]
 
 
-def _searched(redis: Any, tile: Tile) -> MultiPolygon:
+def _corners(mask: Mask) -> int:
+    return int(np.count_nonzero(np.diff(np.diff(mask, axis=0), axis=1)))
+
+
+def _halved(mask: Mask) -> Mask:
+    rows = mask[::2] & mask[1::2]
+    return rows[:, ::2] & rows[:, 1::2]
+
+
+def _outline(tile: Tile, mask: Mask) -> MultiPolygon:
     from rasterio import Affine, features  # GDAL takes a moment to load.
 
-    searched = read_tile(redis, tile.x, tile.y).searched
-    corner = Affine.translation(tile.x * TILE_CELLS, tile.y * TILE_CELLS)
-    outlines = features.shapes(searched.view(np.uint8), searched, transform=corner)
+    step = TILE_CELLS // len(mask)
+    to_cells = Affine(step, 0, tile.x * TILE_CELLS, 0, step, tile.y * TILE_CELLS)
+    outlines = features.shapes(mask.view(np.uint8), mask, transform=to_cells)
     return MultiPolygon([to_shape(outline) for outline, _ in outlines])

@@ -36,11 +36,11 @@ def colour_at(client, zoom, cell=HERE, view="quality"):
 
 def test_hovering_for_an_hour_is_one_pass_and_takes_no_more_memory(store):
     cover(store, patch(0.6))
-    sizes = {key: store.redis.memory_usage(key) for key in store.redis.keys()}
+    sizes = {key: store.redis.memory_usage(key) for key in store.redis.scan_iter()}
     for second in range(0, 3600, 10):
         cover(store, patch(0.6), time=1e9 + second)
     assert quality(store) == 0.6
-    assert {key: store.redis.memory_usage(key) for key in store.redis.keys()} == sizes
+    assert {key: store.redis.memory_usage(key) for key in store.redis.scan_iter()} == sizes
 
 
 @pytest.mark.parametrize(("drone", "later_s"), [("bravo", 0), ("alpha", 300), ("bravo", -300)])
