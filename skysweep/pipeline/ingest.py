@@ -7,11 +7,10 @@ from skysweep.errors import InputError
 from skysweep.incidents.store import Store
 from skysweep.pipeline.backlog import deferred_seconds
 from skysweep.pipeline.catch_up import CatchUp
-from skysweep.pipeline.intake import Intake
+from skysweep.pipeline.intake import BEHIND_S, Intake
 from skysweep.pipeline.lanes import Workshop
 from skysweep.pipeline.leases import Leases
 from skysweep.pipeline.tools import Tools
-from skysweep.pipeline.turns import LATE_S
 from skysweep.pipeline.watch import IDLE_S, Stream, Watch
 from skysweep.transport.log import PacketLog, Place, Record
 from skysweep.transport.messages import Chunk, decode
@@ -34,7 +33,7 @@ class Ingest:
         self._shop = Workshop(log, store, tools, leases)
         self._intake, self._catch_up = Intake(log, store.redis, leases), CatchUp(self._shop)
         self._watches: dict[str, Watch] = {}
-        self._eagerness = 2.0
+        self._eagerness = self._most_eager = 2.0 if tools.settings.ingest.spare_looks else 1.0
         self._read_at, self._committed_at = 0.0, time.monotonic()
         self._live_s = self._backlog_s = 0.0
         try:
@@ -61,7 +60,7 @@ class Ingest:
             watch, stream = chosen
             item = stream.feed.head
             assert item
-            if self._intake.now() - item.place.arrived_at > LATE_S / 3:
+            if self._intake.now() - item.place.arrived_at > BEHIND_S:
                 self._eagerness = 1.0
             watch.serve(stream, item, self._eagerness)
             self._live_s += time.perf_counter() - started
@@ -180,4 +179,4 @@ class Ingest:
         if actor.busy > _EAGER_UNTIL or actor.deferring or deferred_seconds(self._shop.store.redis):
             self._eagerness = 1.0
         elif actor.busy < _EAGER_BELOW:
-            self._eagerness = 2.0
+            self._eagerness = self._most_eager

@@ -14,8 +14,11 @@ from skysweep.incidents.records import encode
 from skysweep.incidents.transaction import Transaction, transact
 from skysweep.pipeline.backlog import waiting_stretches
 from skysweep.pipeline.leases import Leases, read_owners, redis_time
-from skysweep.pipeline.turns import LATE_S, LogClock
+from skysweep.pipeline.turns import LogClock
 from skysweep.transport.log import PacketLog, Place, Record
+
+BEHIND_S = 1.0
+"""A message this old shows that the actor is not keeping up."""
 
 _TIDY_EVERY_S = 60.0
 _PEEK_EVERY_S = 30.0
@@ -67,7 +70,7 @@ class Intake:
             self._read[record.partition] = record.place
             self.read_bytes += len(record.message)
         self.unread_s = max(self.now() - min(arrivals), 0) if records else 0.0
-        self.has_more = len(records) >= _FULL_READ or self.unread_s > LATE_S / 3
+        self.has_more = len(records) >= _FULL_READ or self.unread_s > BEHIND_S
         return records
 
     def peek(self) -> None:

@@ -4,9 +4,6 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
-LATE_S = 3.0
-"""Video that has waited this long is deferred."""
-
 _TURN_S = 6.0
 """A recording that comes back from a deferral goes first for this long: merging wants unbroken runs."""
 
@@ -36,6 +33,7 @@ class Turn:
     """One recording's claim on its actor. Times are by the log's clock."""
 
     share: Share
+    late_s: float
     live: bool = False
     deferred_at: float | None = None
     first_until: float = 0.0
@@ -81,8 +79,8 @@ class Turn:
     def may_start(self, turns: Collection["Turn"], arrived_at: float, now: float) -> bool:
         """Whether to go live at a keyframe. `turns` are all the actor's."""
         if self.deferred_at is None:
-            return now - arrived_at < LATE_S
-        if now - arrived_at > LATE_S / 2 or arrived_at - self.deferred_at < _LEAST_BREAK_S:
+            return now - arrived_at < self.late_s
+        if now - arrived_at > self.late_s / 2 or arrived_at - self.deferred_at < _LEAST_BREAK_S:
             return False
         self._asked_at, used_s = now, self.share.used_s
         live = [each for each in turns if each.live]

@@ -14,7 +14,7 @@ from skysweep.pipeline.backlog import queue_stretch
 from skysweep.pipeline.feed import Cursor, Feed, Item
 from skysweep.pipeline.frames import Frame
 from skysweep.pipeline.lanes import POSES_BEFORE_S, Lane, Workshop
-from skysweep.pipeline.turns import LATE_S, Share, Turn
+from skysweep.pipeline.turns import Share, Turn
 from skysweep.telemetry.plausible import JumpFilter
 from skysweep.telemetry.pose import PoseTrack
 from skysweep.transport.log import Record, partition_of
@@ -81,7 +81,8 @@ class Watch:
         if (stream := self.streams.get(chunk.recording.id)) is None:
             stored = self._shop.store.redis.hget(_CURSORS, self._field(chunk.recording.id))
             cursor = msgspec.json.decode(stored, type=Cursor) if stored else Cursor()
-            stream = Stream(Feed(chunk.recording, cursor), Turn(self.share), stored)
+            turn = Turn(self.share, self._shop.tools.settings.ingest.late_s)
+            stream = Stream(Feed(chunk.recording, cursor), turn, stored)
             self.streams[chunk.recording.id] = stream
         self.heard_at = stream.heard_at = time.monotonic()
         if chunk.starts_at_keyframe:
@@ -102,7 +103,7 @@ class Watch:
         queued_bytes = sum(each.feed.pending_bytes for each in self.streams.values())
         for stream in self.streams.values():
             while item := (stream.feed.head if queued_bytes > _QUEUE_BYTES else stream.ready()):
-                is_late = now - item.place.arrived_at > LATE_S or queued_bytes > _QUEUE_BYTES
+                is_late = now - item.place.arrived_at > stream.turn.late_s or queued_bytes > _QUEUE_BYTES
                 if not (is_late or self._lacks_poses(item.chunk)):
                     if not stream.turn.live and self._may_start(stream, item, turns):
                         stream.feed.go_live(item)

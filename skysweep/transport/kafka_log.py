@@ -3,7 +3,8 @@
 import logging
 import time
 from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -21,6 +22,9 @@ from skysweep.transport.messages import MAX_MESSAGE_BYTES
 T = TypeVar("T")
 
 _MAX_BATCH_BYTES = MAX_MESSAGE_BYTES + 2**16
+_FAILURES = KafkaError, OSError, CancelledError
+"""With a dead broker, aiokafka lets the cancelling of its own tasks out."""
+
 _TIMEOUT_S = 15
 _REQUEST_TIMEOUT_MS = 10_000
 _QUIET_S = 5.0
@@ -79,7 +83,7 @@ class _Client:
             self._client = self._portal.call(
                 lambda: kind(**log.options, request_timeout_ms=_REQUEST_TIMEOUT_MS, **options)
             )
-            stack.callback(self._portal.call, self._stop)
+            stack.callback(self._stop_quietly)
             try:
                 self.call(self._client.start)
             except ServiceError as error:
@@ -98,11 +102,15 @@ class _Client:
 
         try:
             return self._portal.call(bounded)
-        except (KafkaError, OSError) as error:
+        except _FAILURES as error:
             raise self._unusable(str(error) or "no answer") from error
 
     def _unusable(self, cause: str) -> ServiceError:
         return ServiceError(f"Kafka at {self._log.options['bootstrap_servers']} cannot be used: {cause}")
+
+    def _stop_quietly(self) -> None:
+        with suppress(*_FAILURES):
+            self._portal.call(self._stop)
 
     async def _stop(self) -> None:
         with anyio.move_on_after(3):

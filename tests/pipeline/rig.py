@@ -10,7 +10,10 @@ from skysweep.pipeline.ingest import Ingest
 from skysweep.pipeline.leases import Leases
 from skysweep.pipeline.turns import Turn
 from skysweep.pipeline.watch import Watch
+from skysweep.settings.ingest import IngestSettings
 from skysweep.transport.messages import encode
+
+STEADY = IngestSettings(late_s=1e9, spare_looks=False)
 
 
 def send(settings, messages):
@@ -25,7 +28,7 @@ def ingesting(store, tools, deferred=lambda chunk: False):
     leases = Leases(store.redis, 0)
     lacks_poses = Watch._lacks_poses
     with (
-        patch("skysweep.pipeline.watch.LATE_S", 1e9),
+        patch.object(tools, "settings", tools.settings.model_copy(update={"ingest": STEADY})),
         patch("skysweep.pipeline.leases.LEASE_S", 1e9),
         patch.object(Turn, "may_start", lambda *_: True),
         patch.object(
