@@ -24,10 +24,10 @@ export async function request(path, options = {}) {
 
 export const get = async (path) => (await request(path)).json();
 
-export async function send(method, path, content) {
+export async function send(method, path, content, options) {
   const json = content !== undefined && !(content instanceof Blob);
   const headers = json ? { "Content-Type": "application/json" } : {};
-  const reply = await request(path, { method, headers, body: json ? JSON.stringify(content) : content });
+  const reply = await request(path, { method, headers, body: json ? JSON.stringify(content) : content, ...options });
   return reply.status === 204 ? null : reply.json();
 }
 

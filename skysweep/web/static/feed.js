@@ -24,6 +24,7 @@ export class Feed {
     this.onChange = onChange;
     followEvents({
       onOpen: () => {
+        this.failures.clear();
         this.refresh(...POLLED, "maps");
         return this.#identify();
       },
@@ -66,7 +67,7 @@ export class Feed {
         else this[route] = answer;
         this.failures.delete(route);
       } catch (error) {
-        this.failures.set(route, error.message);
+        if (this.#asked.get(route) === turn) this.failures.set(route, error.message);
       }
       this.onChange();
     };

@@ -37,8 +37,9 @@ export function parsePosition(text) {
   const found = POSITION.exec(text.trim().replace(/^(-?\d+\.\d+) +(-?\d+\.\d+)$/, "$1, $2"));
   const [latitude, longitude] = [1, 6].map((start) => {
     const [minus, degrees, minutes = 0, seconds = 0, side] = found?.slice(start, start + 5) ?? [];
-    const doubtful =
-      minutes >= 60 || seconds >= 60 || (minus && side) || (minutes && degrees % 1) || (seconds && minutes % 1);
+    // Whole degrees alone are most likely the halves of a number with a decimal comma.
+    const misplacedFraction = minutes ? degrees.includes(".") || (seconds && minutes % 1) : !degrees?.includes(".");
+    const doubtful = minutes >= 60 || seconds >= 60 || (minus && side) || misplacedFraction;
     return doubtful ? NaN : (minus || /[SW]/i.test(side) ? -1 : 1) * (+degrees + minutes / 60 + seconds / 3600);
   });
   if (Math.abs(latitude) <= 90 && Math.abs(longitude) <= 180) return [longitude, latitude];

@@ -2,6 +2,7 @@ import { openDialog } from "./dialogs.js";
 import { element } from "./dom.js";
 import { KINDS, symbol } from "./kinds.js";
 
+const HELP_ORDER = "jkg/cardnuowvzmsphf?";
 const ALIASES = { ArrowDown: "j", ArrowUp: "k" };
 
 // A key presses the button that has it as `data-key`, so whatever is hidden from a role is hidden from its keyboard.
@@ -28,6 +29,7 @@ export function showHelp() {
   const row = (term, text) => [element("dt", {}, term), element("dd", {}, text)];
   const keys = [...document.querySelectorAll("[data-key]")]
     .filter((control) => !control.closest("[data-needs][hidden]"))
+    .sort((a, b) => HELP_ORDER.indexOf(a.dataset.key) - HELP_ORDER.indexOf(b.dataset.key))
     .flatMap(({ dataset }) => row(element("kbd", {}, dataset.key.toUpperCase()), dataset.help));
   const dialog = openDialog(
     "Keys and symbols",

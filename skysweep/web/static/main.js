@@ -1,4 +1,5 @@
 import { chime } from "./chime.js";
+import { toast } from "./dialogs.js";
 import { byId } from "./dom.js";
 import { Feed } from "./feed.js";
 import { listenToKeys } from "./keys.js";
@@ -15,7 +16,6 @@ import { Queue } from "./panels/queue.js";
 import { isDark, watchTheme } from "./theme.js";
 
 const BATCH_MS = 200;
-const CLOSE_ZOOM = 18.5;
 
 let pending = null;
 
@@ -52,7 +52,9 @@ function draw() {
   const { feed } = page;
   clearTimeout(pending);
   pending = null;
-  while (feed.mergedInto.has(page.selected)) page.selected = feed.mergedInto.get(page.selected);
+  for (let into; (into = feed.mergedInto.get(page.selected)); page.selected = into) {
+    toast(`#${page.selected} was merged into #${into}`);
+  }
   const { drones } = feed;
   const drone = drones.find(({ id }) => id === page.selectedDrone);
   if (feed.fresh.size) chime();
@@ -66,9 +68,10 @@ function draw() {
 
 byId("close").onclick = () => page.select(null);
 byId("fit").onclick = () => page.chart?.showAll();
-byId("zoom").onclick = () => page.chart?.reveal(page.incident.at, CLOSE_ZOOM);
+byId("zoom").onclick = () => page.chart?.zoomTo(page.incident);
 listenToKeys(() => page.picker.cancel() || page.select(null));
-setInterval(drawSoon, 1000);
+// Not `drawSoon`: in a hidden tab, a timer set from this one may wait a minute, and an alert would wait with it.
+setInterval(draw, 1000);
 
 const paintMap = () => page.chart?.map.setGlobalStateProperty("dark", isDark());
 watchTheme(paintMap);

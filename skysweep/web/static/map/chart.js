@@ -3,9 +3,10 @@ import { Aircraft } from "./aircraft.js";
 import { Ground } from "./ground.js";
 import { INK, PAPER, overlay } from "./layers.js";
 import { Pins } from "./pins.js";
-import { feature, path, pointsOf, ring, unwrap } from "./shapes.js";
+import { feature, path, pointsOf, ring, unwrap, worldPixels } from "./shapes.js";
 
 const MARGIN_PX = 50;
+const CLOSEST_ZOOM = 20.5;
 
 // The map, once it has loaded. Without WebGL there is none, and the lists still lead a team to each person.
 export async function openChart(onSelect, onSelectDrone) {
@@ -51,18 +52,15 @@ class Chart {
     map.on("movestart", (event) => (event.originalEvent || event.byUser) && (this.#following = false));
     map.on("wheel", () => (this.#following = false));
     map.on("click", ({ point, lngLat }) => {
-      const [pin, drone] = [this.pins.at(point), this.aircraft.at(point)];
+      const [pins, drone] = [this.pins.at(point), this.aircraft.at(point)];
       if (this.onPick) this.onPick(lngLat.wrap().toArray());
-      else if (drone && pin?.source !== "people") onSelectDrone(drone);
-      else if (pin) this.pins.click(pin, onSelect).catch(() => {}); // The cluster may have changed under the click.
+      else if (drone && pins[0]?.source !== "people") onSelectDrone(drone);
+      else if (pins.length) this.pins.click(pins, onSelect).catch(() => {}); // The cluster may have changed under the click.
     });
     map.on("mousemove", ({ point }) => {
       if (map.isMoving()) return;
-      map.getCanvas().style.cursor = this.onPick
-        ? "crosshair"
-        : this.pins.at(point) || this.aircraft.at(point)
-          ? "pointer"
-          : "";
+      const overSomething = this.pins.at(point).length || this.aircraft.at(point);
+      map.getCanvas().style.cursor = this.onPick ? "crosshair" : overSomething ? "pointer" : "";
     });
   }
 
@@ -89,16 +87,21 @@ class Chart {
     this.#following = false;
   }
 
-  // Moves the map only if the place is out of sight, or if asked to go close.
-  reveal(at, zoom) {
+  zoomTo({ at, error_m }) {
+    const zoom = Math.min(Math.log2((2 * MARGIN_PX) / worldPixels(error_m, at[1])), CLOSEST_ZOOM);
+    this.map.easeTo({ center: unwrap(at, this.map.getCenter().lng), zoom, duration: 300 }, { byUser: true });
+  }
+
+  // Moves the map only if the place is out of sight, or under something.
+  reveal(at) {
     const { map } = this;
     map.resize(); // The card may have only just opened.
     const center = unwrap(at, map.getCenter().lng);
     const { x, y } = map.project(center);
     const inside = x > MARGIN_PX && y > MARGIN_PX && x < map.getCanvas().clientWidth - MARGIN_PX;
     const frame = map.getCanvas().getBoundingClientRect();
-    if (zoom || !inside || document.elementFromPoint(frame.x + x, frame.y + y) !== map.getCanvas()) {
-      map.easeTo({ center, zoom: zoom ?? map.getZoom(), duration: 300 }, { byUser: true });
+    if (!inside || document.elementFromPoint(frame.x + x, frame.y + y) !== map.getCanvas()) {
+      map.easeTo({ center, duration: 300 }, { byUser: true });
     }
   }
 

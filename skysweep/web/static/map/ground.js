@@ -2,7 +2,7 @@ import { apiUrl } from "../api.js";
 import { INK, PAPER, label, overlay, themed } from "./layers.js";
 import { feature, grid, pointsOf } from "./shapes.js";
 
-const [OPACITY, TILE_OPACITY, DARK_FLOOR] = [0.6, 0.6, 0.3];
+const [OPACITY, TILE_OPACITY, DARK_FLOOR] = [0.7, 0.6, 0.15];
 
 // On a dark map the lightness is turned over, so that ground searched better still stands out more.
 const COVERAGE = {

@@ -54,11 +54,10 @@ const pin = (size, style) => ({
     "icon-image": ["concat", byRank((kind) => kind), style],
     "icon-text-fit": "width",
     "icon-allow-overlap": true,
-    "icon-ignore-placement": true,
     "text-field": ["case", CLUSTERED, COUNT, ["to-string", ["get", "id"]]],
     "text-font": FONT,
     "text-size": size,
-    "text-offset": [0, -17 / size],
+    "text-offset": [0, -19 / size],
     "text-allow-overlap": true,
     "text-ignore-placement": true,
     "symbol-z-order": "source",
@@ -154,28 +153,23 @@ export class Pins {
     for (const name of ["dot", "pin"]) this.#map.setLayoutProperty(`${group}-${name}`, "visibility", visibility);
   }
 
+  // The pins at a point of the screen, or within a finger of it, topmost first.
   at({ x, y }) {
     const layers = GROUPS.flatMap((group) => [`${group}-dot`, `${group}-pin`]);
-    const within = (px) =>
-      this.#map.queryRenderedFeatures(
-        [
-          [x - px, y - px],
-          [x + px, y + px],
-        ],
-        { layers },
-      )[0];
-    return within(0.5) ?? within(REACH_PX);
+    const square = (px) => [-px, px].map((offset) => [x + offset, y + offset]);
+    const exact = this.#map.queryRenderedFeatures([x, y], { layers });
+    return exact.length ? exact : this.#map.queryRenderedFeatures(square(REACH_PX), { layers });
   }
 
-  // A click parts a cluster. People too close to part are selected in turn.
-  async click(hit, onSelect) {
-    const { id, cluster_id } = hit.properties;
-    if (cluster_id === undefined) return onSelect(id);
-    const source = this.#map.getSource(hit.source);
-    const zoom = await source.getClusterExpansionZoom(cluster_id);
-    if (zoom > this.#map.getZoom())
-      return this.#map.easeTo({ center: hit.geometry.coordinates, zoom: zoom + 0.3 }, { byUser: true });
-    const ids = (await source.getClusterLeaves(cluster_id, 100, 0)).map((leaf) => leaf.properties.id);
+  // A click parts a cluster. Pins that still lie on each other are selected in turn.
+  async click(hits, onSelect) {
+    const [{ source, geometry, properties }] = hits;
+    if (properties.cluster) {
+      const zoom = await this.#map.getSource(source).getClusterExpansionZoom(properties.cluster_id);
+      return this.#map.easeTo({ center: geometry.coordinates, zoom: zoom + 0.3 }, { byUser: true });
+    }
+    const singles = hits.filter((hit) => hit.source === source && !hit.properties.cluster);
+    const ids = [...new Set(singles.map((hit) => hit.properties.id))];
     onSelect(ids[(ids.indexOf(this.#selected) + 1) % ids.length]);
   }
 }
@@ -205,7 +199,7 @@ function addPinImage(map, kind, style) {
   };
   pen.scale(ratio, ratio);
   if (style === "-many") box(3, ink, 2.5);
-  if (style === "-selected") (box(0, "#17202a", 10), box(0, "#ffd23f", 7));
+  if (style === "-selected") (box(0, "#17202a", 9), box(0, "#ffd23f", 6.5));
   else box(0, ink, 2.5);
   pen.setTransform(
     new DOMMatrix()

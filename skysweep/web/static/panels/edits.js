@@ -173,7 +173,9 @@ export class Edits {
       } catch (error) {
         if (error.status === 409) {
           feed.keep(await get(`incidents/${id}`));
-          seen = feed.incidents.get(id)?.edit ?? seen;
+          const now = feed.incidents.get(id)?.edit ?? seen;
+          if (now !== seen) error.message += ". Yours was not saved: repeat it to go ahead anyway.";
+          seen = now;
         }
         throw error;
       }

@@ -37,7 +37,7 @@ export class Legend {
     );
     fill(byId("swatches"), [steps, waiting, lost], () => [
       view === "off" ? element("li", {}, "Coverage is hidden") : swatch("Not searched"),
-      ...steps.map(({ name, colour }) => swatch(name, coverageColour(colour))),
+      ...steps.map(({ name, colour }) => swatch(name, `linear-gradient(${coverageColour(colour)} 0 0), var(--ground)`)),
       waiting && swatch("Awaits analysis", "repeating-linear-gradient(90deg, #ffd23f 0 5px, #201800 0 8px)"),
       lost && swatch("Video lost", "linear-gradient(#201800 25%, #ff6a4d 0 75%, #201800 0)"),
     ]);

@@ -1,7 +1,9 @@
-import { apiUrl, request, send } from "../api.js";
+import { apiUrl, send } from "../api.js";
 import { ask, field, openDialog, paragraph } from "../dialogs.js";
 import { button, element, facts } from "../dom.js";
 import { LOCAL_ZONE, clock } from "../format.js";
+
+const PATIENT = { signal: null }; // Archiving a long search can take minutes.
 
 // Every change here comes back as an `operation` event, to this page and to all others.
 export function manageOperation({ id, name, state, started_at, time_zone }) {
@@ -12,7 +14,7 @@ export function manageOperation({ id, name, state, started_at, time_zone }) {
     });
   const nameField = (value) => field("Name", "name", { required: true, value });
   const zoneField = (value) => field("Time zone of reports", "time_zone", { required: true, value });
-  const post = (path) => (values) => send("POST", `operation/${path}`, Object.fromEntries(values));
+  const post = (path) => (values) => send("POST", `operation/${path}`, Object.fromEntries(values), PATIENT);
   const actions = [
     step(
       "Rename",
@@ -39,7 +41,7 @@ export function manageOperation({ id, name, state, started_at, time_zone }) {
       "Restore an archive",
       "This operation must be empty, so start a new one first. The archive comes back closed.",
       [field("Archive", "file", { type: "file", required: true })],
-      (values) => request("operation/archive", { method: "PUT", body: values.get("file"), signal: null }),
+      (values) => send("PUT", "operation/archive", values.get("file"), PATIENT),
     ),
     step(
       "Purge",
@@ -47,7 +49,7 @@ export function manageOperation({ id, name, state, started_at, time_zone }) {
       [field(`Type its name, ${name}`, "name")],
       (values) => {
         if (values.get("name").trim() !== name) throw new Error("That is not this operation's name");
-        return send("DELETE", `operation?${new URLSearchParams({ confirm: id })}`);
+        return send("DELETE", `operation?${new URLSearchParams({ confirm: id })}`, undefined, PATIENT);
       },
     ),
   ];
