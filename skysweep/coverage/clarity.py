@@ -43,7 +43,7 @@ def sample_patches(image: Image, step_px: int) -> Floats:
     top, left = (height - span_px) // 2, (width - span_px) // 2
     parts = image[: height * ROWS, : width * COLUMNS, 1].reshape(ROWS, height, COLUMNS, width)
     patches = parts[:, top : top + span_px : step_px, :, left : left + span_px : step_px].swapaxes(1, 2)
-    return patches.astype(np.float32, order="C").reshape(ROWS * COLUMNS, *patches.shape[2:])
+    return patches.copy().astype(np.float32).reshape(ROWS * COLUMNS, *patches.shape[2:])
 
 
 def judge(patches: Floats) -> Clarity:

@@ -22,11 +22,12 @@ PASS_GAP_S = 60
 """Ground must have been out of view for this long before the same drone makes a new pass over it."""
 
 # Redis runs this, so actors that cover the same ground need no lock and no retry.
+# A time in the future is cut back, or a wrong clock would keep ground looking fresh.
 # A drone's mark is from 1 to 127, with 128 added once its pass is over.
 _ADD = f"""
-local time, drone = tonumber(ARGV[1]), tonumber(ARGV[2])
 local byte, pack, unpack = string.byte, struct.pack, struct.unpack
 local clock = redis.call('TIME')
+local time, drone = math.min(tonumber(ARGV[1]), tonumber(clock[1])), tonumber(ARGV[2])
 for block = 3, #KEYS do
   local key, qualities = KEYS[block], ARGV[3 * block - 4]
   local offset, width = unpack('<HH', ARGV[3 * block - 5])
@@ -55,7 +56,7 @@ for block = 3, #KEYS do
     redis.call('SETRANGE', key, start, table.concat(new))
   end
 end
-if time > tonumber(redis.call('GET', KEYS[2]) or 0) then redis.call('SET', KEYS[2], ARGV[1]) end
+if time > tonumber(redis.call('GET', KEYS[2]) or 0) then redis.call('SET', KEYS[2], string.format('%d', time)) end
 """
 
 

@@ -70,6 +70,11 @@ def test_a_glimpse_does_not_make_an_old_search_new(store):
     assert stored(store, *HERE)[1] == 1e9
 
 
+def test_a_clock_that_runs_ahead_does_not_keep_ground_fresh(store):
+    cover(store, patch(), time=time.time() + 7200)
+    assert stored(store, *HERE)[1] <= time.time()
+
+
 def test_the_merger_counts_a_look_once(store):
     looks = [look_with(patch(0.4), time=1e9 + later_s) for later_s in (0, 500)]
     merge_all(store, looks)

@@ -1,5 +1,6 @@
 import gzip
 import json
+import socket
 import sqlite3
 import threading
 from contextlib import closing
@@ -8,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import cv2
 import numpy as np
 import pytest
+import uvicorn
 from click.testing import CliRunner
 from fastapi.testclient import TestClient
 from pmtiles.tile import Compression, TileType, zxy_to_tileid
@@ -15,13 +17,16 @@ from pmtiles.writer import write as write_pm
 
 from skysweep.api.app import create_app
 from skysweep.cli import doctor
+from skysweep.coverage.area_files import read_areas
+from skysweep.coverage.areas import add_areas
 from skysweep.errors import InputError
 from skysweep.maps.files import MapFile
+from skysweep.services.running import advertise
 from skysweep.settings import load_settings
 from skysweep.settings.maps import MapSettings
 from tests.coverage.test_area_files import polygon
 from tests.geo.test_terrain import write as write_terrain
-from tests.support import TOKEN
+from tests.support import TOKEN, wait_for
 
 CREDIT = '<a href="https://example.org">&copy; Survey office</a>'
 LAYERS = [{"id": "roads", "fields": {}}]
@@ -198,3 +203,28 @@ def test_doctor_names_the_ground_that_maps_and_terrain_miss(tmp_path, monkeypatc
     assert terrain.endswith("to 9.5310); SRTM has them in N46E009.hgt")
     status, (maps, terrain) = examine(9.501)
     assert (status, maps[-10:], terrain[-14:]) == (1, "--map FILE", "--terrain FILE")
+
+
+def test_doctor_checks_the_areas_and_files_of_the_running_server(
+    redis_settings, store, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("skysweep.services.checks.run_checks", lambda *_: [])
+    for name, west in ("Valley", 9.499), ("Ridge", 9.6):
+        ring = [[west, 46.4995], [west + 0.002, 46.4995], [west, 46.5005]]
+        add_areas(store.redis, [(name, read_areas(polygon(ring).encode()).areas[0][1])])
+    maps = MapSettings(files=[write_pmtiles(tmp_path / "topo.pmtiles", {ALPS: picture(1)})])
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        place = {"port": listener.getsockname()[1], "data_dir": tmp_path, "maps": maps}
+        settings = redis_settings.model_copy(update=place)
+        server = uvicorn.Server(uvicorn.Config(create_app(settings), log_config=None))
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            wait_for(lambda: server.started)
+            with advertise(settings):
+                output = CliRunner().invoke(doctor.command, ["--data-dir", str(tmp_path)]).output
+        finally:
+            server.should_exit = True
+            thread.join()
+    assert "ok        Map of Valley" in output
+    assert "MISSING   Map of Ridge: no map file has close-up tiles for any of it" in output
