@@ -30,6 +30,7 @@ def ingesting(store, tools, deferred=lambda chunk: False):
     with (
         patch.object(tools, "settings", tools.settings.model_copy(update={"ingest": STEADY})),
         patch("skysweep.pipeline.leases.LEASE_S", 1e9),
+        patch("skysweep.pipeline.ingest._READ_EVERY_S", -1),
         patch.object(Turn, "may_start", lambda *_: True),
         patch.object(
             Watch, "_lacks_poses", lambda watch, chunk: deferred(chunk) or lacks_poses(watch, chunk)
