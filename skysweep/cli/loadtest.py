@@ -1,7 +1,7 @@
 import math
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,7 +17,7 @@ _MAX_DRONES = 1000
 class _Number(click.FloatRange):
     """click lets NaN through its ranges."""
 
-    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         if math.isnan(number := super().convert(value, param, ctx)):
             self.fail("not a number", param, ctx)
         return float(number)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from skysweep.errors import InputError
 from skysweep.geo.earth import Position, distance_m
@@ -26,9 +26,17 @@ class Score(NamedTuple):
     """The share of those found whose true position lies within `error_m`."""
 
 
+_Longitude = Annotated[float, Field(ge=-180, le=180)]
+_Latitude = Annotated[float, Field(ge=-90, le=90)]
+
+
+def _without_height(coordinates: object) -> object:
+    return coordinates[:2] if isinstance(coordinates, list) else coordinates
+
+
 class _Point(BaseModel):
     type: Literal["Point"]
-    coordinates: Annotated[list[Annotated[float, Field(ge=-1e4, le=1e4)]], Field(min_length=2)]
+    coordinates: Annotated[tuple[_Longitude, _Latitude], BeforeValidator(_without_height)]
 
 
 class _Person(BaseModel):

@@ -79,7 +79,8 @@ def _cut_off(replay, cut, mend):
     cut()
     try:
         time.sleep(CUT_OFF_S)
-        assert replay.shown_until() > time.time() - CUT_OFF_S, "the other node did not take over"
+        taken_over = replay.shown_until() > time.time() - CUT_OFF_S
+        assert taken_over, f"no other actor took over: {replay.rig.up.get('status')}"
     finally:
         mend()
     return time.time()
