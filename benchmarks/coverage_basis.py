@@ -38,7 +38,7 @@ def _crops(val: Path) -> Iterator[tuple[Image, Floats]]:
             size = np.minimum(_CROP_PX * 32 // _USUAL_PX, image.shape[1::-1])
             start = np.clip(np.median(boxes[:, :2], axis=0) - size / 2, 0, image.shape[1::-1] - size)
             (left, top), (right, bottom) = start.astype(int), start.astype(int) + size
-            boxes = boxes - np.float32([left, top, left, top])
+            boxes = boxes - np.array([left, top, left, top], np.float32)
             kept = ((boxes >= 0) & (boxes <= np.tile(size, 2))).all(1) & (abs(longer_sides(boxes) - 33) < 10)
             yield image[top:bottom, left:right], boxes[kept]
 

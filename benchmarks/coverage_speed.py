@@ -81,7 +81,7 @@ def _time_looks(redis: Any, name: str, camera: Camera, scale: float, terrain: Te
     sweeper, sweeps = Sweeper(), list[Sweep | None]()
     measured = (sweeper.measure(cast(Frame, each), Weather(0, 0, 0, 0), scale) for each in frames)
     measure_ms = _cpu_ms(redis, lambda: sweeps.extend(measured)) / _LOOKS
-    write_ms = _cpu_ms(redis, lambda: [_write(redis, each) for each in sweeps]) / _LOOKS
+    write_ms = _cpu_ms(redis, lambda: list(map(partial(_write, redis), sweeps))) / _LOOKS
     cells = np.mean([np.count_nonzero(each.qualities) if each else 0 for each in sweeps])
     click.echo(f"{name}, {cells:.0f} cells: {measure_ms:.2f} ms to measure, {write_ms:.2f} ms to write")
 

@@ -19,6 +19,7 @@ from skysweep.errors import InputError
 
 MAX_FILE_BYTES = 4 * 2**20
 
+_MAX_SHAPES = 3000
 _FORMATS = "expected GeoJSON, KML, KMZ or GPX"
 
 
@@ -38,14 +39,24 @@ def read_areas(content: bytes) -> Imported:
     if not (first := re.search(rb"[!-~]", content)):
         raise InputError(f"the file is empty: {_FORMATS}")
     outliner, areas, skipped = Outliner(), [], 0
-    for drawing in _from_xml(content) if first[0] == b"<" else _from_json(content):
+    for drawing in _not_too_many(_from_xml(content) if first[0] == b"<" else _from_json(content)):
         if not (shape := outliner.outline(drawing)).is_empty:
             areas.append((drawing.name, shape))
-        elif drawing.polygons or drawing.lines:
+        else:
             skipped += 1
     if not areas:
         raise InputError("there is no area in it: expected a polygon, or a line that goes round some ground")
     return Imported(areas, skipped)
+
+
+def _not_too_many(drawings: list[Drawing]) -> list[Drawing]:
+    drawings = [each for each in drawings if each.polygons or each.lines]
+    if (
+        sum(len(each.lines) + sum(len(rings) or 1 for rings in each.polygons) for each in drawings)
+        > _MAX_SHAPES
+    ):
+        raise InputError(f"there are over {_MAX_SHAPES:,} lines and rings in it: export only the areas")
+    return drawings
 
 
 def _unzip(content: bytes) -> bytes:
@@ -160,7 +171,7 @@ def _from_gpx(root: Element) -> list[Drawing]:
         if not all(len(line) > 3 and line[0] == line[-1] for line in lines):
             lines = [[point for line in lines for point in line]]  # A receiver breaks a track at each pause.
         drawings.append(Drawing(path.findtext("{*}name", ""), [], lines))
-    if any(is_closed(line) for drawing in drawings for line in drawing.lines):
+    if any(is_closed(line) for drawing in _not_too_many(drawings) for line in drawing.lines):
         return drawings
     # Routes often list only the corners. Beside closed lines, though, an open one is a trail.
     return [Drawing(drawing.name, [[line] for line in drawing.lines], []) for drawing in drawings]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from skysweep.geo.camera import Points
-from skysweep.vision.types import Floats, Weather
+from skysweep.vision.types import Weather
 
 PERSON_M = 1.0
 """The longer side of someone crouching, or standing and seen from above."""
@@ -50,6 +50,6 @@ def kept_by(weather: Weather, sharpness: float | None, scale: float = 1.0) -> fl
     return kept * math.prod(1 - chance * (1 - share) for chance, share in losses)
 
 
-def combined(best: Floats, second: Floats) -> Floats:
+def combined(best: Points, second: Points) -> Points:
     """Two passes. Whoever one missed is harder than most, so the other counts for less than alone."""
-    return best + (1 - best) * second * np.float32(_SECOND_PASS)
+    return best + (1 - best) * second * _SECOND_PASS

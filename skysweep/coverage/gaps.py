@@ -8,7 +8,6 @@ import shapely
 from numpy.typing import NDArray
 from pyproj import Geod
 from shapely import MultiPolygon
-from shapely.geometry import shape as to_shape
 from shapely.geometry.base import BaseGeometry
 
 from skysweep.coverage.grid import TILE_CELLS, cells_to_degrees, degrees_to_cells
@@ -87,4 +86,6 @@ def _outline(tile: Tile, mask: Mask) -> MultiPolygon:
     step = TILE_CELLS // len(mask)
     to_cells = Affine(step, 0, tile.x * TILE_CELLS, 0, step, tile.y * TILE_CELLS)
     outlines = features.shapes(mask.view(np.uint8), mask, transform=to_cells)
-    return MultiPolygon([to_shape(outline) for outline, _ in outlines])
+    return MultiPolygon(
+        [(rings[0], rings[1:]) for rings in (outline["coordinates"] for outline, _ in outlines)]
+    )

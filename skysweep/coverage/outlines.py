@@ -1,8 +1,7 @@
 """Makes sound shapes from rings as people draw them. Shapes are in degrees, cut at the 180th meridian."""
 
 import math
-from collections.abc import Iterable
-from functools import reduce
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,16 +70,13 @@ class Outliner:
         polygons = [[self._ring(ring, near) for ring in rings] for rings in groups]
         self._check([ring for rings in polygons for ring in rings])
         filled = [_fill(outer) - shapely.union_all(list(map(_fill, holes))) for outer, *holes in polygons]
-        # A closed line within another is its hole: GPX has no other way to say so.
-        lines = sorted(filled[:closed_lines], key=lambda each: -each.area)
-        enclosed = reduce(lambda all_, one: all_ - one if all_.covers(one) else all_ | one, lines, Polygon())
-        whole = shapely.union_all([enclosed, *filled[closed_lines:]])
+        whole = shapely.union_all([*_with_holes(filled[:closed_lines]), *filled[closed_lines:]])
         world = shapely.box(-180, -90, 180, 90)
         return tidy(translate(whole, turn_deg) & world for turn_deg in (-360, 0, 360))
 
     def _ring(self, ring: Ring, near_longitude: float) -> Points:
         points = _points(ring)
-        self._vertices += max(len(points), 4)
+        self._vertices += len(points)
         if self._vertices > MAX_VERTICES:
             raise InputError(f"the areas have over {MAX_VERTICES:,} points: simplify them, or send fewer")
         points[:, 0] += 360 * np.round((near_longitude - points[:1, 0]) / 360)
@@ -95,7 +91,7 @@ class Outliner:
         if side_km > MAX_SIDE_KM:
             raise InputError(f"an area is {side_km:,.0f} km across, and the limit is {MAX_SIDE_KM} km")
         # Untangling takes time by the square of the points, so a scribble is refused before that.
-        edges = shapely.linestrings(np.vstack([np.stack([ring[:-1], ring[1:]], 1) for ring in rings]))
+        edges: Any = shapely.linestrings(np.vstack([np.stack([ring[:-1], ring[1:]], 1) for ring in rings]))
         tree = shapely.STRtree(edges)
         for start in range(0, len(edges), 8):
             some = edges[start : start + 8]
@@ -121,6 +117,17 @@ def _points(ring: Ring) -> Points:
         )
     points[:, 0] = np.unwrap(points[:, 0], period=360)
     return points.round(7)
+
+
+def _with_holes(filled: list[BaseGeometry]) -> Iterator[BaseGeometry]:
+    """A closed line within another is its hole: GPX has no other way to say so."""
+    shapes = np.array(filled, object)
+    outer, inner = shapely.STRtree(shapes).query(shapes, "contains")
+    is_smaller = shapely.area(shapes)[inner] < shapely.area(shapes)[outer]
+    outer, inner = outer[is_smaller], inner[is_smaller]
+    depths = np.bincount(inner, minlength=len(shapes))
+    for index in np.flatnonzero(depths % 2 == 0):
+        yield shapes[index] - shapely.union_all(shapes[inner[outer == index]])
 
 
 def _fill(ring: Points) -> BaseGeometry:

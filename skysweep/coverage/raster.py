@@ -18,8 +18,8 @@ T = TypeVar("T")
 _NEVER = np.uint32(2**32 - 1)
 _BLOCKS = TILE_CELLS // BLOCK_CELLS
 _BLANK_BLOCK = bytes(CELL.itemsize * BLOCK_CELLS**2)
-_CHANCES = np.arange(256, dtype=np.float32) / 255
-_QUALITIES = np.round(255 * combined(_CHANCES[:, None], _CHANCES)).astype(np.uint8)
+_CHANCES = np.arange(256) / 255
+_QUALITIES = (255 * combined(_CHANCES[:, None], _CHANCES)).round().astype(np.uint8)
 
 
 class Tile(NamedTuple):
@@ -49,8 +49,8 @@ class Raster(NamedTuple):
         return self.quality >= 255 * SEARCHED
 
     def paste(self, part: "Raster", top: int, left: int) -> None:
-        for whole, piece in zip(self, part, strict=True):
-            whole[top : top + piece.shape[0], left : left + piece.shape[1]] = piece
+        place = np.s_[top : top + part.seen.shape[0], left : left + part.seen.shape[1]]
+        self.seen[place], self.quality[place], self.time[place] = part
 
     def halved(self) -> "Raster":
         seen, quality = (

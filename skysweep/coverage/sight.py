@@ -41,7 +41,7 @@ def cells_in_view(view: View, max_metres_per_pixel: float) -> Sight:
     rays /= (rays @ camera.axes[2])[:, None]
     max_depth_m = min(max_metres_per_pixel * camera.focal_px, MAX_RANGE_M)
     column, row, east_m, north_m = _window(view, rays * np.fmin(view.depths_m[:4, None], max_depth_m))
-    points_m = np.empty((len(north_m), len(east_m), 3))
+    points_m: Points = np.empty((len(north_m), len(east_m), 3))
     points_m[..., 0], points_m[..., 1], points_m[..., 2] = east_m, north_m[:, None], -camera.height_m
     points_m = points_m.reshape(-1, 3)
     relief = _Relief(view.ground, east_m, north_m) if isinstance(view.ground, TerrainGround) else None

@@ -62,7 +62,7 @@ _CENSUSES = Memo(50_000)
 def census(redis: Any, tile: Tile) -> Census:
     def count() -> Census:
         raster = read_tile(redis, tile.x, tile.y)
-        columns, rows = raster.seen.any(0), raster.seen.any(1)
+        columns, rows = raster.seen.max(0) > 0, raster.seen.max(1) > 0
         left, top = tile.x * TILE_CELLS, tile.y * TILE_CELLS
         box = (
             left + int(columns.argmax()),
@@ -70,7 +70,7 @@ def census(redis: Any, tile: Tile) -> Census:
             left + TILE_CELLS - int(columns[::-1].argmax()),
             top + TILE_CELLS - int(rows[::-1].argmax()),
         )
-        return Census(np.count_nonzero(raster.searched), box)
+        return Census(int(np.count_nonzero(raster.searched)), box)
 
     return _CENSUSES.get(tile[:2], [tile], count)
 

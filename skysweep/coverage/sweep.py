@@ -56,7 +56,8 @@ for block = 3, #KEYS do
     redis.call('SETRANGE', key, start, table.concat(new))
   end
 end
-if time > tonumber(redis.call('GET', KEYS[2]) or 0) then redis.call('SET', KEYS[2], string.format('%d', time)) end
+local newest = math.max(time, tonumber(redis.call('GET', KEYS[2]) or 0))
+redis.call('SET', KEYS[2], string.format('%d', newest))
 """
 
 

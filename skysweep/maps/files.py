@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from PIL import Image
+from pmtiles import reader as untyped_reader
 from pmtiles import tile as pm
-from pmtiles.reader import MmapSource, Reader, traverse
 
 from skysweep.errors import InputError
 from skysweep.maps.source import WORLD, Description, MapTile, picture_type, plain_text
@@ -118,9 +118,10 @@ def _mbtiles(path: Path) -> _Archive:
 
 
 def _pmtiles(path: Path) -> _Archive:
+    library: Any = untyped_reader
     with path.open("rb") as file:
-        stored = MmapSource(file)
-    reader = Reader(stored)
+        stored = library.MmapSource(file)
+    reader = library.Reader(stored)
     header = reader.header()
     if header["tile_data_offset"] + header["tile_data_length"] > path.stat().st_size:
         raise InputError(f"{path}: the file is cut short: copy or download it again")
@@ -145,7 +146,7 @@ def _pmtiles(path: Path) -> _Archive:
             place = header["leaf_directory_offset"] + entry.offset, entry.length
         return None
 
-    if (first := next(traverse(stored, header, *root), None)) is None:
+    if (first := next(library.traverse(stored, header, *root), None)) is None:
         raise InputError(f"{path}: the map holds no tiles")
     bounds = [header[f"{side}_e7"] / 1e7 for side in ("min_lon", "min_lat", "max_lon", "max_lat")]
     extent = {"minzoom": header["min_zoom"], "maxzoom": header["max_zoom"], "bounds": bounds}

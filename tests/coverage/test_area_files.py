@@ -166,6 +166,7 @@ REFUSED = {
     "over 20,000 points": polygon(circle(20_001)),
     "too tangled": polygon(np.random.default_rng(0).permutation(circle(15_000))),
     "over 500 areas": json.dumps({"features": [feature("", "Polygon", [SQUARE])] * 501}),
+    "3,000 lines": json.dumps({"type": "MultiLineString", "coordinates": [TRAIL] * 3001}),
     "declares entities": '<!DOCTYPE kml [<!ENTITY a "b">]><kml>&a;</kml>',
     "not valid XML": KML[:-20],
     "holds no KML": zipped(shp="shapes"),
