@@ -42,7 +42,8 @@ class Crew:
         self._tritons = Pool("Triton nodes wanted", self._start_triton)
         self._offered: set[str] = set()
         self._silent_since: dict[int, float] = {}
-        self._working = 0
+        self._problems: set[str] = set()
+        self._working, self._started_at = 0, time.monotonic()
 
     def adjust(self) -> None:
         """Call this every second or so."""
@@ -51,6 +52,7 @@ class Crew:
         try:
             alive = leases.actors(self._redis)
             self._replace_stuck(nodes.keys() - {actor.index for actor in alive})
+            self._tell_of(alive)
             working = [actor for actor in alive if actor.working]
             self._working = 0 if leases.unowned_partitions(self._redis) else len(working)
             busy, live = [actor.busy for actor in working], sum(actor.drones for actor in working)
@@ -64,8 +66,9 @@ class Crew:
             self._silent_since.clear()
 
     def is_at_work(self) -> bool:
-        """Whether every actor that has room has begun."""
-        return self._working >= min(len(self._ingest), int(sum(_cores().values())))
+        """Whether every actor that has room has begun. One bad node holds the map up for only a minute."""
+        enough = len(self._ingest) if time.monotonic() < self._started_at + _STUCK_S else 1
+        return self._working >= min(enough, int(sum(_cores().values())))
 
     def _start_ingest(self, index: int, node: str | None = None) -> Any:
         # The fewest are spread, to outlive a node. Those beyond fill nodes in turn, so that nodes fall
@@ -79,6 +82,13 @@ class Crew:
     def _start_triton(self, index: int) -> Any:
         actor = ray.remote(max_restarts=-1, num_cpus=0, resources={TRITON: 1})(TritonActor)
         return actor.remote(self._settings, read_token(self._settings.ray), index)
+
+    def _tell_of(self, alive: list[leases.Actor]) -> None:
+        """Their own logs are on their nodes."""
+        problems = {f"{actor.index} on {actor.host}: {actor.problem}" for actor in alive if actor.problem}
+        for problem in problems - self._problems:
+            logger.error("Ingest actor %s", problem)
+        self._problems = problems
 
     def _replace_stuck(self, silent: set[int]) -> None:
         """Others have long since taken such an actor's drones, but it still holds a core."""
