@@ -20,6 +20,8 @@ MAX_AREAS = 500
 
 _MAX_CROSSINGS = 2000
 _MAX_NEAR_PAIRS = 500_000
+_PAIR_OF_RINGS = 25
+"""What one ring within another costs, in pairs of edges."""
 _CLOSING_SHARE = 0.05
 _GRID_DEG = 1e-7
 
@@ -86,13 +88,15 @@ class Outliner:
         self._areas += 1
         if self._areas > MAX_AREAS:
             raise InputError(f"there are over {MAX_AREAS} areas in it")
+        rings = [ring for ring in rings if len(ring)]
         points = np.vstack(rings)
         side_km = (np.ptp(points, axis=0) * metres_per_degree(points[:, 1].mean())).max() / 1000
         if side_km > MAX_SIDE_KM:
             raise InputError(f"an area is {side_km:,.0f} km across, and the limit is {MAX_SIDE_KM} km")
         # Untangling takes time by the square of the points, so a scribble is refused before that.
         edges: Any = shapely.linestrings(np.vstack([np.stack([ring[:-1], ring[1:]], 1) for ring in rings]))
-        tree = shapely.STRtree(edges)
+        tree, boxes = shapely.STRtree(edges), [shapely.box(*ring.min(0), *ring.max(0)) for ring in rings]
+        self._near_pairs += _PAIR_OF_RINGS * shapely.STRtree(boxes).query(boxes).shape[1]
         for start in range(0, len(edges), 8):
             some = edges[start : start + 8]
             first, second = tree.query(some)

@@ -167,6 +167,7 @@ REFUSED = {
     "too tangled": polygon(np.random.default_rng(0).permutation(circle(15_000))),
     "over 500 areas": json.dumps({"features": [feature("", "Polygon", [SQUARE])] * 501}),
     "3,000 lines": json.dumps({"type": "MultiLineString", "coordinates": [TRAIL] * 3001}),
+    "tangled": polygon(*((np.array(SQUARE) - HOLE[0]) * (2 - n / 300) + HOLE[0] for n in range(300))),
     "declares entities": '<!DOCTYPE kml [<!ENTITY a "b">]><kml>&a;</kml>',
     "not valid XML": KML[:-20],
     "holds no KML": zipped(shp="shapes"),
