@@ -20,6 +20,7 @@ from skysweep.errors import InputError
 MAX_FILE_BYTES = 4 * 2**20
 
 _MAX_SHAPES = 3000
+_TOO_MANY = f"there are over {_MAX_SHAPES:,} lines and rings in it: export only the areas"
 _FORMATS = "expected GeoJSON, KML, KMZ or GPX"
 
 
@@ -55,7 +56,7 @@ def _not_too_many(drawings: list[Drawing]) -> list[Drawing]:
         sum(len(each.lines) + sum(len(rings) or 1 for rings in each.polygons) for each in drawings)
         > _MAX_SHAPES
     ):
-        raise InputError(f"there are over {_MAX_SHAPES:,} lines and rings in it: export only the areas")
+        raise InputError(_TOO_MANY)
     return drawings
 
 
@@ -162,7 +163,7 @@ def _from_placemark(placemark: Element) -> Drawing:
 def _from_gpx(root: Element) -> list[Drawing]:
     """GPX has no polygons, so programs save an area as a track or a route."""
     drawings = []
-    for path in [*root.iterfind("{*}trk"), *root.iterfind("{*}rte")]:
+    for path in filter(len, [*root.iterfind("{*}trk"), *root.iterfind("{*}rte")]):
         lines: list[Ring] = [
             [[point.get("lon"), point.get("lat")] for point in points]
             for points in [path.findall("{*}rtept"), *(each.findall("{*}trkpt") for each in path)]
@@ -171,6 +172,8 @@ def _from_gpx(root: Element) -> list[Drawing]:
         if not all(len(line) > 3 and line[0] == line[-1] for line in lines):
             lines = [[point for line in lines for point in line]]  # A receiver breaks a track at each pause.
         drawings.append(Drawing(path.findtext("{*}name", ""), [], lines))
+        if len(drawings) > _MAX_SHAPES:
+            raise InputError(_TOO_MANY)
     if any(is_closed(line) for drawing in _not_too_many(drawings) for line in drawing.lines):
         return drawings
     # Routes often list only the corners. Beside closed lines, though, an open one is a trail.
