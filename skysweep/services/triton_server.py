@@ -23,6 +23,7 @@ _PACKAGES = Path(f"lib/python{_PYTHON}/site-packages")
 _SERVER = _PACKAGES / "pytriton/tritonserver"
 # The same as ours, so that both profiles give the same scores.
 _OPENVINO, _OPENCV = version("openvino"), version("opencv-python-headless")
+_HAS_GPU = Path("/proc/driver/nvidia/version").exists()
 
 
 def _install(folder: Path) -> None:
@@ -35,6 +36,8 @@ def _install(folder: Path) -> None:
     # for NumPy 2 but runs on either.
     packages = ["numpy==1.26.4", f"opencv-python-headless=={_OPENCV}", f"openvino=={_OPENVINO}"]
     run_tool([*pip, "nvidia-pytriton==0.7.0", *packages])
+    if _HAS_GPU:  # With its dependencies, which hold CUDA's libraries.
+        run_tool([*pip[:-1], packages[0], "onnx", "onnxruntime-gpu[cuda,cudnn]>=1.21"])
     server = folder / _SERVER
     shutil.copy(
         server / f"python_backend_stubs/{_PYTHON}/triton_python_backend_stub", server / "backends/python"
@@ -44,7 +47,9 @@ def _install(folder: Path) -> None:
     (folder / f"libpython/libpython{_PYTHON}.so.1.0").symlink_to(f"../lib/libpython{_PYTHON}.so.1.0")
 
 
-TRITON = Download("Triton", f"triton-2.51-openvino-{_OPENVINO}-opencv-{_OPENCV}", _install)
+TRITON = Download(
+    "Triton", f"triton-2.51-openvino-{_OPENVINO}-opencv-{_OPENCV}{'-cuda' * _HAS_GPU}", _install
+)
 
 
 def local_triton(

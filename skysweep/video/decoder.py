@@ -34,9 +34,9 @@ def open_decoder(codec: Codec) -> av.VideoCodecContext:
     return decoder
 
 
-def wrap_packet(packet: Packet) -> "av.Packet[av.VideoStream]":
+def wrap_packet(packet: Packet) -> "av.Packet[av.stream.Stream]":
     """As a decoder takes it, timed so that `frame_time_s` reads its frame."""
-    wrapped: av.Packet[av.VideoStream] = av.Packet(packet.data)
+    wrapped = av.Packet(packet.data)
     wrapped.pts = round(packet.video_time_s * _TICKS_A_SECOND)
     return wrapped
 

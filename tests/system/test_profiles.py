@@ -28,7 +28,9 @@ def results():
 @pytest.fixture(scope="module", params=["embedded", "fleet"])
 def up(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
-    with Running("up", folder, "--profile", request.param) as running:
+    # The same frames on both profiles, however busy the machine is.
+    (folder / "steady.yaml").write_text("ingest: {spare_looks: false, late_s: 600}")
+    with Running("up", folder, "--profile", request.param, "--config", folder / "steady.yaml") as running:
         running.profile, running.folder = request.param, folder
         yield running
 
@@ -78,6 +80,7 @@ def test_an_incident_appears_on_the_map(up, search):
         expect(page.locator("#simulated")).to_be_hidden()
     assert desk.problems == []
     assert all(url.startswith((up.url, "data:", "blob:")) for url in desk.urls)
+    assert up.get("coverage")["searched_ha"] > 0.1
     first = up.get("incidents")["features"][0]["id"]
     for name, kind in ("frame", "image/jpeg"), ("clip", "video/mp4"):
         assert up.http.get(f"/api/v1/incidents/{first}/{name}").headers["content-type"] == kind
@@ -150,7 +153,7 @@ def test_ctrl_c_leaves_nothing_and_a_restart_finds_everything(up, search):
     wait_for(lambda: not up.survivors(), 5)
     assert "Traceback" not in up.output.read_text()
     assert not any(up.token in log.read_text() for log in (up.data_dir / "logs").iterdir())
-    with Running("up", up.folder, "--profile", up.profile) as again:
+    with Running("up", up.folder, "--profile", up.profile, "--config", up.folder / "steady.yaml") as again:
         assert again.token == up.token
         again.stream(search.videos[1], "west")  # A repeat, which must count nobody twice.
         again.wait_until_ended("west")
