@@ -22,8 +22,10 @@ from skysweep.settings import Settings, available_cores
 
 _BEAT_S = 1.0
 _ASK_EVERY_S = 0.25
-_STUCK_S = 20.0
+_STUCK_S, _STUCK_COMPUTING_S = 20.0, 300.0
 """An actor that has been on one step for this long stops beating, and others take its drones."""
+
+_COMPUTING_SHARE = 0.03
 
 _RETRY_S = 0.5, 4.0
 _RECOVERED_S = 10.0
@@ -95,8 +97,12 @@ class Worker:
                     ingest.step(_ASK_EVERY_S)
 
     def _keep_beating(self) -> None:
+        used_s = time.process_time()
         while not self._stop.wait(_BEAT_S):
-            if time.monotonic() - self._stepped_at < _STUCK_S:
+            before_s, used_s = used_s, time.process_time()
+            # A huge photo on a slow machine would take the next actor just as long.
+            limit_s = _STUCK_COMPUTING_S if used_s - before_s > _COMPUTING_SHARE * _BEAT_S else _STUCK_S
+            if time.monotonic() - self._stepped_at < limit_s:
                 self._beat()
 
     def _beat(self) -> None:

@@ -165,3 +165,15 @@ def test_footage_is_found_again_from_the_keyframe_before_it(store, tools, chunks
     purge_video(log, store.redis)
     with pytest.raises(MissingError, match="no longer in the packet log"):
         chunks_between(log, store.redis, "east", name, 3.4, 5.2)
+
+
+def test_a_recording_that_falls_silent_between_keyframes_can_go_on(store, tools, search, chunks):
+    cut = next(at for at, each in enumerate(chunks) if each.start_s > 2 and not each.starts_at_keyframe)
+    send(tools.settings, chunks[:cut])
+    with ingesting(store, tools) as ingest, patch("skysweep.pipeline.watch.IDLE_S", 0):
+        work_off(ingest, store)
+        assert not ingest._watches["east"].streams
+    assert not store.drone("east").ended
+    send(tools.settings, chunks[cut:])
+    assert score(drain(store, tools), search.people)[:2] == (5, 0)
+    assert (store.drone("east").errors, store.drone("east").gap_s, store.drone("east").ended) == (0, 0, True)

@@ -107,6 +107,9 @@ def fly(store, redis_settings, chunks, monkeypatch):
         with closing(Ingest(world, store, tools, Leases(store.redis, 0))) as ingest:
             while world.now < START + SECONDS + 5 or not ingest.is_idle or deferred_seconds(store.redis):
                 ingest.step(0.05)
+            world.now += 70
+            ingest.commit()
+            assert not ingest._watches, "drones that have left must cost no memory"
         for drone in speeds:  # Every keyframe once, and each lane in order.
             looks = world.looks[drone]
             assert sorted(each.at_s for each in looks if each.at_s % 1 == 0) == list(range(SECONDS))

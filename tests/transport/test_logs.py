@@ -6,14 +6,17 @@ from contextlib import closing
 
 import pytest
 
-from skysweep.errors import ServiceError
+from skysweep.errors import MissingError, ServiceError
 from skysweep.pipeline.backends import open_log
 from skysweep.services.process import claim_port
 from skysweep.services.stack import local_servers
 from skysweep.settings import load_settings
+from skysweep.telemetry.pose import Pose
 from skysweep.transport.log import Place, partition_of
-from skysweep.transport.messages import MAX_MESSAGE_BYTES
+from skysweep.transport.messages import MAX_MESSAGE_BYTES, Chunk, PoseReport, Recording, encode
 from skysweep.transport.redis_log import RedisLog
+from skysweep.transport.replay import chunks_between, poses_between, queue_entry
+from skysweep.video.reader import Codec, Packet
 from tests.support import wait_for
 
 
@@ -74,6 +77,34 @@ def test_the_largest_message_arrives_whole(log):
     with closing(log.writer()) as writer, closing(log.reader([partition_of("charlie")])) as reader:
         writer.append("charlie", message)
         assert read(reader, 1)[0].message == message
+
+
+def test_video_and_poses_are_found_again_by_their_times(log, store):
+    recording, codec = Recording(drone="golf", id="one", source="", started_at=1000), Codec("h264", b"", 8, 8)
+    chunks = [
+        Chunk(recording=recording, sequence=n, codec=codec, packets=[Packet(n, n % 4 == 0, b"x")], poses=[])
+        for n in range(24)
+    ]
+    other = chunks[9].model_copy(update={"recording": recording.model_copy(update={"id": "two"})})
+    reports = [PoseReport(drone="golf", poses=[Pose(1000 + n)]) for n in range(24)]
+    sent = [each for pair in zip(chunks, reports, strict=True) for each in pair]
+    sent[18:21] = sent[20], other, sent[19], sent[18]
+    with closing(log.writer()) as writer:
+        for message in sent:
+            writer.append("golf", encode(message))
+    with store.redis.pipeline() as pipe:
+        for record, message in zip(log.records(partition_of("golf"), 0), sent, strict=True):
+            if message in chunks[::8]:
+                queue_entry(pipe, log, record, "one", message.start_s)
+            elif message in reports[::5]:
+                queue_entry(pipe, log, record, "", message.poses[0].time_s)
+        pipe.execute()
+    assert list(chunks_between(log, store.redis, "golf", "one", 7.5, 17)) == chunks[4:18]
+    assert [each.time_s for each in poses_between(log, store.redis, "golf", 1012, 1016)] == [
+        *range(1010, 1018)
+    ]
+    with pytest.raises(MissingError):
+        chunks_between(log, store.redis, "golf", "three", 7.5, 17)
 
 
 @pytest.mark.parametrize("backend", ["redis", "kafka"])
