@@ -17,6 +17,7 @@ from skysweep.api.app import create_app
 from skysweep.api.server import serve_in_thread
 from skysweep.errors import InputError
 from skysweep.incidents import keys
+from skysweep.incidents.store import Store
 from skysweep.maps.catalogue import open_map_files
 from skysweep.media.keeper import keeping_footage
 from skysweep.operations.archive import SUFFIX, read_manifest, write_archive
@@ -82,6 +83,9 @@ def _open(redis: Any, file: Path) -> None:
     written_at = _written_at(file)
     load_archive(redis, file)
     change_operation(redis, state="open")
+    store = Store(redis)
+    for drone in store.drones():  # Or each would show as a drone in the air that has fallen silent.
+        store.update_drone(drone.id, lambda record: setattr(record, "ended", True))
     redis.hset(_OPENED, mapping={"written_at": written_at, "event": _last_event(redis)})
 
 

@@ -46,6 +46,7 @@ def test_verdicts_are_kept_in_the_file_and_looking_changes_nothing(settings, res
     file = result / "operation.skysweep"
     with review(settings, result) as http:
         confirm(http)
+        assert [drone["state"] for drone in http.get("drones").json()] == ["ended"]
         assert http.post("operation/new", json={"name": "a"}).status_code == 403
         with pytest.raises(ServiceError, match="already running"), review(settings, file):
             pass
