@@ -8,7 +8,7 @@ const RETRY_MS = 1000;
 export async function followEvents({ onOpen, onEvent, onCaughtUp, onLost }) {
   let lastId = null;
   for (;;) {
-    const link = new AbortController();
+    const [link, openedAt] = [new AbortController(), Date.now()];
     const soon = async (promise) => {
       const timer = setTimeout(() => link.abort(), SILENT_MS);
       return promise.finally(() => clearTimeout(timer));
@@ -28,6 +28,8 @@ export async function followEvents({ onOpen, onEvent, onCaughtUp, onLost }) {
         }
         if (lastId) onCaughtUp();
       }
+      // The server ends a long stream now and then, which is no loss unless the next one fails.
+      if (Date.now() - openedAt > SILENT_MS) continue;
     } catch (error) {
       console.info("The event stream broke:", error);
     }

@@ -54,8 +54,9 @@ class Chart {
     map.on("click", ({ point, lngLat }) => {
       const [pins, drone] = [this.pins.at(point), this.aircraft.at(point)];
       if (this.onPick) this.onPick(lngLat.wrap().toArray());
-      else if (drone && pins[0]?.source !== "people") onSelectDrone(drone);
-      else if (pins.length) this.pins.click(pins, onSelect).catch(() => {}); // The cluster may have changed under the click.
+      // A cluster may have changed under the click.
+      else if (pins.length) this.pins.click(pins, onSelect).catch(() => {});
+      else if (drone) onSelectDrone(drone);
     });
     map.on("mousemove", ({ point }) => {
       if (map.isMoving()) return;

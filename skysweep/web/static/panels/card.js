@@ -38,10 +38,9 @@ export class Card {
   constructor(page) {
     this.#page = page;
     byId("position").append(...this.#copiers.map(([, node]) => node));
-    const footage = (kind) =>
-      `incidents/${page.selected}/${kind}?${new URLSearchParams(this.#run ? { run: this.#run } : {})}`;
-    byId("frame").onclick = () => viewFrame(`#${page.selected}: whole frame`, footage("frame"));
-    byId("clip").onclick = () => viewClip(`#${page.selected}: video`, footage("clip"));
+    const footage = (kind) => [`incidents/${page.selected}/${kind}`, this.#run ? { run: this.#run } : {}];
+    byId("frame").onclick = () => viewFrame(`#${page.selected}: whole frame`, ...footage("frame"));
+    byId("clip").onclick = () => viewClip(`#${page.selected}: video`, ...footage("clip"));
   }
 
   show() {

@@ -20,20 +20,23 @@ export async function loadMedia(node, path, tag, properties, options) {
     if (tag === "img") await media.decode().finally(() => URL.revokeObjectURL(src));
     else node.closest("dialog").addEventListener("close", () => URL.revokeObjectURL(src));
     if (!options?.signal.aborted) node.replaceChildren(media);
-    return true;
   } catch (error) {
     if (!options?.signal.aborted) node.replaceChildren(quiet(error.message));
-    return false;
   }
 }
 
-function view(title, path, tag, properties) {
+// Gives the function that loads something into it.
+function openViewer(title, tag, properties, ...controls) {
   const stage = element("div", { className: "stage" }, quiet("Loading"));
-  const dialog = openDialog(title, stage);
-  const closed = new AbortController();
+  const dialog = openDialog(title, ...controls, stage);
+  let loading;
   dialog.className = "viewer";
-  dialog.addEventListener("close", () => closed.abort());
-  loadMedia(stage, path, tag, properties, { signal: closed.signal });
+  dialog.addEventListener("close", () => loading.abort());
+  return (path, query) => {
+    loading?.abort();
+    loading = new AbortController();
+    loadMedia(stage, `${path}?${new URLSearchParams(query)}`, tag, properties, { signal: loading.signal });
+  };
 }
 
 // A person is a few pixels of a frame, so a click enlarges that spot.
@@ -41,6 +44,17 @@ function magnify({ target: image, offsetX, offsetY }) {
   if (image.classList.toggle("magnified")) image.style.transformOrigin = `${offsetX}px ${offsetY}px`;
 }
 
-export const viewFrame = (title, path) => view(title, path, "img", { alt: title, onclick: magnify });
-export const viewClip = (title, path) =>
-  view(title, path, "video", { controls: true, autoplay: true, loop: true, muted: true, playsInline: true });
+export function viewFrame(title, path, query = {}) {
+  const enhanced = element("input", { type: "checkbox" });
+  const control = element("label", { className: "check" }, enhanced, "Enhanced");
+  const load = openViewer(title, "img", { alt: title, onclick: magnify }, control);
+  enhanced.onchange = () => load(path, { ...query, view: enhanced.checked ? "enhanced" : "raw" });
+  enhanced.onchange();
+}
+
+export function viewClip(title, path, query) {
+  openViewer(title, "video", { controls: true, autoplay: true, loop: true, muted: true, playsInline: true })(
+    path,
+    query,
+  );
+}
