@@ -82,7 +82,7 @@ def test_a_whole_shift_with_two_coordinators(sit, fly, api, store):
     fly("charlie", [(0, 0)], east(200))
     day.link.mend()
     day.shows("Rescued")
-    expect(day.page.locator("#tallies")).to_have_text("1 to review0 need a team0 team sent1 rescued")
+    expect(day.page.locator("#tallies")).to_have_text("1 to review0 to assign0 team sent1 rescued")
     expect(day.page.locator("#notices")).not_to_contain_text("No connection")
     day.press("Enter")
     expect(night.page.locator("#history")).to_contain_text("Stretcher needed")

@@ -8,7 +8,7 @@ import { addDrone } from "./drone-setup.js";
 import { manageOperation } from "./operation.js";
 import { manageTokens } from "./tokens.js";
 
-const TALLIES = { alert: "to review", confirmed: "need a team", assigned: "team sent", rescued: "rescued" };
+const TALLIES = { alert: "to review", confirmed: "to assign", assigned: "team sent", rescued: "rescued" };
 const EXPORTS = {
   "report.html": "Report for the next shift",
   "incidents.gpx": "GPX, for GPS units",
