@@ -234,5 +234,5 @@ def test_drones_and_spooled_video_survive_a_restart_of_everything(operation, fle
         wait_for(lambda: "spooling" in output.read_text())
         operation.start()
         wait_for(lambda: missed.is_found(operation.up, "far"))
-    assert operation.drone("px4")["source"] is None
+    assert "px4" not in [each["id"] for each in operation.up.get("drones") if each["source"]]
     fly(operation, fleet, scene, ["dji"])  # At the same address, with the same account.
