@@ -140,14 +140,12 @@ def late_packets(rig, replay):
 
 
 def _damage(replay, spoil):
-    """To the first keyframe and every seventh message after it. Each person is in view for longer."""
-    first, replay.loses_nothing = {}, False
+    """To each lap's first keyframe, which is always decoded, and every seventh message after it."""
+    replay.loses_nothing = False
 
-    def change(drone, message, number):
+    def change(drone, message, _):
         chunk = decode(message)
-        if chunk.starts_at_keyframe:
-            first.setdefault(drone, number)
-        is_hit = drone in first and (number - first[drone]) % 7 == 0 and chunk.packets
+        is_hit = chunk.sequence % 7 == 0 and chunk.packets
         return [spoil(chunk, message) if is_hit else message]
 
     return _tamper(replay, change, errors_expected=True)
