@@ -7,9 +7,9 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from skysweep.errors import ServiceError
 from skysweep.services.membership import head_note
@@ -47,7 +47,7 @@ def run(settings: Settings, wait_for_services: Callable[[], None]) -> Iterator[N
         yield
 
 
-def _claim_cluster(address: str, ray: RaySettings) -> AcquireReturnProxy:
+def _claim_cluster(address: str, ray: RaySettings) -> AbstractContextManager[object]:
     """A second `up` would take the map from the first."""
     host, _, port = address.rpartition(":")
     if not is_listening(host, int(port)):

@@ -45,7 +45,9 @@ def main(folder: Path, scratch: Path) -> None:
         wait_for_head(address)
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         signal.signal(signal.SIGTERM, _end)  # Ray has put its own there.
-        threading.Thread(target=_end_with_ray, args=[own], daemon=True).start()
+        leaving = threading.Event()
+        exits.callback(leaving.set)
+        threading.Thread(target=_end_with_ray, args=[own, leaving], daemon=True).start()
         _run(settings, folder, exits)
 
 
@@ -74,14 +76,15 @@ def _end(*_: object) -> None:
     sys.exit()
 
 
-def _end_with_ray(own: Any) -> None:
+def _end_with_ray(own: Any, leaving: threading.Event) -> None:
     """The main thread may be stuck in a call that Ray will never answer."""
     worker = importlib.import_module("ray._private.worker").global_worker
     client, session = worker.gcs_client, worker.node.session_name
     while not (own.dead_processes() if own else head_is_gone(client, session)):
         time.sleep(0.5)
-    print("Error: Ray's head has ended", file=sys.stderr, flush=True)
-    os._exit(1)
+    if not leaving.is_set():
+        print("Error: Ray's head has ended", file=sys.stderr, flush=True)
+        os._exit(1)
 
 
 if __name__ == "__main__":
