@@ -36,6 +36,7 @@ cluster-test: .venv/.dev
 bench: .venv/.dev .venv-peers/.installed
 	$(BIN)/python -m benchmarks.scan_speed $(ARGS)
 	$(BIN)/python -m benchmarks.footprint
+	$(BIN)/python -m benchmarks.startup
 
 .venv-peers/.installed: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-peers

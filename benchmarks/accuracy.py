@@ -19,7 +19,7 @@ from skysweep.vision.ensemble import LocalEnsemble
 from skysweep.vision.predictor import Predictor
 from skysweep.vision.runtime import Processor
 from skysweep.vision.scales import search_scales
-from skysweep.vision.types import Enhancement
+from skysweep.vision.types import Enhancement, Precision
 
 PERSON = ("person",)
 TOWN_SETS = ("campus", "street", "city")
@@ -39,9 +39,10 @@ def main() -> None:
 @main.command()
 @val_argument
 @model_option
-def sets(val: Path, model: Path | None) -> None:
+@click.option("--precision", type=click.Choice(get_args(Precision)), default="auto")
+def sets(val: Path, model: Path | None, precision: Precision) -> None:
     """AP50 on each labelled set, and how often boxes of each score are right."""
-    ensemble, scores, truths = LocalEnsemble(model, threads=1), [], []
+    ensemble, scores, truths = LocalEnsemble(model, threads=1, precision=precision), [], []
     for name in LABELLED_SETS:
         pictures = read_labels(val / name)
         found = [search_scales(ensemble, read_picture(picture.path)).detections for picture in pictures]

@@ -1,7 +1,6 @@
-"""Start-up times, the Python API's speed, and `scan`'s memory on a short and a long video."""
+"""`detect` from a cold start, the Python API's speed, and `scan`'s memory on a short and a long video."""
 
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,6 @@ import cv2
 
 from benchmarks.footage import drawn, loop
 from skysweep import Finder
-from skysweep.services.process import claim_port
 
 _SKYSWEEP = [sys.executable, "-m", "skysweep"]
 
@@ -33,19 +31,6 @@ def run(*arguments: str | Path) -> tuple[float, float]:
     return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
-def seconds_until_ready(folder: Path, profile: str) -> float:
-    command = [*_SKYSWEEP, "up", "--profile", profile, "--data-dir", str(folder), "--port", str(claim_port())]
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as up:
-        is_ready = any("is ready" in line for line in up.stdout or ())
-        took_s = time.perf_counter() - started
-        up.send_signal(signal.SIGINT)
-        up.communicate()
-    if not is_ready:
-        raise click.ClickException("skysweep up failed")
-    return took_s
-
-
 @click.command(help=__doc__)
 @click.option(
     "--footage", default="runs/bench", type=click.Path(path_type=Path), help="Keeps the drawn flights."
@@ -60,8 +45,6 @@ def main(footage: Path) -> None:
             click.echo(f"scan, {10 * times} s of video: {peak_mb:.0f} MB")
         cv2.imwrite(str(photo := folder / "photo.jpg"), cv2.VideoCapture(str(video)).read()[1])
         click.echo(f"detect, one 1080p photo: {median(run('detect', photo)[0] for _ in range(3)):.2f} s")
-        for profile in "embedded", "fleet":
-            click.echo(f"up, {profile}: ready in {seconds_until_ready(folder / profile, profile):.1f} s")
         finder = Finder()
         photo_s = median(timeit.repeat(lambda: finder.detect(photo), number=1, repeat=5))
         video_s = timeit.timeit(lambda: sum(1 for _ in islice(finder.detect_video(video), 32)), number=1)
