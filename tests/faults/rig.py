@@ -42,6 +42,7 @@ class Node:
         folder.mkdir()
 
     def start(self):
+        (self.folder / "ready").unlink(missing_ok=True)  # One that was killed leaves it.
         with (self.folder / "output.txt").open("a") as output:
             self._process = psutil.Popen(
                 list(map(str, self._command)), stdout=output, stderr=subprocess.STDOUT
