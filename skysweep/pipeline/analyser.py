@@ -50,7 +50,9 @@ class FrameAnalyser:
             frame.gap_s,
             sweep=self._sweeper.measure(frame, analysis.weather, scale, bands),
         )
-        frame.pace.follow(look, scale)
+        scaled = bands if scale is None else [Band(0, size_px[1], scale)]
+        pixels = sum(size_px[0] * (band.bottom_px - band.top_px) * band.scale**2 for band in scaled)
+        frame.pace.follow(look, pixels or None)
         return look
 
     def _sightings(self, frame: Frame, found: Detections) -> list[Sighting]:

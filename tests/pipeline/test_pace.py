@@ -37,7 +37,7 @@ def videos(tmp_path_factory):
     return {s: list(read_file(path, "drone", pytest.fail)) for s, path in paths.items()}
 
 
-def look_times(tools, chunks, speed_m_s, weather=CLEAR, scores=lambda _: [], eagerness=1):
+def look_times(tools, chunks, speed_m_s, weather=CLEAR, scores=lambda _: [], eagerness=1, pixels=500_000):
     poses = [Pose(t, *offset_to_position(HERE, 0, speed_m_s * t), 30, 0, -90, 0, 24) for t in range(12)]
     frames, times = tools.frames(chunks[0], PoseTrack(), pytest.fail), []
     frames.pace.eagerness = eagerness
@@ -45,7 +45,9 @@ def look_times(tools, chunks, speed_m_s, weather=CLEAR, scores=lambda _: [], eag
         for frame in frames.feed(chunk.model_copy(update={"poses": poses})):
             times.append(frame.video_time_s)
             seen = [Sighting((0, 0, 9, 9), score, Fix(HERE, 2, 1), b"") for score in scores(times[-1])]
-            frame.pace.follow(Look(chunk.recording, times[-1], frame.whereabouts, (1, 1), weather, seen), 0.5)
+            frame.pace.follow(
+                Look(chunk.recording, times[-1], frame.whereabouts, (1, 1), weather, seen), pixels
+            )
             assert frame.gap_s == 0
     return times
 
@@ -63,6 +65,16 @@ def test_bad_weather_or_room_to_spare_gets_every_keyframe(tools, videos, reason)
 def test_a_weak_sighting_gets_looks_until_it_is_settled(tools, videos):
     scores = {2: [0.5], 3: [0.5], 4: [0.9], 6: [0.5]}
     assert look_times(tools, videos[1], 5, scores=lambda t: scores.get(t, [])) == [0, 2, 3, 4, 6, 8, 10]
+
+
+def test_faint_clutter_gets_one_more_look_and_someone_new_gets_one_soon(tools, videos):
+    assert look_times(tools, videos[1], 0, scores=lambda _: [0.25]) == [0, 1, 3, 5, 7, 9]
+    assert look_times(tools, videos[1], 0, scores=lambda t: [0.9] * (t > 3)) == [0, 2, 4, 5, 7, 9]
+
+
+def test_from_high_up_looks_are_further_apart_but_not_while_someone_is_followed(tools, videos):
+    assert look_times(tools, videos[1], 0, pixels=8e6) == [0, 4, 8]
+    assert look_times(tools, videos[1], 0, pixels=8e6, scores=lambda t: [0.9] * (t > 3)) == [0, 4, 6, 10]
 
 
 @given(st.floats(0, 25), st.sampled_from([1, 2, 10]))
