@@ -36,8 +36,10 @@ def check(rig, flights, expected, fault, record):
         returned_at = fault(rig, replay)
         record("back_s", f"{returned_at - struck_at:.1f}")
         resumed_s = replay.wait_until_working(since=returned_at)
-        record("resumed_s", f"{resumed_s:.1f}")
         replay.land()
+        # A doomed process can go on answering for a moment, so a later failure counts too.
+        resumed_s = max(resumed_s, wait_for(lambda: replay.editor.recovered_at, PATIENCE_S) - returned_at)
+        record("resumed_s", f"{resumed_s:.1f}")
     found = [outcome(lap, flights[0].people) for lap in replay.found([*replay.plots, *replay.extra_plots])]
     wanted = [expected[0]] * len(replay.plots) + [expected[1]] * len(replay.extra_plots)
     record("people", f"{sum(len(who) for who, _ in found)}/{sum(len(who) for who, _ in wanted)}")

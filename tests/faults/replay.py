@@ -5,7 +5,7 @@ import secrets
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 
 import httpx
 
@@ -135,13 +135,18 @@ class Editor:
         self._replay, self._http = replay, replay.rig.http
         self.acknowledged = []
         self.working_since = 0.0
+        self.recovered_at = None
+        """When an edit was first accepted after the last failure."""
 
     def keep_editing(self, stop):
         for number in itertools.count():
             if stop.wait(0.2):
                 return
-            with suppress(httpx.HTTPError):
+            try:
                 self._edit(number)
+            except httpx.HTTPError as error:
+                is_refusal = isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 409
+                self.recovered_at = self.recovered_at if is_refusal else None
 
     def _edit(self, number):
         began_at, plots = time.time(), self._replay.plots
@@ -159,7 +164,7 @@ class Editor:
         body = {**edit, "edit": incident["properties"]["edit"]}
         self._http.post(f"/api/v1/incidents/{incident['id']}/edits", json=body, timeout=3).raise_for_status()
         self.acknowledged.append((incident["id"], edit))
-        self.working_since = began_at
+        self.working_since, self.recovered_at = began_at, self.recovered_at or time.time()
 
     def lost(self):
         """The acknowledged edits that are not there exactly once, or no longer have their effect."""
