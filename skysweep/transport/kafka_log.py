@@ -1,6 +1,7 @@
 """The fleet's packet log: one Kafka topic."""
 
 import logging
+import threading
 import time
 from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
 from concurrent.futures import CancelledError
@@ -57,8 +58,11 @@ class KafkaLog:
         return reader
 
     def records(self, partition: int, first: int) -> Generator[Record]:
-        with closing(_Reader(self)) as reader:
+        reader = _Reader(self)
+        try:
             yield from reader.until_end(TopicPartition(self.topic, partition), first)
+        finally:  # With a fetch on its way, closing can take seconds, for which live video must not wait.
+            threading.Thread(target=reader.close).start()
 
     def tidy(self, partition: int, done: Place, needed_from: float) -> None:
         """The brokers delete by age alone."""
@@ -154,6 +158,8 @@ class _Reader(_Client):
 
     def __init__(self, log: KafkaLog) -> None:
         options = {"enable_auto_commit": False, "auto_offset_reset": "earliest", "fetch_max_bytes": 2**23}
+        # At the default of 1 MiB, a live drone waits for seconds behind a flood in its partition.
+        options["max_partition_fetch_bytes"] = options["fetch_max_bytes"]
         super().__init__(log, AIOKafkaConsumer, fetch_max_wait_ms=200, **options)
         self._parts: list[TopicPartition] = []
         self._heard_at = time.monotonic()
