@@ -96,7 +96,7 @@ class _Reader:
     async def _follow(self) -> None:
         try:
             with suppress(RedisError):
-                while True:
+                while not self.ended:  # The client can swallow a cancellation that meets a reply.
                     if batch := await self._read(self._cursor):
                         self._publish(batch)
                         await asyncio.sleep(0 if batch.is_reset else _GATHER_S)
