@@ -109,7 +109,10 @@ def _summarise(report: "Report") -> None:
     click.echo(f"Streams held: {report.streams_held}. Ground searched: {report.searched_ha:g} ha.")
     if people.people is not None:
         click.echo(f"People found: {people.found} of {people.people}. False alerts: {people.false_alerts}.")
-    click.echo(f"Found with no load but missed under it: {people.missed_under_load} in {people.laps} laps.")
+    click.echo(
+        f"Alerts with no load but not under it: {people.missed_under_load} in {people.laps} laps, "
+        f"{people.missed_outright} of them with no weak incident either."
+    )
     if report.cleared_after_s is None:
         click.echo("Some video had not been analysed at the end.")
     if memory := report.memory:

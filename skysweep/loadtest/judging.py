@@ -94,6 +94,8 @@ def count_people(footage: Footage, alone: Feature, laps: Sequence[Feature]) -> P
             truth[index] for index in pair(alerts_in(alone), [*truth, *footage.hard]) if index < len(truth)
         ]
     scores = [score(lap, truth or [], footage.hard) for lap in laps]
+    alerted = [pair(alerts_in(lap), expected) for lap in laps]
+    missed = [sum(index not in each for each in alerted) for index in range(len(expected))]
     return People(
         laps=len(laps),
         incidents=sum(len(lap["features"]) for lap in laps),
@@ -102,5 +104,7 @@ def count_people(footage: Footage, alone: Feature, laps: Sequence[Feature]) -> P
         found=None if truth is None else sum(each.found for each in scores),
         false_alerts=None if truth is None else sum(each.false_alerts for each in scores),
         found_alone=len(expected),
-        missed_under_load=sum(len(expected) - score(lap, expected).found for lap in laps),
+        missed_under_load=sum(missed),
+        missed_each=missed,
+        missed_outright=sum(len(expected) - len(pair(lap["features"], expected)) for lap in laps),
     )

@@ -40,10 +40,12 @@ def _charts(report: Report) -> list[Chart]:
             "median": [(x, latency.p50_s) for x, latency in known],
         }
 
+    # After the landing, what reaches the map is the backlog, whose age would dwarf the rest.
+    live = latencies([(each.time_s, each.latency) for each in moments if each.drones])
     parts = sorted({part for each in moments for part in each.memory_mb})
     memory = {part: [(each.time_s, each.memory_mb.get(part, 0)) for each in moments] for part in parts}
     charts = [
-        _chart("Camera to map, s", latencies([(each.time_s, each.latency) for each in moments]), ON_TIME_S),
+        _chart("Camera to map, s", live, ON_TIME_S),
         _chart("Drones in the air", {"drones": [(each.time_s, each.drones) for each in moments]}),
         _chart("Video deferred, s", {"deferred": [(each.time_s, each.deferred_s) for each in moments]}),
     ]

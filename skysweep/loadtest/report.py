@@ -62,7 +62,11 @@ class People(BaseModel):
     found_alone: int
     """In one lap with no load and a perfect link: people if there is a truth, and otherwise alerts."""
     missed_under_load: int
-    """How often a lap missed one of those."""
+    """How often a lap had no alert for one of those."""
+    missed_each: list[int]
+    """The same for each of them, which tells one faint person from a general loss."""
+    missed_outright: int
+    """How often there was not even a weak incident."""
 
 
 class Report(BaseModel):

@@ -119,9 +119,12 @@ def test_people_are_counted_against_the_truth_and_against_the_lap_alone(footage)
     alone, *laps = (
         {"features": list(map(alert, found))} for found in (people[1:], people, [*people[:3], rock])
     )
+    laps[1]["features"].append(alert(people[3]))
+    laps[1]["features"][-1]["properties"]["alert"] = False
     counted = count_people(footage, alone, laps)
     assert (counted.people, counted.found, counted.false_alerts) == (10, 8, 1)
     assert (counted.found_alone, counted.missed_under_load) == (4, 2)
+    assert (counted.missed_each, counted.missed_outright) == ([0, 0, 1, 1], 1)
     assert count_people(replace(footage, people=None), alone, laps).found is None
 
 
