@@ -166,7 +166,7 @@ def undecodable_packets(rig, replay):
 
 
 def flooding_drone(rig, replay):
-    """Two minutes of video at once, into the very partition of a live drone, which must stay live."""
+    """Twenty laps of video at once, into the very partition of a live drone, which must stay live."""
     names = (f"flood-{replay.run}-{number}" for number in itertools.count())
     drone = next(name for name in names if partition_of(name) == partition_of(replay.drones[0]))
     with ThreadPoolExecutor(1) as pool:
