@@ -27,7 +27,7 @@ class _Seen(NamedTuple):
     fix: Fix
     tries: int
     """Looks in a row that showed it."""
-    sure: bool
+    best: float
 
 
 class Pace:
@@ -62,17 +62,14 @@ class Pace:
                 for each in before
                 if fix and distance_m(each.fix.position, fix.position) < _SAME_PERSON_M
             ]
-            tries, was_sure = (
-                1 + max((each.tries for each in beside), default=0),
-                any(each.sure for each in beside),
-            )
-            is_sure = score >= self._settings.alert_confidence
-            if is_sure:
+            tries = 1 + max((each.tries for each in beside), default=0)
+            best = max([score, *(each.best for each in beside)])
+            if best >= self._settings.alert_confidence:
                 self._following |= not beside  # New, or on the move.
-            elif not was_sure:
-                self._doubtful |= tries <= (_FAIR_TRIES if score >= _FAIR_SCORE else _FAINT_TRIES)
+            else:
+                self._doubtful |= tries <= (_FAIR_TRIES if best >= _FAIR_SCORE else _FAINT_TRIES)
             if fix:
-                self._seen.append(_Seen(fix, tries, is_sure or was_sure))
+                self._seen.append(_Seen(fix, tries, best))
         self._watchful = self._doubtful or self._following or pixels is None or bool(look.weather.conditions)
         # From high up, a look takes in more ground, which anyone then needs longer to cross.
         self._stretch = max(math.sqrt((pixels or 0) / _USUAL_PIXELS), 1.0)

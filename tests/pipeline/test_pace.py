@@ -63,7 +63,7 @@ def test_bad_weather_or_room_to_spare_gets_every_keyframe(tools, videos, reason)
 
 
 def test_a_weak_sighting_gets_looks_until_it_is_settled(tools, videos):
-    scores = {2: [0.5], 3: [0.5], 4: [0.9], 6: [0.5]}
+    scores = {2: [0.5], 3: [0.3], 4: [0.9], 6: [0.5]}
     assert look_times(tools, videos[1], 5, scores=lambda t: scores.get(t, [])) == [0, 2, 3, 4, 6, 8, 10]
 
 
