@@ -38,7 +38,7 @@ def peer(video: Path, model: Path) -> float:
             if index % rate == 0:
                 request.infer([cv2.dnn.blobFromImage(image, 1 / 255, (width, height), swapRB=True)])
 
-    return _length_s(video) / _seconds(watch)
+    return _length_s(video) / _seconds(watch, runs=2)  # The first warms the model.
 
 
 def scan(video: Path) -> tuple[float, float]:
@@ -64,9 +64,8 @@ def _length_s(video: Path) -> float:
         return source.duration_s
 
 
-def _seconds(work: Callable[[], object]) -> float:
-    """The better of two runs."""
-    return min(timeit.repeat(work, number=1, repeat=2))
+def _seconds(work: Callable[[], object], runs: int = 1) -> float:
+    return min(timeit.repeat(work, number=1, repeat=runs))
 
 
 def _in_peers(folder: Path, *arguments: str | Path) -> str:

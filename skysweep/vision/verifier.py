@@ -56,7 +56,8 @@ def _crops(image: Image, candidates: Detections) -> list[Image]:
     paid_for = max(_FEWEST_CROPS, image.shape[0] * image.shape[1] // _PIXELS_A_CROP)
     boxes = candidates.boxes[: min(_worth_checking(candidates), paid_for)]
     centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, CONTEXT * longer_sides(boxes)
-    return [close_up(image, x, y, side) for (x, y), side in zip(centres, sides, strict=True)]
+    # As Python's floats, since Triton's NumPy 1 would round float32 scalars otherwise than ours does.
+    return [close_up(image, x, y, side) for x, y, side in np.column_stack([centres, sides]).tolist()]
 
 
 def _judged(image: Image, candidates: Detections, seen: Floats, close_boxes: Floats) -> tuple[Floats, Floats]:

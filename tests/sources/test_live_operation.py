@@ -103,7 +103,7 @@ def operation(tmp_path_factory):
 @pytest.fixture(scope="module")
 def fleet(operation, camera, clip):
     """Adds three drones. For each, a context in which it hovers over a site; leaving it cuts the links."""
-    assert not {"mediamtx", "mosquitto"} & {each.name() for each in operation.up.children()}
+    assert not operation.up.named(("mediamtx", "mosquitto"))
     klv_port, mavlink_port = udp_port(), udp_port()
     printed = operation.run("drones", "add", "dji", "--telemetry", "dji").stdout
     push, page = re.search(r"rtmp://\S+", printed)[0], re.search(r"http://\S+", printed)[0]
@@ -149,7 +149,7 @@ def test_each_kind_of_drone_finds_people_before_and_after_its_links_are_cut(oper
 
 def test_everything_listens_on_loopback_and_no_secret_shows(operation, fleet):
     up, key = operation.up, operation.up.get("drones/dji/addresses")["rtmp"].rpartition("/")[2]
-    assert {"mediamtx", "mosquitto"} <= {each.name() for each in up.children()}
+    assert up.named("mediamtx") and up.named("mosquitto")
     (service,) = [each for each in up.children() if each.cmdline()[2:4] == ["-m", "skysweep.sources.service"]]
     for process in [service, *service.children(recursive=True)]:
         for connection in process.net_connections("inet"):

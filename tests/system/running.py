@@ -52,6 +52,14 @@ class Running:
             self._seen.update(psutil.Process(self.process.pid).children(recursive=True))
         return self.survivors()
 
+    def named(self, start):
+        """Its living processes whose names start so. Any may end while they are listed."""
+        found = []
+        for process in self.children():
+            with suppress(psutil.NoSuchProcess):
+                found += [process] * process.name().startswith(start)
+        return found
+
     def survivors(self):
         def alive(process):
             with suppress(psutil.NoSuchProcess):

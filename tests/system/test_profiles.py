@@ -4,6 +4,7 @@ import ipaddress
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import httpx
 import psutil
@@ -36,7 +37,7 @@ def up(request, tmp_path_factory):
 
 
 def kill(up, name):
-    victims = [process for process in up.children() if process.name().startswith(name)]
+    victims = up.named(name)
     assert victims
     for process in victims:
         process.kill()
@@ -51,14 +52,15 @@ def test_it_starts_healthy_closed_and_on_loopback(up):
     assert httpx.get(f"{up.url}/healthz", trust_env=False).status_code == 200
     assert httpx.get(f"{up.url}/api/v1/incidents", trust_env=False).status_code == 401
     assert up.get("incidents") == {"type": "FeatureCollection", "features": [], "next": None}
-    names = {process.name() for process in up.children()}
+    names = {name for name in ("redis-server", "raylet", "java", "tritonserver") if up.named(name)}
     assert {"redis-server", "raylet"} <= names
     assert ({"java", "tritonserver"} <= names) == (up.profile == "fleet")
-    assert not any("dashboard.py" in " ".join(process.cmdline()) for process in up.children())
     for process in [psutil.Process(up.process.pid), *up.children()]:
-        for connection in process.net_connections("tcp"):
-            address = ipaddress.ip_address(connection.laddr.ip.removeprefix("::ffff:"))
-            assert address.is_loopback, (process.name(), connection)
+        with suppress(psutil.NoSuchProcess):  # Ray ends the workers that it started ahead.
+            assert "dashboard.py" not in " ".join(process.cmdline())
+            for connection in process.net_connections("tcp"):
+                address = ipaddress.ip_address(connection.laddr.ip.removeprefix("::ffff:"))
+                assert address.is_loopback, (process.name(), connection)
 
 
 def test_an_incident_appears_on_the_map(up, search):
@@ -130,7 +132,7 @@ def test_work_goes_on_after_actors_and_servers_are_killed(up, search):
     before = up.get("incidents")
     for name in ["ray::IngestActo", "redis-server", *(["tritonserver"] if up.profile == "fleet" else [])]:
         kill(up, name)
-    wait_for(lambda: any(process.name() == "redis-server" for process in up.children()))
+    wait_for(lambda: up.named("redis-server"))
     wait_for(lambda: up.http.get("/api/v1/incidents").is_success)
     assert up.get("incidents") == before
     up.stream(search.videos[1], "relief")
@@ -159,8 +161,6 @@ def test_ctrl_c_leaves_nothing_and_a_restart_finds_everything(up, search):
         again.wait_until_ended("west")
         assert json.dumps(again.get("incidents")) == json.dumps(before)
         assert again.http.get(before["features"][0]["properties"]["picture"]).content == picture
-        servers = {
-            each for each in again.children() if each.name() in {"redis-server", "java", "tritonserver"}
-        }
+        servers = set(again.named(("redis-server", "java", "tritonserver")))
         again.process.kill()
         wait_for(lambda: not servers & set(again.survivors()), 60)
