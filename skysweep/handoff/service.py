@@ -15,6 +15,7 @@ from skysweep.errors import ServiceError
 from skysweep.handoff.health import FAILING
 from skysweep.incidents.incident import iso_time
 from skysweep.incidents.store import Store
+from skysweep.services.background import in_background
 from skysweep.services.redis_client import connect, redis_errors
 from skysweep.settings import Settings
 
@@ -59,13 +60,8 @@ def handing_off(settings: Settings) -> Iterator[None]:
             while _tasks and not stop.is_set():  # `asyncio.run` cancels them afterwards.
                 await asyncio.sleep(0.1)
 
-        thread = threading.Thread(target=lambda: asyncio.run(serve_all()), name="handoff", daemon=True)
-        thread.start()
-        try:
+        with in_background("handoff", lambda: asyncio.run(serve_all()), stop):
             yield
-        finally:
-            stop.set()
-            thread.join(timeout=5)
 
 
 async def _keep_serving(receiver: Receiver, store: Store) -> None:

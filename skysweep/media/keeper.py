@@ -14,6 +14,7 @@ from skysweep.incidents import keys
 from skysweep.incidents.store import Store
 from skysweep.media.excerpts import Excerpt
 from skysweep.media.footage import KEPT, Footage, Kind, Moment
+from skysweep.services.background import in_background
 from skysweep.services.redis_client import connect
 from skysweep.settings import Settings
 from skysweep.video.files import encode_jpeg
@@ -125,10 +126,6 @@ def keeping_footage(settings: Settings) -> Iterator[None]:
             rest_s = max((time.thread_time() - worked_s) * _REST_PER_WORK, _PASS_S)
 
     with connect(settings) as redis:
-        thread = threading.Thread(target=keep, args=[Keeper(Store(redis), settings)], daemon=True)
-        thread.start()
-        try:
+        keeper = Keeper(Store(redis), settings)
+        with in_background("footage", lambda: keep(keeper), stop):
             yield
-        finally:
-            stop.set()
-            thread.join(timeout=5)

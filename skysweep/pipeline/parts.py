@@ -25,7 +25,7 @@ class Part:
 
     @property
     def start_s(self) -> float:
-        return self.first.packets[0].video_time_s if self.first.packets else 0.0
+        return self.first.start_s
 
     def frames(self, frames: Frames) -> Iterator[Frame]:
         """The frames to analyse. This uses the part up, to free its video as it goes."""
@@ -48,8 +48,6 @@ def split(chunks: Iterable[Chunk]) -> Iterator[Part]:
         size += sum(len(packet.data) for packet in chunk.packets)
         if chunk.last:
             yield part
-        elif chunk.starts_at_keyframe and (
-            size > _PART_BYTES or chunk.packets[0].video_time_s - part.start_s >= _PART_S
-        ):
+        elif chunk.starts_at_keyframe and (size > _PART_BYTES or chunk.start_s - part.start_s >= _PART_S):
             yield part
             part, size = Part(deque([chunk]), continues=True), 0
