@@ -1,5 +1,6 @@
 """`skysweep train`."""
 
+import functools
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -8,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from skysweep.cli._shared import path_type
+from skysweep.errors import InputError
 from skysweep.training import train_extra
 from skysweep.training.enhancers.command import command as enhancer
+from skysweep.training.rtdetr import PRETRAINED, VARIANTS
 
 if TYPE_CHECKING:
     from skysweep.training.corpus import Corpus
@@ -17,7 +20,8 @@ if TYPE_CHECKING:
     from skysweep.training.recipe import Recipe
 
 _SHARED_OPTIONS = (
-    click.argument("data", type=path_type),
+    click.argument("data", type=path_type, required=False),
+    click.option("--data", "named_data", type=path_type, help="The same as DATA."),
     click.option(
         "--out", type=path_type, required=True, help="The run's folder, for its checkpoint and plot."
     ),
@@ -36,9 +40,16 @@ _SHARED_OPTIONS = (
 
 
 def _shared_options(function: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(function)
+    def with_data(data: Path | None, named_data: Path | None, **options: Any) -> None:
+        if (data is None) == (named_data is None):
+            raise click.UsageError("name the data once, as DATA or with --data")
+        function(data or named_data, **options)
+
+    decorated: Callable[..., None] = with_data
     for option in reversed(_SHARED_OPTIONS):
-        function = option(function)
-    return function
+        decorated = option(decorated)
+    return decorated
 
 
 @click.group()
@@ -87,6 +98,35 @@ def verifier(data: Path, proposer: str, **options: Any) -> None:
     weights = detector_weights(proposer)
     train_verifier(data, *_prepare(data, **options), weights)
     _say_done(options["out"])
+
+
+@command.command()
+@_shared_options
+@click.option("--variant", type=click.Choice(list(VARIANTS)), default="plain")
+@click.option(
+    "--start",
+    help=f"An RT-DETR on huggingface.co or in a folder, imagenet or random.  [default: {PRETRAINED}]",
+)
+@click.option(
+    "--teacher", type=path_type, help="For pl, a plain run. Without it, half the minutes train one."
+)
+def rtdetr(data: Path, variant: str, start: str | None, teacher: Path | None, **options: Any) -> None:
+    """Train a weather-aware RT-DETR on DATA. The run's folder then works with --model."""
+    with train_extra():
+        from skysweep.training.calibration import calibrate
+        from skysweep.training.packaging import export_run
+        from skysweep.training.rtdetr.train import train_rtdetr, validation_loss
+
+    corpus, recipe, run = _prepare(data, **options)
+    network = train_rtdetr(data, corpus, recipe, run, variant, start, teacher, click.echo)
+    if corpus.calibration:
+        click.echo(f"Validation loss: {validation_loss(network, corpus, recipe):.3f}")
+    export_run(run.folder, run.folder)
+    try:
+        calibrate(run.folder, corpus.calibration)
+    except InputError as error:
+        click.echo(f"Scores are not probabilities, so do not fly with them: {error}")
+    click.echo(f"The losses are plotted in {run.folder / 'losses.png'}. Next: --model {run.folder}")
 
 
 def _prepare(

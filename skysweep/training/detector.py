@@ -13,7 +13,7 @@ from skysweep.training.corpus import Corpus
 from skysweep.training.crops import Crops
 from skysweep.training.cutouts import load_cutouts
 from skysweep.training.loop import Schedule, fit, has_bfloat16, mixed_precision
-from skysweep.training.loss import detection_losses
+from skysweep.training.loss import detection_losses, relative_gap
 from skysweep.training.network import DetectorNetwork
 from skysweep.training.pool import Batch, SamplePool
 from skysweep.training.recipe import Recipe
@@ -94,7 +94,7 @@ def train_detector(data_dir: Path, corpus: Corpus, recipe: Recipe, run: Run, sta
             if recipe.twin_weight:
                 with mixed_precision(run.device):
                     clear = average.features(batch["clear"])
-                gaps = [_relative_gap(*pair) for pair in zip(features[1:], clear[1:], strict=True)]
+                gaps = [relative_gap(*pair) for pair in zip(features[1:], clear[1:], strict=True)]
                 named["twin"] = recipe.twin_weight * torch.stack(gaps).mean()
             return named
 
@@ -118,10 +118,6 @@ def mirrored(batch: Batch) -> Batch:
         for name in {"image", "clear"} & {*batch}
     }
     return batch | images | {"boxes": boxes}
-
-
-def _relative_gap(student: Tensor, teacher: Tensor) -> Tensor:
-    return functional.mse_loss(student.float(), teacher.float()) / teacher.float().var()
 
 
 def edge_filtered(images: Tensor) -> Tensor:

@@ -29,6 +29,7 @@ def export_onnx(
     with warnings.catch_warnings():
         # The tracing exporter is deprecated, but its successor needs a further package.
         warnings.simplefilter("ignore", DeprecationWarning)
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)  # `transformers` checks shapes as it goes.
         torch.onnx.export(
             model.cpu().eval(),
             tuple(inputs.values()),

@@ -4,6 +4,7 @@ import copy
 import math
 import pickle
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +32,8 @@ class Schedule:
     minutes: float
     learning_rate: float = 1e-3
     weight_decay: float = 0.01
+    backbone_share: float = 1.0
+    """Of the learning rate, for the part of the model that is named `backbone`."""
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -113,7 +116,7 @@ def fit(
     with tqdm(total=budget_s, initial=min(spent_s, budget_s), bar_format=bar_format) as bar:
         while spent_s < budget_s:
             for group in optimiser.param_groups:
-                group["lr"] = schedule.learning_rate * _rate(spent_s / budget_s)
+                group["lr"] = schedule.learning_rate * group.get("share", 1) * _rate(spent_s / budget_s)
             named = losses(average)
             parts = torch.stack([loss.float() for loss in named.values()])
             optimiser.zero_grad()
@@ -143,12 +146,16 @@ def fit(
 
 
 def _optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.AdamW:
-    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    by_share: dict[float, list[Tensor]] = defaultdict(list)
+    for name, parameter in model.named_parameters():
+        if parameter.requires_grad:
+            by_share[schedule.backbone_share if "backbone" in name else 1.0].append(parameter)
     groups = [
-        {"params": [p for p in trained if p.ndim > 1], "weight_decay": schedule.weight_decay},
-        {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+        {"params": [p for p in trained if (p.ndim > 1) == decays], "share": share, "weight_decay": decay}
+        for share, trained in by_share.items()
+        for decays, decay in ((True, schedule.weight_decay), (False, 0.0))
     ]
-    return torch.optim.AdamW(groups, schedule.learning_rate, fused=trained[0].is_cuda)
+    return torch.optim.AdamW(groups, schedule.learning_rate, fused=next(model.parameters()).is_cuda)
 
 
 def _rate(progress: float) -> float:

@@ -78,3 +78,8 @@ def paired_overlaps(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     union = area(low, high) + area(other_low, other_high) - shared + 1e-3
     hull = area(torch.minimum(low, other_low), torch.maximum(high, other_high)) + 1e-3
     return shared / union, shared / union - (hull - union) / hull
+
+
+def relative_gap(student: Tensor, teacher: Tensor) -> Tensor:
+    """The mean squared difference of two feature maps, over the teacher's variance."""
+    return functional.mse_loss(student.float(), teacher.float()) / teacher.float().var()

@@ -5,6 +5,7 @@ from typing import Any
 
 import timm
 import torch
+from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -45,6 +46,14 @@ def _between_corners(corners: Tensor) -> Tensor:
     grid = corners.permute(0, 2, 3, 1)[:, :, :, None]
     rows = (grid[:, :, :-1] + steps * (grid[:, :, 1:] - grid[:, :, :-1])).flatten(2)[:, :, None]
     return rows[:, :-1] + steps * (rows[:, 1:] - rows[:, :-1])
+
+
+def network_pixels(images: Tensor, standardised: bool = True) -> Tensor:
+    """From bytes to what other people's networks take: channels first, red first, in fractions of white."""
+    pixels = images.float().flip(3) / 255
+    if standardised:
+        pixels = (pixels - pixels.new_tensor(IMAGENET_DEFAULT_MEAN)) / pixels.new_tensor(IMAGENET_DEFAULT_STD)
+    return pixels.permute(0, 3, 1, 2)
 
 
 def _pointwise(inputs: int, outputs: int) -> nn.Sequential:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import save
 from torch import nn
@@ -13,16 +14,23 @@ from skysweep.training.export import export_onnx
 from skysweep.training.loop import read_checkpoint
 from skysweep.training.network import DetectorNetwork
 from skysweep.training.predictor import PredictorNetwork
+from skysweep.training.rtdetr import VARIANTS
 from skysweep.training.verifier import VerifierNetwork
 from skysweep.vision.detector import DetectorSpec
 from skysweep.vision.predictor import SIDE_PX
+from skysweep.vision.queries import with_stream
 from skysweep.vision.verifier import CROP_PX
 
 
 def export_run(run_dir: Path, model_dir: Path) -> str:
     """Write the model that `run_dir` trained into `model_dir`, and return which it is."""
     checkpoint = read_checkpoint(run_dir)
-    exporters = {"detector": _export_detector, "predictor": _export_predictor, "verifier": _export_verifier}
+    exporters = {
+        "detector": _export_detector,
+        "predictor": _export_predictor,
+        "rtdetr": _export_rtdetr,
+        "verifier": _export_verifier,
+    }
     kind = str(checkpoint["notes"].get("model"))
     if kind not in exporters:
         raise InputError(f"{run_dir}: trained none of {', '.join(exporters)}")
@@ -43,6 +51,28 @@ def _export_detector(checkpoint: dict[str, Any], model_dir: Path) -> None:
     DetectorSpec(tuple(notes["classes"]), notes["metres_per_pixel"], edge_filter=notes["edge_filter"]).save(
         model_dir
     )
+
+
+def _export_rtdetr(checkpoint: dict[str, Any], model_dir: Path) -> None:
+    from skysweep.training.rtdetr.train import load_variant  # `transformers` takes seconds to import.
+
+    notes = checkpoint["notes"]
+    spec = DetectorSpec(
+        tuple(notes["classes"]),
+        notes["metres_per_pixel"],
+        tile_px=notes["tile_px"],
+        stream=VARIANTS[notes["variant"]],
+    )
+    export_queries(load_variant(checkpoint), spec, model_dir)
+
+
+def export_queries(network: nn.Module, spec: DetectorSpec, model_dir: Path) -> None:
+    """Write a detector of the DETR family, which gives each query's logits and its box in pixels."""
+    assert spec.tile_px
+    tile = with_stream(np.zeros((spec.tile_px, spec.tile_px, 3), np.uint8), spec.stream)
+    example = {"images": torch.from_numpy(np.stack([tile, tile]))}
+    export_onnx(network, example, ["logits", "boxes"], model_dir / "detector.onnx", {"images": [0]})
+    spec.save(model_dir)
 
 
 def _export_predictor(checkpoint: dict[str, Any], model_dir: Path) -> None:

@@ -17,7 +17,6 @@ Maker = Callable[[np.random.Generator], Mapping[str, NDArray[np.generic]]]
 Batch = dict[str, Tensor]
 
 _MAX_USES = 12
-_SAMPLES_HELD = 32_768
 
 
 class _Samples(IterableDataset[Mapping[str, NDArray[np.generic]]]):
@@ -34,10 +33,12 @@ class _Samples(IterableDataset[Mapping[str, NDArray[np.generic]]]):
 class SamplePool:
     """The latest samples, held on the device. Use it as a context, so that its workers end."""
 
-    def __init__(self, make: Maker, batch: int, workers: int, device: torch.device, seed: int) -> None:
+    def __init__(
+        self, make: Maker, batch: int, workers: int, device: torch.device, seed: int, held: int = 32_768
+    ) -> None:
         """With no `workers`, samples are made in this process and each is used once."""
         self._batch, self._device = batch, device
-        self._capacity = max(4 * batch, _SAMPLES_HELD if device.type == "cuda" else 128)
+        self._capacity = max(4 * batch, held if device.type == "cuda" else 128)
         self._held: Batch = {}
         self._difficulty = torch.ones(self._capacity, device=device)
         self._made = self._used = 0

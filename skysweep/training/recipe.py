@@ -46,6 +46,8 @@ class Recipe:
     weight_decay: float = 0.05
     verifier_batch: int = 64
     verifier_learning_rate: float = 3e-4
+    rtdetr_batch: int = 64
+    rtdetr_learning_rate: float = 7e-4
     compile: bool = False
     seed: int = 0
 
@@ -55,7 +57,7 @@ def read_recipe(path: Path) -> Recipe:
     recipe = _build(Recipe, read_yaml(path), str(path))
     if (
         not recipe.sources
-        or min(recipe.batch, recipe.verifier_batch) < 1
+        or min(recipe.batch, recipe.verifier_batch, recipe.rtdetr_batch) < 1
         or recipe.crop_px < 64
         or recipe.crop_px % 32
     ):

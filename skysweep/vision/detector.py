@@ -1,7 +1,7 @@
 """Finds people in a picture, at the size given."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import get_args
@@ -14,6 +14,7 @@ from skysweep.errors import InputError
 from skysweep.vision.boxes import areas, distinct, joined, select
 from skysweep.vision.engine import Engine
 from skysweep.vision.peaks import Peaks
+from skysweep.vision.queries import Stream, TiledQueries
 from skysweep.vision.runtime import EVERY_CORE, model_file
 from skysweep.vision.types import Detections, Enhancement, Floats, Image
 from skysweep.vision.verifier import Verifier
@@ -39,6 +40,9 @@ class DetectorSpec:
     """The slope and offset that turn the network's logit into the log odds that a box is right."""
     verification: tuple[float, float, float] | None = None
     """The same with a verifier: the slopes of the two logits, and the offset. None runs no verifier."""
+    tile_px: int | None = None
+    """The side of the only picture that a detector of the DETR family takes. None for the light detector."""
+    stream: Stream = "none"
 
     @classmethod
     def load(cls, model_dir: Path | None = None) -> "DetectorSpec":
@@ -62,6 +66,8 @@ class DetectorSpec:
                 bool(fields["edge_filter"]),
                 (slope, offset),
                 verification,
+                None if fields.get("tile_px") is None else int(fields["tile_px"]),
+                fields.get("stream", "none"),
             )
         except KeyError as error:
             raise InputError(f"{path}: lacks {error}") from error
@@ -69,6 +75,8 @@ class DetectorSpec:
             raise InputError(f"{path}: not a detector's specification: {error}") from error
         if spec.enhancement not in get_args(Enhancement):
             raise InputError(f"{path}: enhancement must be none, stretch, routed or unified")
+        if spec.stream not in get_args(Stream) or (spec.tile_px is not None and spec.tile_px < 32):
+            raise InputError(f"{path}: stream must be none, enhanced or fog_density, and tile_px 32 or more")
         if not (spec.classes and spec.metres_per_pixel > 0 and slope > 0):
             raise InputError(f"{path}: needs a class, and a positive metres_per_pixel and calibration slope")
         return spec
@@ -84,9 +92,14 @@ class Detector:
 
     def __init__(self, model_dir: Path | None = None, engine: Engine = EVERY_CORE) -> None:
         self.spec = DetectorSpec.load(model_dir)
-        self._find_peaks = engine.peak_finder(model_file("detector.onnx", model_dir))
+        path, spec = model_file("detector.onnx", model_dir), self.spec
+        self.candidates: Callable[[Sequence[Image]], list[Detections]] = (
+            TiledQueries(engine.network(path), spec.tile_px, spec.stream, engine.batch_pixels)
+            if spec.tile_px
+            else _Centres(engine.peak_finder(path), engine.batch_pixels)
+        )
+        """The first stage's boxes, with its logits as their scores."""
         self._verifier = Verifier(model_dir, engine) if self.spec.verification else None
-        self._batch_pixels = engine.batch_pixels
 
     def __call__(self, image: Image) -> Detections:
         """One box on each person, scored by the probability that it is one."""
@@ -104,8 +117,14 @@ class Detector:
             for each, (logits, boxes) in zip(found, self._verifier(images, found), strict=True)
         ]
 
-    def candidates(self, images: Sequence[Image]) -> list[Detections]:
-        """The first stage's boxes, with its logits as their scores."""
+
+class _Centres:
+    """The light detector, which takes a picture of any size whole."""
+
+    def __init__(self, find_peaks: Callable[[NDArray[np.uint8]], list[Peaks]], batch_pixels: int) -> None:
+        self._find_peaks, self._batch_pixels = find_peaks, batch_pixels
+
+    def __call__(self, images: Sequence[Image]) -> list[Detections]:
         padded = list(map(_padded, images))
         found = {}
         for shape in {each.shape for each in padded}:

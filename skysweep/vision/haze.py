@@ -1,0 +1,20 @@
+"""Estimates how much fog lies over each part of a picture, since a drone has no depth image."""
+
+import cv2
+import numpy as np
+
+from skysweep.vision.types import Image
+
+_PATCH_PX = 15
+
+
+def fog_density(image: Image) -> Image:
+    """1 − transmission by the dark channel prior, as a grey picture from 0 to 255.
+
+    Clear ground has some pixel that is nearly black in some channel, so what lifts the darkest one is fog.
+    """
+    window = np.ones((_PATCH_PX, _PATCH_PX), np.uint8)
+    darkest = cv2.erode(cv2.min(cv2.min(image[..., 0], image[..., 1]), image[..., 2]), window)
+    airlight = max(float(cv2.blur(image, window.shape).max()), 1.0)
+    density = cv2.convertScaleAbs(cv2.blur(darkest, window.shape), alpha=255 / airlight)
+    return np.asarray(cv2.cvtColor(density, cv2.COLOR_GRAY2BGR), np.uint8)
