@@ -48,13 +48,14 @@ def command(
     config: Path | None,
 ) -> None:
     """Analyse recorded videos and photos, or folders of them, as fast as possible."""
+    from skysweep.examine.service import open_examiner
     from skysweep.incidents.store import Store
     from skysweep.pipeline.results import scan_operation, write_results
     from skysweep.pipeline.scan import Scan
     from skysweep.pipeline.tools import open_terrain
     from skysweep.services.redis_client import connect, redis_errors
     from skysweep.services.stack import local_servers
-    from skysweep.settings import load_settings
+    from skysweep.settings import available_cores, load_settings
     from skysweep.sources.optics import choose_optics
 
     show_notices()
@@ -76,6 +77,7 @@ def command(
     ):
         stack.wait_until_ready()
         store = Store(redis)
+        examiner = open_examiner(store, stack.settings, available_cores())
         write = partial(write_results, store, stack.settings, operation, list(lengths_s), out)
         total_s = max(sum(lengths_s.values()), 1)
         try:
@@ -85,6 +87,7 @@ def command(
                     bar.update(min(step_s, 0.999 * total_s - bar.n))
 
                 Scan(stack.settings, advance, failures, optics, log).run(list(lengths_s), store)
+                examiner.finish()
                 bar.n = total_s
         except KeyboardInterrupt:
             write(infix=".partial")

@@ -102,6 +102,29 @@ def verifier(data: Path, proposer: str, **options: Any) -> None:
 
 @command.command()
 @_shared_options
+@click.option("--detector", "proposer", type=path_type, help="An exported detector.  [default: the shipped]")
+def opinion(data: Path, proposer: Path | None, **options: Any) -> None:
+    """Train the default second opinion's head on the candidates that a detector finds in DATA."""
+    with train_extra():
+        from skysweep.training.opinion import train_opinion
+
+    count = train_opinion(data, *_prepare(data, **options), proposer)
+    click.echo(f"Fitted to {count} candidates. Next: set models.second_opinion to {options['out']}")
+
+
+@command.command()
+@_shared_options
+def postures(data: Path, **options: Any) -> None:
+    """Train the classifier behind actions, on boxes in DATA that are labelled by action or posture."""
+    with train_extra():
+        from skysweep.training.postures import train_postures
+
+    train_postures(data, *_prepare(data, **options))
+    _say_done(options["out"])
+
+
+@command.command()
+@_shared_options
 @click.option("--variant", type=click.Choice(list(VARIANTS)), default="plain")
 @click.option(
     "--start",

@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from skysweep.incidents.incident import Incident
+from skysweep.incidents.activity import URGENT
+from skysweep.incidents.incident import Incident, rank
 from skysweep.incidents.store import Store
 from skysweep.operations.state import current_operation
 from skysweep.review.coordinates import Coordinates, formats
@@ -92,6 +93,11 @@ class Entry:
         return math.ceil(self.incident.place.error_m) if self.incident.place else None
 
     @property
+    def activity(self) -> str:
+        """Hedged, since a team may act on it."""
+        return "" if (doing := self.incident.activity) == "unknown" else f"Seemed to be {doing}"
+
+    @property
     def description(self) -> str:
         incident, place = self.incident, self.incident.place
         seen = (
@@ -102,11 +108,16 @@ class Entry:
             self.verdict,
             f"Within {self.error_m} m, nine times in ten" if place else "No position",
             "Was moving when last seen" if place and place.velocity_m_s else "",
+            self.activity,
             f"{'Last seen' if self.drones else 'Added'} {clock(incident.last_seen, self.zone)} {seen}",
             *(place.caveats if place else ()),
             *self.notes,
         ]
         return "\n".join(filter(None, lines))
+
+
+def _urgency(incident: Incident) -> float:
+    return rank(incident.id, incident.alert, incident.confidence, incident.activity in URGENT)
 
 
 class Snapshot:
@@ -115,7 +126,7 @@ class Snapshot:
     def __init__(self, store: Store, time_zone: str = "") -> None:
         self.store, self.operation, self.taken_at = store, current_operation(store.redis), time.time()
         self.zone = ZoneInfo(name) if (name := time_zone or self.operation.time_zone) else None
-        self.incidents = sorted(store.incidents(), key=lambda each: (-each.confidence, each.id))
+        self.incidents = sorted(store.incidents(), key=_urgency)
         self.groups: dict[Group, list[Entry]] = {group: [] for group in TITLES}
         for entry in (Entry(incident, self.zone) for incident in self.incidents):
             self.groups[entry.group].append(entry)

@@ -17,9 +17,12 @@ def log_odds(chance: float) -> float:
     return math.log(chance / (1 - chance))
 
 
-def confidence(scores: Sequence[float], sightings: int, misses: int) -> float:
-    """The chance of a person, from the best `scores` (strongest first) and the looks that saw nothing."""
-    total = log_odds(scores[0])
+def confidence(scores: Sequence[float], sightings: int, misses: int, shift: float = 0.0) -> float:
+    """The chance of a person, from the best `scores` (strongest first) and the looks that saw nothing.
+
+    `shift` is a second opinion's, in log odds.
+    """
+    total = log_odds(scores[0]) + shift
     for rank, score in enumerate(scores[1:], start=1):
         total += _REPEAT_DISCOUNT**rank * max(log_odds(score) - log_odds(_WORTHLESS_SCORE), 0)
     total += math.log(sightings / (sightings + misses))

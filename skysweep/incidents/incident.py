@@ -10,12 +10,16 @@ import msgspec
 
 from skysweep.geo.earth import Position
 from skysweep.incidents import evidence
+from skysweep.incidents.activity import URGENT, Activity, activity
 from skysweep.incidents.looks import Look
 from skysweep.incidents.placing import Place, pinned, place, weight
 from skysweep.incidents.run import BestSighting, Run
 from skysweep.incidents.verdict import Review, Status
 
 _MAX_RUNS = 10
+_DOUBTING_SHIFT = -0.5
+_NEW_LOG_ODDS = 1.0
+_URGENT_WEAK_BONUS = 0.2
 
 
 @lru_cache(4096)  # Each look gives the same few times to several incidents.
@@ -70,7 +74,18 @@ class Incident(msgspec.Struct, omit_defaults=True):
 
     @property
     def alert(self) -> bool:
-        return any(run.alert for run in self.runs) or self.by_hand
+        trusted = self.status in ("confirmed", "assigned", "rescued")
+        return any(run.alert and (trusted or not run.doubted) for run in self.runs) or self.by_hand
+
+    @property
+    def shift(self) -> float | None:
+        """What the second opinions add to the log odds of a person, if there are any."""
+        shifts = [run.opinion.shift for run in self.runs if run.opinion and run.opinion.shift is not None]
+        return sum(shifts) / len(shifts) if shifts else None
+
+    @property
+    def activity(self) -> Activity:
+        return activity(self.runs, self.measured.velocity_m_s if self.measured else None)
 
     @property
     def sightings(self) -> int:
@@ -90,10 +105,33 @@ class Incident(msgspec.Struct, omit_defaults=True):
 
     @property
     def confidence(self) -> float:
+        return self._confidence(self.shift or 0.0)
+
+    def _confidence(self, shift: float) -> float:
         if self.by_hand:
             return 1.0
         scores = sorted([score for run in self.runs for score in run.scores], reverse=True)
-        return evidence.confidence(scores[: evidence.KEPT_SCORES], self.sightings, self.misses)
+        return evidence.confidence(scores[: evidence.KEPT_SCORES], self.sightings, self.misses, shift)
+
+    def weigh(self, alert_confidence: float) -> None:
+        """Raise its alert if the evidence is enough. Only a second opinion can lower it again."""
+        if self.review.closed or not (best := self.best_run):
+            return
+        for run in self.runs:  # One clear look is enough, whatever the others missed.
+            run.alert |= run.best.score >= alert_confidence
+        shift = self.shift or 0.0
+        if not any(run.alert for run in self.runs):
+            best.alert = self._confidence(max(shift, 0.0)) >= alert_confidence
+        doubted = (
+            shift < 0
+            # A much stronger picture than it has seen may be of someone who has come since.
+            and best.opinion is not None
+            and evidence.log_odds(best.best.score) - evidence.log_odds(best.opinion.of) < _NEW_LOG_ODDS
+            and max(self._confidence(shift), evidence.confidence([best.best.score], 1, 0, shift))
+            < alert_confidence
+        )
+        for run in self.runs:
+            run.doubted = doubted
 
     def runs_for(self, look: Look) -> list[Run]:
         """The located runs that this look would continue: one, unless a coordinator has merged several."""
@@ -122,7 +160,7 @@ class Incident(msgspec.Struct, omit_defaults=True):
     def to_feature(self, picture_link: Callable[[int], str] = picture_url) -> dict[str, Any]:
         """As GeoJSON."""
         place, review, best_run = self.place, self.review, self.best_run
-        velocity = place.velocity_m_s if place else None
+        velocity, doing = place.velocity_m_s if place else None, self.activity
         properties = {
             "id": self.id,
             "status": review.status,
@@ -131,6 +169,9 @@ class Incident(msgspec.Struct, omit_defaults=True):
             "notes": [msgspec.structs.asdict(note) for note in review.notes],
             "alert": self.alert,
             "confidence": round(self.confidence, 3),
+            "second_opinion": self._opinion(),
+            "action": doing,
+            "urgent": doing in URGENT,
             "error_m": round(place.error_m, 1) if place else None,
             "caveats": list(place.caveats) if place else [],
             "drones": sorted({drone for run in self.runs for drone in run.drones}),
@@ -152,6 +193,15 @@ class Incident(msgspec.Struct, omit_defaults=True):
         geometry = {"type": "Point", "coordinates": place.position.to_coordinates()} if place else None
         return {"type": "Feature", "id": self.id, "geometry": geometry, "properties": properties}
 
+    def _opinion(self) -> dict[str, Any] | None:
+        if (shift := self.shift) is None:
+            return None
+        return {
+            "verdict": "agrees" if shift > 0 else "unsure" if shift > _DOUBTING_SHIFT else "doubts",
+            "confidence_before": round(self._confidence(0.0), 3),
+            "lowered_alert": not self.alert and any(run.alert for run in self.runs),
+        }
+
 
 _DECODER = msgspec.msgpack.Decoder(Incident)
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=float)
@@ -161,17 +211,24 @@ def _shown(best: BestSighting) -> dict[str, Any]:
     return {**msgspec.structs.asdict(best), "time": iso_time(best.time), "box": list(best.box)}
 
 
-def rank(incident: int, alert: bool, confidence: float) -> float:
-    """Lowest first: alerts, then by confidence to three places, then by id."""
-    return ((not alert) * 2000 + 1000 - round(confidence * 1000)) * 1e10 + incident
+def rank(incident: int, alert: bool, confidence: float, urgent: bool = False) -> float:
+    """Lowest first: urgent alerts, other alerts, the rest; each by confidence to three places, then by id.
+
+    Rocks lie still too, so a weak incident that seems urgent rises only so far.
+    """
+    if urgent and not alert:
+        confidence = min(confidence + _URGENT_WEAK_BONUS, 1.0)
+    return ((-2000 * urgent if alert else 2000) + 1000 - round(confidence * 1000)) * 1e10 + incident
 
 
 def feature_collection(
     incidents: Iterable[Incident], picture_link: Callable[[int], str] = picture_url
 ) -> dict[str, Any]:
-    """As GeoJSON: alerts first, then by confidence."""
-    ranked = sorted(incidents, key=lambda each: rank(each.id, each.alert, round(each.confidence, 3)))
-    return {
-        "type": "FeatureCollection",
-        "features": [incident.to_feature(picture_link) for incident in ranked],
-    }
+    """As GeoJSON: in the order of `rank`."""
+    features = [incident.to_feature(picture_link) for incident in incidents]
+    return {"type": "FeatureCollection", "features": sorted(features, key=feature_rank)}
+
+
+def feature_rank(feature: dict[str, Any]) -> float:
+    shown = feature["properties"]
+    return rank(shown["id"], shown["alert"], shown["confidence"], shown["urgent"])

@@ -21,6 +21,9 @@ LAST_ID = "skysweep:last-id"
 DRONES = "skysweep:drones"
 EVENTS = "skysweep:events"
 OPERATION = "skysweep:operation"
+DUE_OPINIONS = "skysweep:due:opinions"
+DUE_POSTURES = "skysweep:due:postures"
+GLIMPSE_PREFIX = "skysweep:glimpse:"
 PAGES = "skysweep:server:pages"
 
 
@@ -31,6 +34,10 @@ def looks(recording: Recording, video_time_s: float) -> str:
 
 def followers(recording: Recording, lane: int) -> str:
     return f"skysweep:followers:{lane}:{recording.id}:{recording.drone}"
+
+
+def glimpse(run: str, slot: int) -> str:
+    return f"{GLIMPSE_PREFIX}{slot}:{run}"
 
 
 def heartbeat(actor: int) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from skysweep.incidents import track
+from skysweep.incidents import keys, track
+from skysweep.incidents.closer import GLIMPSED_SCORE, GLIMPSES
 from skysweep.incidents.following import Follower, carry, follow, match_unlocated
 from skysweep.incidents.incident import Incident
 from skysweep.incidents.linking import link
@@ -31,6 +32,8 @@ class Merge:
     """Incidents that turned out to be other ones, and those others."""
     pictures: dict[str, bytes | None] = field(default_factory=dict)
     """By run; None deletes one."""
+    glimpses: dict[str, bytes] = field(default_factory=dict)
+    """Pictures to keep for a while, by their key in the store."""
     _seen: dict[str, Sighting] = field(default_factory=dict)
     """This look's sightings, by the key of their run."""
 
@@ -81,11 +84,7 @@ class Merge:
     def finish(self) -> None:
         """Bring the changed incidents' alerts and places up to date."""
         for incident in self.changed.values():
-            if not incident.review.closed:
-                for run in incident.runs:  # One clear look is enough, whatever the others missed.
-                    run.alert |= run.best.score >= self.alert_confidence
-                if not incident.alert and incident.confidence >= self.alert_confidence and incident.best_run:
-                    incident.best_run.alert = True
+            incident.weigh(self.alert_confidence)
             if shed := incident.shed_run():
                 self.pictures[shed.key] = None
             incident.locate()
@@ -158,6 +157,9 @@ class Merge:
         self._seen[run.key] = sighting
         if run.add(self.look, sighting):
             self.pictures[run.key] = sighting.picture
+        if sighting.score >= GLIMPSED_SCORE:
+            self.glimpses[keys.glimpse(run.key, run.glimpses % GLIMPSES)] = sighting.picture
+            run.glimpses += 1
 
     def _move(self, run: Run, before: Incident | None, after: Incident) -> None:
         if before is not after:

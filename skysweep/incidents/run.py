@@ -40,6 +40,30 @@ class BestSighting(Struct, frozen=True):
             score=sighting.score,
         )
 
+    @property
+    def size_px(self) -> int:
+        x0, y0, x1, y1 = self.box
+        return max(x1 - x0, y1 - y0)
+
+
+class SecondOpinion(Struct, frozen=True):
+    of: float
+    """The score of the sighting whose picture it judged."""
+    shift: float | None
+    """Of the log odds of a person; None if the picture could not be read."""
+
+
+class Posture(Struct, frozen=True):
+    """What a run's latest pictures show."""
+
+    of: int
+    """The run's `glimpses` at the time."""
+    looks: int = 0
+    chances: tuple[float, ...] = ()
+    """The mean for each of `POSTURES`; empty if no picture was large enough."""
+    change: float = 0.0
+    """How much the person's outline changed between them, if one shows an arm in the air."""
+
 
 class Run(Struct, omit_defaults=True):
     key: str
@@ -56,7 +80,7 @@ class Run(Struct, omit_defaults=True):
     sightings: int = 0
     scores: list[float] = []
     alert: bool = False
-    """An alert is never withdrawn, but goes wherever its run does."""
+    """It is never unset, and goes wherever its run does."""
     caveats: tuple[str, ...] = ()
     track: Track | None = None
     coarse: Fix | None = None
@@ -64,6 +88,14 @@ class Run(Struct, omit_defaults=True):
     """The longer side of its latest boxes; 0 if unknown."""
     held: bool = False
     """A coordinator has judged or placed it, so that only an edit takes it from its incident."""
+    thermal: bool = False
+    """Whether a thermal camera took its best picture."""
+    opinion: SecondOpinion | None = None
+    doubted: bool = False
+    """A second opinion has outweighed its alert."""
+    glimpses: int = 0
+    """How many of its pictures have been kept for a posture."""
+    posture: Posture | None = None
 
     @classmethod
     def begin(cls, look: Look, sighting: Sighting) -> "Run":
@@ -124,6 +156,7 @@ class Run(Struct, omit_defaults=True):
             self.size_m = (size_m + (self.size_m or size_m)) / 2
         if is_best:
             self.best, self.coarse = BestSighting.of(look, sighting), look.whereabouts.coarse
+            self.thermal = "thermal" in look.weather.conditions
         if is_best or sighting.fix is not None:
             self.caveats = look.whereabouts.caveats
         return is_best

@@ -1,6 +1,7 @@
 """Reads an operation from Redis, and queues writes to it."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -10,8 +11,9 @@ from redis.client import Pipeline
 from skysweep.errors import MissingError, ServiceError
 from skysweep.geo.earth import Position, wrap_deg
 from skysweep.incidents import keys
+from skysweep.incidents.closer import GLIMPSES_KEPT_S, requests
 from skysweep.incidents.drone import Drone
-from skysweep.incidents.incident import Incident, rank
+from skysweep.incidents.incident import Incident, feature_rank, rank
 from skysweep.incidents.merging import Merge
 from skysweep.incidents.records import encode
 from skysweep.incidents.track import SEEMS_TO_MOVE
@@ -36,6 +38,21 @@ class Store:
                 f"the stored operation has format version {version}, and this Skysweep reads "
                 f"{keys.FORMAT_VERSION}: upgrade Skysweep"
             )
+
+    def refresh_features(self) -> None:
+        """Give the features that release 0.1 stored the properties that it lacked."""
+        stale = [
+            id for id, text in self.redis.hscan_iter(keys.FEATURES, count=2000) if b'"urgent":' not in text
+        ]
+
+        def rewrite(ids: list[bytes], transaction: Transaction) -> None:
+            for incident in map(
+                Incident.decode, filter(None, *transaction.read(("HMGET", keys.INCIDENTS, *ids)))
+            ):
+                _queue(transaction.pipe, ("HSET", keys.FEATURES, incident.id, encode(incident.to_feature())))
+
+        for at in range(0, len(stale), 500):
+            transact(self.redis, partial(rewrite, stale[at : at + 500]))
 
     def incidents(self, ids: Sequence[int] | None = None) -> list[Incident]:
         """Those with the given ids, or all."""
@@ -115,6 +132,8 @@ def queue_merge(pipe: Pipeline, merge: Merge) -> None:
         _queue(
             pipe, ("HDEL", keys.PICTURES, key) if picture is None else ("HSET", keys.PICTURES, key, picture)
         )
+    _queue(pipe, *(("SET", key, picture, "EX", GLIMPSES_KEPT_S) for key, picture in merge.glimpses.items()))
+    _queue(pipe, *requests(list(merge.changed.values())))
     shown = {each.id: each for each in merge.missed} | merge.changed
     _queue_records(
         pipe, [each for each in (merge.carried | shown).values() if each.runs], list(shown.values())
@@ -136,6 +155,12 @@ def queue_incidents(pipe: Pipeline, incidents: Sequence[Incident]) -> None:
         )
     _queue_records(pipe, incidents, incidents)
     _queue_places(pipe, incidents)
+    _queue(pipe, *requests(incidents))
+
+
+def queue_examined(pipe: Pipeline, incident: Incident) -> None:
+    """Add the writing of an incident that a closer look has changed, but not moved, to a transaction."""
+    _queue_records(pipe, [incident], [incident])
 
 
 def queue_removal(pipe: Pipeline, gone: int, into: int) -> None:
@@ -173,8 +198,7 @@ def _queue_records(pipe: Pipeline, stored: Sequence[Incident], shown: Sequence[I
         incident.revision += 1
         feature = incident.to_feature()
         features += incident.id, (text := encode(feature))
-        properties = feature["properties"]
-        ranks += rank(incident.id, properties["alert"], properties["confidence"]), incident.id
+        ranks += feature_rank(feature), incident.id
         _queue(pipe, _event("incident", text))
     _queue_all(pipe, "HSET", keys.INCIDENTS, [part for each in stored for part in (each.id, each.encode())])
     _queue_all(pipe, "HSET", keys.FEATURES, features)

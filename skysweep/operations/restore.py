@@ -11,7 +11,7 @@ from redis import DataError, OutOfMemoryError, ResponseError
 from skysweep.errors import ConflictError, InputError
 from skysweep.incidents import keys
 from skysweep.incidents.incident import Incident
-from skysweep.incidents.store import decode_drone, queue_event
+from skysweep.incidents.store import Store, decode_drone, queue_event
 from skysweep.operations.archive import read_manifest, read_parts, require_room
 from skysweep.operations.contents import Part, content_keys, queue_part
 from skysweep.operations.state import Operation, queue_operation
@@ -50,6 +50,7 @@ def load_archive(redis: Any, file: Path | IO[bytes]) -> Operation:
         redis.transaction(swap_in, keys.EVENTS)
     finally:
         clear_stage(redis)
+    Store(redis).refresh_features()
     return operation
 
 

@@ -12,6 +12,8 @@ from skysweep.transport.log import PacketLog
 from skysweep.transport.redis_log import RedisLog
 
 if TYPE_CHECKING:
+    from skysweep.vision.opinion import Opinion
+    from skysweep.vision.triton import TritonEnsemble
     from skysweep.vision.types import Ensemble
 
 
@@ -34,11 +36,27 @@ def open_ensemble(settings: Settings, threads: int) -> "Ensemble":
         from skysweep.vision.ensemble import LocalEnsemble
 
         return LocalEnsemble(models.folder, threads, models.enhancement, models.edge_filter, models.precision)
+    return _open_triton(settings)
+
+
+def open_opinion(settings: Settings, threads: int) -> "Opinion | None":
+    """The second opinion, for one thread's use: on Triton where that has one, and otherwise here."""
+    if (folder := settings.models.opinion_folder(settings.cache_dir)) is None:
+        return None
+    from skysweep.vision.opinion import load_opinion
+    from skysweep.vision.runtime import Processor
+
+    if settings.models.backend == "triton" and (triton := _open_triton(settings)).has_opinion():
+        return triton.opinion
+    return load_opinion(folder, Processor(threads, settings.models.precision))
+
+
+def _open_triton(settings: Settings) -> "TritonEnsemble":
     require_fleet_extra()
     from skysweep.vision.triton import TritonEnsemble
 
-    on_nodes = models.triton_nodes and settings.ray.address is not None
-    ensemble = TritonEnsemble(models, partial(announced, connect(settings)) if on_nodes else tuple)
+    on_nodes = settings.models.triton_nodes and settings.ray.address is not None
+    ensemble = TritonEnsemble(settings.models, partial(announced, connect(settings)) if on_nodes else tuple)
     ensemble.check()
     return ensemble
 

@@ -6,11 +6,10 @@ from typing import cast
 import cv2
 
 from skysweep.video.files import encode_jpeg
-from skysweep.vision.types import Image
+from skysweep.vision.types import PICTURE_CONTEXT, Image
 
 _MAX_SIDE_PX = 192
 _MIN_SIDE_PX = 48
-_CONTEXT = 3.0
 _QUALITY = 93
 """High, because in fog or darkness a person is a few grey levels, which are stretched afterwards."""
 
@@ -18,7 +17,7 @@ _QUALITY = 93
 def crop_side_px(box: Sequence[float]) -> int:
     """The side of the square of the frame that a box's picture shows."""
     x0, y0, x1, y1 = box
-    return round(max(_CONTEXT * max(x1 - x0, y1 - y0), _MIN_SIDE_PX))
+    return round(max(PICTURE_CONTEXT * max(x1 - x0, y1 - y0), _MIN_SIDE_PX))
 
 
 def crop_picture(image: Image, box: Sequence[float]) -> bytes:

@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
+from skysweep.incidents.activity import Activity
 from skysweep.incidents.incident import Incident, iso_time, picture_url
 from skysweep.incidents.verdict import Reason, Status
 from skysweep.review.coordinates import Coordinates, formats
@@ -37,6 +38,14 @@ class StrongestSighting(_Shown):
     score: float
 
 
+class IncidentOpinion(_Shown):
+    verdict: Literal["agrees", "unsure", "doubts"]
+    confidence_before: float
+    """What the confidence would be without it."""
+    lowered_alert: bool
+    """Whether the incident would be an alert without it."""
+
+
 class IncidentProperties(_Shown):
     id: int
     """The radio number."""
@@ -46,6 +55,10 @@ class IncidentProperties(_Shown):
     notes: list[IncidentNote]
     alert: bool
     confidence: float
+    second_opinion: IncidentOpinion | None
+    action: Activity
+    urgent: bool
+    """Lying still or waving."""
     error_m: float | None
     """The radius that holds the person nine times in ten."""
     caveats: list[str]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skysweep.errors import ServiceError, SkysweepError
-from skysweep.pipeline.backends import open_ensemble, open_log, require_fleet_extra
+from skysweep.pipeline.backends import open_ensemble, open_log, open_opinion, require_fleet_extra
 from skysweep.services.kafka_server import JAVA, KAFKA
 from skysweep.services.mediamtx_server import MEDIAMTX
 from skysweep.services.mosquitto_server import MOSQUITTO
@@ -48,6 +48,11 @@ def run_checks(settings: Settings, fetch: bool) -> Iterator[Check]:
         return attempt(needed.title, find)._replace(optional=only_for is not None and not fetch)
 
     yield attempt("Models", lambda: _run_models(settings.with_local_models()))
+    if settings.models.second_opinion != "off":
+        in_use = settings.models.opinion_folder(settings.cache_dir) is not None
+        yield attempt("Second opinion", lambda: _run_opinion(settings.with_local_models()))._replace(
+            optional=not in_use
+        )
     yield attempt("Data folder", lambda: _data_folder(settings))
     yield attempt("Redis", lambda: _ping_redis(settings)) if settings.redis_url else program(REDIS)
     if settings.log.backend == "kafka" or settings.models.backend == "triton":
@@ -78,6 +83,13 @@ def attempt(subject: str, probe: Callable[[], str]) -> Check:
 def _run_models(settings: Settings) -> str:
     open_ensemble(settings, threads=1).analyse(np.zeros((64, 64, 3), np.uint8))
     return "the ensemble runs"
+
+
+def _run_opinion(settings: Settings) -> str:
+    if (opinion := open_opinion(settings, threads=1)) is None:
+        raise ServiceError("none is in use; `skysweep fetch` gets one, which lowers false alerts")
+    opinion(np.zeros((64, 64, 3), np.uint8))
+    return str(settings.models.opinion_folder(settings.cache_dir))
 
 
 def _data_folder(settings: Settings) -> str:

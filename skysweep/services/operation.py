@@ -10,11 +10,12 @@ from pydantic import SecretStr
 from skysweep.access.lan import with_lan_address
 from skysweep.access.tls import certificate_for
 from skysweep.api.server import serve_in_thread
+from skysweep.examine.service import examining
 from skysweep.handoff.service import handing_off
 from skysweep.maps.catalogue import open_map_files
 from skysweep.media.keeper import keeping_footage
 from skysweep.monitoring.logs import log_to
-from skysweep.pipeline.backends import open_ensemble
+from skysweep.pipeline.backends import open_ensemble, open_opinion
 from skysweep.pipeline.tools import open_terrain
 from skysweep.services.process import claim_port, write_private
 from skysweep.services.running import advertise, claim_folder
@@ -40,6 +41,8 @@ def run_operation(settings: Settings) -> Iterator[Stack]:
         open_map_files(settings.maps)
         if settings.models.backend == "local" or settings.models.triton_address is None:
             open_ensemble(settings.with_local_models(), threads=1)
+        if settings.models.backend == "triton":
+            open_opinion(settings.with_local_models(), threads=1)
         settings = settings.model_copy(update={"token": settings.token or _kept_token(settings)})
         with local_servers(settings) as stack:
             log_to(settings.data_dir / "logs/up.log", stack.settings)
@@ -48,6 +51,7 @@ def run_operation(settings: Settings) -> Iterator[Stack]:
                 application(stack.settings, stack.wait_until_ready),
                 supervised_sources(stack.settings),
                 keeping_footage(stack.settings),
+                examining(stack.settings),
                 handing_off(stack.settings),
                 serving_network(stack.settings),
                 advertise(stack.settings),

@@ -36,6 +36,7 @@ class Stack:
             server.wait_until_ready()
         with connect(self.settings) as redis, redis_errors(redis):
             Store(redis).check_format()
+            Store(redis).refresh_features()
         open_log(self.settings).writer().close()
         if self.settings.models.backend == "triton":
             open_ensemble(self.settings, threads=1)

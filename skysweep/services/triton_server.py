@@ -60,6 +60,9 @@ def local_triton(
     from skysweep.vision.triton import TritonEnsemble
 
     router = Router.for_detector(models.folder, models.enhancement, models.edge_filter)
+    names = ["skysweep", *(f"enhancer_{each}" for each in router.enhancers)]
+    if (opinion := models.opinion_folder(cache_dir)) and opinion.is_dir():  # A cluster's node may lack it.
+        names.append("second_opinion")
     host = member.host if member else LOOPBACK
     prefix, folder, port = TRITON.fetch(cache_dir), data_dir / "triton", claim_port(host=host)
     # The backend takes its packages from the `python3` on PATH. This one adds a link to Skysweep alone,
@@ -75,10 +78,7 @@ def local_triton(
         f"--backend-directory={prefix / _SERVER / 'backends'}",
         "--backend-config=python,shm-default-byte-size=1048576",
         "--model-control-mode=explicit",
-        *(
-            f"--load-model={name}"
-            for name in ["skysweep", *(f"enhancer_{each}" for each in router.enhancers)]
-        ),
+        *(f"--load-model={name}" for name in names),
         # Clients may not load or unload models, nor reach shared memory: no gRPC header can have this name.
         "--grpc-restricted-protocol=model-repository,shared-memory,trace,logging:@=nobody",
         f"--grpc-address={host}",
@@ -95,6 +95,7 @@ def local_triton(
         "SKYSWEEP_MODELS__FOLDER": str(models.folder.absolute()) if models.folder else "",
         "SKYSWEEP_MODELS__ENHANCEMENT": router.enhancement,
         "SKYSWEEP_MODELS__EDGE_FILTER": str(router.edge_filter),
+        "SKYSWEEP_MODELS__SECOND_OPINION": str(opinion or ""),
         "SKYSWEEP_MODELS__PRECISION": models.precision,
     }
     reach = {"triton_address": f"{host}:{port}", "triton_tls": None, **_credentials(member)}

@@ -7,6 +7,9 @@ from skysweep.settings.pem import Certificate, PrivateKey
 from skysweep.settings.section import Section
 from skysweep.vision.types import Enhancement, Precision
 
+FETCHED_OPINION = Path("models/second-opinion")
+"""Where in the cache `skysweep fetch` puts the default second opinion."""
+
 
 class ModelSettings(Section):
     backend: Literal["local", "triton"] = "local"
@@ -33,6 +36,21 @@ class ModelSettings(Section):
     """Sharpen before detecting. Unset, the detector's own choice."""
     precision: Precision = "auto"
     """`auto` computes in 16 bits where the processor is faster so; `full` always in 32."""
+    second_opinion: Literal["auto", "off"] | Path = Field("auto", union_mode="left_to_right")
+    """A heavy model's folder, `off`, or `auto`: the default one, once `skysweep fetch` has fetched it."""
+    actions: bool = True
+    """Tell postures and waving from candidates' pictures."""
+    examining_share: float = Field(0.04, gt=0, le=1)
+    """The most of the machine's time that second opinions and actions take in `up`, and at most one core."""
+
+    def opinion_folder(self, cache_dir: Path) -> Path | None:
+        """The model that gives second opinions, if any does."""
+        if isinstance(self.second_opinion, Path):
+            return self.second_opinion.expanduser().absolute()
+        # It is known to help only behind the shipped detector, and yours may not even look for people.
+        shipped = not (self.folder and (self.folder / "detector.json").is_file())
+        fetched = (cache_dir / FETCHED_OPINION / "opinion.onnx").is_file()
+        return cache_dir / FETCHED_OPINION if self.second_opinion == "auto" and shipped and fetched else None
 
     @model_validator(mode="after")
     def _whole_identity(self) -> Self:

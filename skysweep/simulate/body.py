@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from skysweep.errors import InputError
 
 Vector = NDArray[np.float64]
-ACTIONS = ("standing", "walking", "running", "waving", "sitting", "crouching", "lying")
-_ACTION_SHARES = (0.22, 0.3, 0.06, 0.08, 0.12, 0.06, 0.16)
+ACTIONS = ("standing", "walking", "running", "waving", "sitting", "crouching", "lying", "handshaking")
+_ACTION_SHARES = (0.22, 0.3, 0.06, 0.08, 0.12, 0.06, 0.16, 0.0)
 
 # Blue, green, red.
 _SKINS = np.array([(160, 185, 230), (130, 160, 210), (100, 135, 185), (70, 100, 145), (45, 62, 95)])
@@ -51,18 +51,23 @@ class _Posture(NamedTuple):
     legs: list[_Limb]
 
 
-def _posture(action: str, rng: np.random.Generator) -> _Posture:
+def _posture(action: str, rng: np.random.Generator, swing: float) -> _Posture:
     between = rng.uniform
     lean = between(-3, 8)
     arms = [_Limb(between(-10, 15), between(5, 20), rng.choice((10, 20, 95)), between(-25, 10)) for _ in "lr"]
     legs = [_Limb(between(-5, 8), between(1, 9), between(-8, 2), between(0, 6)) for _ in "lr"]
     if action in ("walking", "running"):
         reach, elbow, lean = (between(10, 28), 20, lean) if action == "walking" else (between(25, 45), 85, 14)
+        reach *= swing
         legs = [_Limb(reach, 3, reach * between(0, 0.8), 1), _Limb(-0.6 * reach, 3, -1.7 * reach, 1)]
-        arms = [_Limb(swing, between(6, 14), swing + elbow, 0) for swing in (-reach, reach)]
+        arms = [_Limb(ahead, between(6, 14), ahead + elbow, 0) for ahead in (-reach, reach)]
     elif action == "waving":
         for side in range(rng.integers(1, 3)):
-            arms[side] = _Limb(0, between(85, 150), 0, between(130, 185))
+            lowered = 1 - swing
+            arms[side] = _Limb(0, between(85, 150) - 15 * lowered, 0, between(130, 185) - 35 * lowered)
+    elif action == "handshaking":
+        arms[1] = _Limb(between(25, 50), -10, between(70, 95), -20)
+        return _Posture(lean, arms, legs)
     elif action == "sitting":
         lean, knees_up = between(-25, 25), between(0, 45)
         legs = [_Limb(90 + knees_up, between(3, 28), 88 - 1.2 * knees_up, between(-25, 10)) for _ in "lr"]
@@ -153,17 +158,25 @@ def _dress(posture: _Posture, top: Vector, rng: np.random.Generator) -> list[_Ca
 
 
 def random_body(
-    rng: np.random.Generator, action: str | None = None, top: Sequence[float] | None = None
+    rng: np.random.Generator,
+    action: str | None = None,
+    top: Sequence[float] | None = None,
+    heading_deg: float | None = None,
+    swing: float = 1.0,
 ) -> Body:
-    """Someone of any build, clothes and heading. `action` is one of `ACTIONS`; `top` colours the jacket."""
+    """Someone of any build and clothes. `action` is one of `ACTIONS`; `top` colours the jacket.
+
+    As `swing` goes from 1 to −1 and back, they take two steps or wave once.
+    """
     if action is None:
         action = str(rng.choice(ACTIONS, p=_ACTION_SHARES))
     elif action not in ACTIONS:
         raise InputError(f"unknown action {action!r}: choose from {', '.join(ACTIONS)}")
     jacket = _cloth(rng) if top is None else np.array(top, float)
     curled = action == "lying" and rng.random() < 0.35
-    capsules = _dress(_posture("curled" if curled else action, rng), jacket, rng)
-    rotation = _turn(2, rng.uniform(0, 360))
+    capsules = _dress(_posture("curled" if curled else action, rng, swing), jacket, rng)
+    turn_deg = rng.uniform(0, 360)
+    rotation = _turn(2, turn_deg if heading_deg is None else -heading_deg)
     if action == "lying":
         rotation = rotation @ _turn(0, 90) @ _turn(2, rng.choice((-80, 80) if curled else (0, 180)))
     size = rng.uniform(0.88, 1.08)

@@ -165,10 +165,18 @@ def draw_person(
     `tilt_deg` is the angle of view from straight down. Whatever is not given is drawn at random; pass one
     `tilt_deg` and one `sun` to make the people in a picture agree.
     """
-    tilt_deg = rng.uniform(0, 70) if tilt_deg is None else tilt_deg
+    projection = random_projection(
+        metres_per_pixel, rng.uniform(0, 70) if tilt_deg is None else tilt_deg, rng
+    )
+    return draw_body(image, random_body(rng, action), x, y, projection, sun or Sun.random(rng))
+
+
+def random_projection(metres_per_pixel: float, tilt_deg: float, rng: np.random.Generator) -> Vector:
+    """What `draw_body` takes, for a view at `tilt_deg` from straight down."""
     # Under a camera that looks straight down people lean every way; in an oblique view they stand upright.
     roll = rng.uniform(-math.pi, math.pi) if tilt_deg < 30 else rng.normal(0, 0.12)
     tilt = math.radians(tilt_deg)
     rolled = np.array([[math.cos(roll), -math.sin(roll)], [math.sin(roll), math.cos(roll)]])
-    projection = rolled @ np.array([[1, 0, 0], [0, -math.cos(tilt), -math.sin(tilt)]]) / metres_per_pixel
-    return draw_body(image, random_body(rng, action), x, y, projection, sun or Sun.random(rng))
+    return np.asarray(
+        rolled @ np.array([[1, 0, 0], [0, -math.cos(tilt), -math.sin(tilt)]]) / metres_per_pixel
+    )

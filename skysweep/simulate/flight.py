@@ -81,7 +81,7 @@ def film(scene: Scene, flight: Flight) -> Iterator[tuple[Camera, View]]:
             raise InputError(
                 f"a flight needs a focal length, {MIN_HEIGHT_M:g} m of height and a latitude within 85°"
             )
-        view = scene.view(camera)
+        view = scene.view(camera, index / flight.frame_rate)
         yield camera, view._replace(image=weather(view.image)) if weather else view
 
 

@@ -32,6 +32,13 @@ class Person(NamedTuple):
     """One of `body.ACTIONS`; random if None."""
     jacket: tuple[int, int, int] | None = None
     """Blue, green, red; random if None."""
+    velocity_m_s: tuple[float, float] = (0.0, 0.0)
+    """East and north. They are at their given place when the video starts."""
+    swings_hz: float = 0.0
+    """How often their limbs go to and fro, if they walk, run or wave."""
+
+    def place_m(self, time_s: float) -> tuple[float, float]:
+        return self.east_m + self.velocity_m_s[0] * time_s, self.north_m + self.velocity_m_s[1] * time_s
 
 
 class View(NamedTuple):
@@ -73,10 +80,10 @@ class Scene:
 
     @property
     def positions(self) -> list[Position]:
-        """Where the drawn people are."""
+        """Where the drawn people start."""
         return [offset_to_position(self.centre, person.east_m, person.north_m) for person in self.people]
 
-    def view(self, camera: Camera) -> View:
+    def view(self, camera: Camera, time_s: float = 0.0) -> View:
         """What `camera` sees. People are drawn in its perspective; the ground has no relief."""
         if np.isnan(camera.pixel_to_ground(camera.corners)).any():
             raise InputError(
@@ -88,15 +95,15 @@ class Scene:
         lowered = replace(camera, height_m=camera.height_m - 1)
         boxes = {}
         for index, person in sorted(
-            enumerate(self.people), key=lambda item: -math.dist(item[1][:2], below_m)
+            enumerate(self.people), key=lambda item: -math.dist(item[1].place_m(time_s), below_m)
         ):
-            spot_m = np.array(person[:2]) - below_m
+            spot_m = np.array(person.place_m(time_s)) - below_m
             foot, east, north = camera.ground_to_pixel(spot_m + np.array([(0, 0), (1, 0), (0, 1)]))
             projection = (np.array([east, north, lowered.ground_to_pixel(spot_m)[0]]) - foot).T
             margin_px = min(3 * np.abs(projection).max(), camera.width_px)  # Unbounded beside the camera.
             if (foot > -margin_px).all() and (foot < camera.corners[2] + margin_px).all():
                 x0, y0, x1, y1 = box = draw_body(
-                    image, self._bodies[index], foot[0], foot[1], projection, self.sun
+                    image, self._body(index, time_s), foot[0], foot[1], projection, self.sun
                 )
                 if x0 < x1 and y0 < y1:
                     boxes[index] = box
@@ -124,12 +131,11 @@ class Scene:
             levels.append(np.asarray(cv2.pyrDown(levels[-1]), np.uint8))
         return levels
 
-    @cached_property
-    def _bodies(self) -> list[Body]:
-        return [
-            random_body(np.random.default_rng((self.seed, index)), person.action, person.jacket)
-            for index, person in enumerate(self.people)
-        ]
+    def _body(self, index: int, time_s: float) -> Body:
+        person, rng = self.people[index], np.random.default_rng((self.seed, index))
+        heading_deg = math.degrees(math.atan2(*person.velocity_m_s)) if any(person.velocity_m_s) else None
+        swing = math.cos(math.tau * person.swings_hz * time_s)
+        return random_body(rng, person.action, person.jacket, heading_deg, swing)
 
 
 def draw_scene(

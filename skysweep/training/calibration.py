@@ -57,19 +57,21 @@ def verdicts(found: Floats, boxes: Floats, classes: NDArray[np.int32]) -> Floats
     return np.where(right, 1, np.where(excused, np.nan, 0)).astype(np.float32)
 
 
-def fit_log_odds(logits: Floats, truth: Floats) -> list[float]:
-    """Logistic regression: a positive slope for each column of `logits`, then the offset."""
+def fit_log_odds(
+    logits: Floats, truth: Floats, penalty: float = 0.05, least_slope: float = 0.05, digits: int = 3
+) -> list[float]:
+    """Logistic regression: a slope for each column of `logits`, then the offset."""
     inputs = np.hstack([logits, np.ones((len(logits), 1))])
 
     def cost(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         log_odds = inputs @ weights
         # The penalty keeps the weights finite where the boxes separate perfectly.
-        loss = (np.logaddexp(0, log_odds) - truth * log_odds).sum() + 0.05 * weights @ weights
-        return float(loss), inputs.T @ (expit(log_odds) - truth) + 0.1 * weights
+        loss = (np.logaddexp(0, log_odds) - truth * log_odds).sum() + penalty * weights @ weights
+        return float(loss), inputs.T @ (expit(log_odds) - truth) + 2 * penalty * weights
 
-    bounds = [(0.05, np.inf)] * logits.shape[1] + [(-np.inf, np.inf)]
+    bounds = [(least_slope, np.inf)] * logits.shape[1] + [(-np.inf, np.inf)]
     fitted = minimize(cost, np.ones(inputs.shape[1]), jac=True, bounds=bounds)
-    return [round(float(weight), 3) for weight in fitted.x]
+    return [round(float(weight), digits) for weight in fitted.x]
 
 
 def _views(pictures: Sequence[Picture]) -> Iterator[View]:

@@ -37,8 +37,12 @@ def load_cutouts(data_dir: Path, corpus: Corpus, recipe: Recipe) -> Cutouts:
         with ThreadPoolExecutor() as pool:
             return [cutout for cutouts in pool.map(cut, pictures) for cutout in cutouts]
 
-    portraits = [_read(path) for path in find_pictures(data_dir / recipe.cutouts)] if recipe.cutouts else []
-    return Cutouts(portraits, gathered(_people, "people"), gathered(_things, "things"))
+    return Cutouts(load_portraits(data_dir, recipe), gathered(_people, "people"), gathered(_things, "things"))
+
+
+def load_portraits(data_dir: Path, recipe: Recipe) -> list[Image]:
+    """The recipe's folder of upright people, if it has one."""
+    return [_read(path) for path in find_pictures(data_dir / recipe.cutouts)] if recipe.cutouts else []
 
 
 def _read(path: Path) -> Image:

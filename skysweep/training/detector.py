@@ -17,6 +17,7 @@ from skysweep.training.loss import detection_losses, relative_gap
 from skysweep.training.network import DetectorNetwork
 from skysweep.training.pool import Batch, SamplePool
 from skysweep.training.recipe import Recipe
+from skysweep.vision import runtime
 from skysweep.vision.runtime import SHIPPED_MODELS
 
 WEIGHTS = "detector.safetensors"
@@ -41,6 +42,12 @@ class Run:
         """The recipe's learning rate, lowered with the batch."""
         rate = recipe.learning_rate * (self.batch(recipe) / recipe.batch) ** 0.5
         return Schedule(self.minutes, rate, recipe.weight_decay)
+
+
+def quickest_precision(device: torch.device) -> torch.autocast:
+    """As `mixed_precision`, but also on the processors that have bfloat16. An export stays in 32 bits."""
+    native = runtime.has_bfloat16() if device.type == "cpu" else has_bfloat16(device)
+    return torch.autocast(device.type, torch.bfloat16, enabled=native and not torch.onnx.is_in_onnx_export())
 
 
 def make_crops(data_dir: Path, corpus: Corpus, recipe: Recipe) -> Crops:

@@ -43,7 +43,9 @@ def export_onnx(
     network = onnx.load_from_string(traced.getvalue())
     _halve_weights(network.graph)
     path.parent.mkdir(parents=True, exist_ok=True)
-    onnx.save(network, path)
+    partial = path.with_name(f".{path.name}")  # Half a model would stop the next start.
+    onnx.save(network, partial)
+    partial.replace(path)
 
 
 def _halve_weights(graph: onnx.GraphProto) -> None:

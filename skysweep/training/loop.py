@@ -155,7 +155,7 @@ def _optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.AdamW:
         for share, trained in by_share.items()
         for decays, decay in ((True, schedule.weight_decay), (False, 0.0))
     ]
-    return torch.optim.AdamW(groups, schedule.learning_rate, fused=next(model.parameters()).is_cuda)
+    return torch.optim.AdamW(groups, schedule.learning_rate, fused=True)
 
 
 def _rate(progress: float) -> float:

@@ -13,6 +13,7 @@ from skysweep.training.detector import WEIGHTS
 from skysweep.training.export import export_onnx
 from skysweep.training.loop import read_checkpoint
 from skysweep.training.network import DetectorNetwork
+from skysweep.training.postures import PostureNetwork
 from skysweep.training.predictor import PredictorNetwork
 from skysweep.training.rtdetr import VARIANTS
 from skysweep.training.verifier import VerifierNetwork
@@ -27,6 +28,7 @@ def export_run(run_dir: Path, model_dir: Path) -> str:
     checkpoint = read_checkpoint(run_dir)
     exporters = {
         "detector": _export_detector,
+        "postures": _export_postures,
         "predictor": _export_predictor,
         "rtdetr": _export_rtdetr,
         "verifier": _export_verifier,
@@ -83,7 +85,14 @@ def _export_predictor(checkpoint: dict[str, Any], model_dir: Path) -> None:
 
 
 def _export_verifier(checkpoint: dict[str, Any], model_dir: Path) -> None:
-    network = VerifierNetwork()
+    _export_for_crops(VerifierNetwork(), checkpoint, ["logits", "boxes"], model_dir / "verifier.onnx")
+
+
+def _export_postures(checkpoint: dict[str, Any], model_dir: Path) -> None:
+    _export_for_crops(PostureNetwork(), checkpoint, ["logits"], model_dir / "postures.onnx")
+
+
+def _export_for_crops(network: nn.Module, checkpoint: dict[str, Any], outputs: list[str], path: Path) -> None:
     network.load_state_dict(checkpoint["average"])
     example = {"crops": torch.zeros(2, CROP_PX, CROP_PX, 3, dtype=torch.uint8)}
-    export_onnx(network, example, ["logits", "boxes"], model_dir / "verifier.onnx", {"crops": [0]})
+    export_onnx(network, example, outputs, path, {"crops": [0]})

@@ -33,7 +33,7 @@ class Paster:
             decoy_px = size_px * log_uniform(rng, 0.45, 1.4)
             if (place := _free_place(view, decoy_px, rng)) is not None:
                 decoy, angle_deg = self._decoy(rng)
-                _paste(view.image, decoy, place, decoy_px, angle_deg, light, sun, rng)
+                paste_cutout(view.image, decoy, place, decoy_px, angle_deg, light, sun, rng)
         if rng.random() < 0.15:
             add_lamps(view.image, rng)
         for _ in range(rng.poisson(3 * area)):
@@ -64,7 +64,7 @@ class Paster:
             if tilt_deg < 40 and self._cutouts.portraits and rng.random() < 0.5:
                 self._add_silhouette(view.image, place, size_px, sun, rng)
                 size_px = min(size_px, 40)
-            box = _paste(view.image, cutout, place, size_px, angle_deg, light, sun, rng)
+            box = paste_cutout(view.image, cutout, place, size_px, angle_deg, light, sun, rng)
         elif kind < 0.72 and self._cutouts.portraits:
             cutout = self._cutouts.portraits[rng.integers(len(self._cutouts.portraits))]
             # Seen from above, a standing person is shortened; one at any angle is lying down.
@@ -73,7 +73,7 @@ class Paster:
             cutout = np.asarray(cv2.resize(cutout, (cutout.shape[1], rows)), np.uint8)
             angle_deg = rng.uniform(0, 360) if lying else rng.normal(0, 4)
             if not lying and rng.random() < 0.2:
-                _paste(
+                paste_cutout(
                     view.image,
                     machine(rng),
                     place + np.array([0, 0.25 * size_px]),
@@ -84,7 +84,9 @@ class Paster:
                     rng,
                 )
             sun = sun._replace(elevation_deg=85) if lying else sun
-            box = _paste(view.image, cutout, place, max(size_px, 22 * lying), angle_deg, light, sun, rng)
+            box = paste_cutout(
+                view.image, cutout, place, max(size_px, 22 * lying), angle_deg, light, sun, rng
+            )
         else:
             metres_per_pixel = min(1.3 / size_px, 0.055 if tilt_deg < 30 else 0.1)
             x, y = place.tolist()
@@ -102,7 +104,7 @@ class Paster:
         shadow[..., 3] = shadow[..., 3] * max(sun.shadow, 0.3)
         length_px, away = min(size_px, 40) * rng.uniform(1.2, 2.6), math.radians(sun.azimuth_deg)
         middle = feet - length_px / 2 * np.array([math.sin(away), math.cos(away)], np.float32)
-        _paste(image, shadow, middle, length_px, sun.azimuth_deg, 0, sun._replace(shadow=0), rng)
+        paste_cutout(image, shadow, middle, length_px, sun.azimuth_deg, 0, sun._replace(shadow=0), rng)
 
     def _decoy(self, rng: np.random.Generator) -> tuple[Image, float]:
         """Something that is not a person, and the angle to paste it at."""
@@ -122,7 +124,7 @@ def _free_place(view: View, size_px: float, rng: np.random.Generator) -> Floats 
     return None if intersections(reach, view.boxes).any() else place
 
 
-def _paste(
+def paste_cutout(
     image: Image,
     cutout: Image,
     place: Floats,

@@ -47,7 +47,8 @@ class Recipe:
     verifier_batch: int = 64
     verifier_learning_rate: float = 3e-4
     rtdetr_batch: int = 64
-    rtdetr_learning_rate: float = 7e-4
+    rtdetr_learning_rate: float = 1e-3
+    rtdetr_tile_px: int = 192
     compile: bool = False
     seed: int = 0
 
@@ -58,11 +59,10 @@ def read_recipe(path: Path) -> Recipe:
     if (
         not recipe.sources
         or min(recipe.batch, recipe.verifier_batch, recipe.rtdetr_batch) < 1
-        or recipe.crop_px < 64
-        or recipe.crop_px % 32
+        or any(side_px < 64 or side_px % 32 for side_px in (recipe.crop_px, recipe.rtdetr_tile_px))
     ):
         raise InputError(
-            f"{path}: needs a source, a batch of 1 or more, and crop_px of 64, 96, 128 and so on"
+            f"{path}: needs a source, a batch of 1 or more, and crop_px and rtdetr_tile_px of 64, 96, 128 and so on"
         )
     if not all(source.share > 0 for source in recipe.sources):
         raise InputError(f"{path}: each source needs a share above 0")

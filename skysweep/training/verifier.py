@@ -35,15 +35,18 @@ class VerifierNetwork(nn.Module):
         self.answer.bias = nn.Parameter(torch.tensor([0.0, -1.5, -2.5, 1.5, 2.5]))
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
-        pixels = crops.float().permute(0, 3, 1, 2)
-        detail = pixels - pixels.mean((2, 3), keepdim=True)
-        variance = (detail * detail).mean((1, 2, 3), keepdim=True)
-        features = self.backbone.forward_features(
-            (detail * torch.rsqrt(variance + NOISE_FLOOR_LEVELS**2)).flip(1)
-        )
+        features = self.backbone.forward_features(normalise_crops(crops))
         normalised = functional.layer_norm(features.permute(0, 2, 3, 1), (320,))
         answer = self.answer(normalised.flatten(1)).float()
         return answer[:, 0], answer[:, 1:] / 10
+
+
+def normalise_crops(crops: Tensor) -> Tensor:
+    """Channels first and red first, without each crop's mean colour, and over its contrast."""
+    pixels = crops.float().permute(0, 3, 1, 2)
+    detail = pixels - pixels.mean((2, 3), keepdim=True)
+    variance = (detail * detail).mean((1, 2, 3), keepdim=True)
+    return (detail * torch.rsqrt(variance + NOISE_FLOOR_LEVELS**2)).flip(1)
 
 
 def train_verifier(data_dir: Path, corpus: Corpus, recipe: Recipe, run: Run, detector_weights: Path) -> None:

@@ -1,6 +1,7 @@
 """Finds people in a picture, at the size given."""
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -93,8 +94,9 @@ class Detector:
     def __init__(self, model_dir: Path | None = None, engine: Engine = EVERY_CORE) -> None:
         self.spec = DetectorSpec.load(model_dir)
         path, spec = model_file("detector.onnx", model_dir), self.spec
+        weakest_logit = (math.log(_WEAKEST_SCORE) - spec.calibration[1]) / spec.calibration[0]
         self.candidates: Callable[[Sequence[Image]], list[Detections]] = (
-            TiledQueries(engine.network(path), spec.tile_px, spec.stream, engine.batch_pixels)
+            TiledQueries(engine.network(path), spec.tile_px, spec.stream, weakest_logit, engine.batch_pixels)
             if spec.tile_px
             else _Centres(engine.peak_finder(path), engine.batch_pixels)
         )

@@ -21,7 +21,6 @@ _STREAMS: dict[Stream, Callable[[Image], Image]] = {"enhanced": stretch, "fog_de
 _OVERLAP_SHARE = 0.25
 _SEAM_PX = 4
 """Two tiles both answer this near their border, as they may disagree on which side of it someone is."""
-_WEAKEST_LOGIT = -3.0
 
 
 def with_stream(image: Image, stream: Stream) -> Image:
@@ -32,7 +31,10 @@ def with_stream(image: Image, stream: Stream) -> Image:
 class TiledQueries:
     """A query's position is a share of the tile, so the network only ever sees the size that it trained on."""
 
-    def __init__(self, network: Net, tile_px: int, stream: Stream, batch_pixels: int) -> None:
+    def __init__(
+        self, network: Net, tile_px: int, stream: Stream, weakest_logit: float, batch_pixels: int
+    ) -> None:
+        self._weakest_logit = weakest_logit
         self._network, self._tile_px, self._stream = network, tile_px, stream
         self._batch = max(batch_pixels // tile_px**2, 1)
 
@@ -47,7 +49,8 @@ class TiledQueries:
         for batch in (tiles[at : at + self._batch] for at in range(0, len(tiles), self._batch)):
             pixels = np.stack([self._tile(images[index], x[0], y[0]) for index, x, y in batch])
             for (index, x, y), logits, boxes in zip(batch, *self._network(pixels), strict=True):
-                parts[index].append(_owned(logits, boxes, x, y, images[index]))
+                strong = logits.max(1) > self._weakest_logit
+                parts[index].append(_owned(logits[strong], boxes[strong], x, y, images[index]))
         return [distinct(joined(each)) for each in parts]
 
     def _tile(self, image: Image, left: int, top: int) -> Image:
@@ -74,4 +77,4 @@ def _owned(
     middles = (boxes[:, :2] + boxes[:, 2:]) / 2
     found = Detections(boxes, logits.max(1), logits.argmax(1).astype(np.int32))
     inside = ((middles >= low - _SEAM_PX) & (middles <= high + _SEAM_PX)).all(1)
-    return select(found, inside & (found.scores > _WEAKEST_LOGIT) & (areas(boxes) >= 4))
+    return select(found, inside & (areas(boxes) >= 4))

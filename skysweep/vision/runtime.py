@@ -28,6 +28,11 @@ CORE = openvino.Core()
 openvino.Tensor(np.zeros(1, np.uint8), shared_memory=True)
 
 
+def has_bfloat16() -> bool:
+    """Whether this processor computes in bfloat16 itself."""
+    return "BF16" in CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
 def check_model_dir(model_dir: Path | None) -> None:
     """Refuse a folder with no model in it, where the shipped ones would silently stand in."""
     if model_dir is not None and not any((model_dir / file.name).is_file() for file in _shipped_files()):
@@ -65,7 +70,7 @@ class NormalisingNetwork:
     """
 
     def __init__(self, path: Path, threads: int = 0, precision: Precision = "auto") -> None:
-        halved = precision == "auto" and "BF16" in CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        halved = precision == "auto" and has_bfloat16()
         with _reading(path):
             self._front, back = _split_at_first_convolution(CORE.read_model(path))
             self._back = _compile(back, threads, "bf16" if halved else "f32")

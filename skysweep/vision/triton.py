@@ -1,14 +1,17 @@
 """The ensemble on one or more Triton servers."""
 
 import logging
+import math
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import grpc
 import numpy as np
+from numpy.typing import NDArray
 from tritonclient.grpc import InferenceServerClient, InferInput
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
@@ -19,7 +22,7 @@ from skysweep.vision.types import Analysis, Detections, Image, Weather
 if TYPE_CHECKING:
     from skysweep.settings.models import ModelSettings
 
-_MODEL = "skysweep"
+_MODEL, _OPINION = "skysweep", "second_opinion"
 _PROBE_TIMEOUT_S = 5
 _REST_S = 5.0
 """How long a server that failed is left alone, at the least."""
@@ -45,12 +48,12 @@ class _Server:
     rests_until: float = 0.0
     """0 while it is in good standing."""
 
-    def problem(self) -> str | None:
+    def problem(self, model: str = _MODEL) -> str | None:
         try:
-            ready = self.client.is_model_ready(_MODEL, client_timeout=_PROBE_TIMEOUT_S)
+            ready = self.client.is_model_ready(model, client_timeout=_PROBE_TIMEOUT_S)
         except InferenceServerException as error:
             return _first_line(error)
-        return None if ready else f"it has no model `{_MODEL}`"
+        return None if ready else f"it has no model `{model}`"
 
 
 class TritonEnsemble:
@@ -78,21 +81,37 @@ class TritonEnsemble:
 
     def analyse(self, image: Image, previous: Weather | None = None) -> Analysis:
         before = np.array(previous or [np.nan] * len(Weather._fields), np.float32)
-        inputs = [
-            InferInput(name, array.shape, np_to_triton_dtype(array.dtype)).set_data_from_numpy(array)
-            for name, array in (("IMAGE", image), ("PREVIOUS_WEATHER", before))
-        ]
-        reply = self._infer(inputs)
+        reply = self._infer(_MODEL, IMAGE=image, PREVIOUS_WEATHER=before)
         found = Detections(*(reply.as_numpy(name).copy() for name in ("BOXES", "SCORES", "CLASSES")))
         return Analysis(Weather(*reply.as_numpy("WEATHER").tolist()), found)
 
-    def _infer(self, inputs: list[Any]) -> Any:
+    def has_opinion(self) -> bool:
+        """Whether some server has loaded a second opinion."""
+        if all(server.problem(_OPINION) for server in self._in_turn()):
+            return False
+        with suppress(ServiceError):
+            self.opinion(np.zeros((64, 64, 3), np.uint8))
+            return True
+        return False
+
+    def opinion(self, picture: Image) -> float:
+        """An `Opinion`."""
+        shift = float(self._infer(_OPINION, IMAGE=picture).as_numpy("SHIFT")[0])
+        if math.isnan(shift):
+            raise ServiceError("a Triton server has no SKYSWEEP_MODELS__SECOND_OPINION in its environment")
+        return shift
+
+    def _infer(self, model: str, **arrays: NDArray[Any]) -> Any:
+        inputs = [
+            InferInput(name, array.shape, np_to_triton_dtype(array.dtype)).set_data_from_numpy(array)
+            for name, array in arrays.items()
+        ]
         problems = []
         for server in self._in_turn():
             start = time.monotonic()
-            if not (problem := server.rests_until and server.problem()):
+            if not (problem := server.rests_until and server.problem(model)):
                 try:
-                    reply = server.client.infer(_MODEL, inputs, client_timeout=self._models.triton_timeout_s)
+                    reply = server.client.infer(model, inputs, client_timeout=self._models.triton_timeout_s)
                 except InferenceServerException as error:
                     problem = _first_line(error)
                     if STAGE_FAULT in error.message():

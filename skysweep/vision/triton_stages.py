@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import math
 import os
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from skysweep.vision.detector import Detector
 from skysweep.vision.engine import Engine
 from skysweep.vision.enhancers import load_enhancer
+from skysweep.vision.opinion import Opinion, load_opinion
 from skysweep.vision.predictor import Predictor
 from skysweep.vision.routing import Router, smooth_weather
 from skysweep.vision.runtime import Processor
@@ -126,3 +128,16 @@ class DetectorStage(_Stage):
             {"BOXES": found.boxes[None], "SCORES": found.scores[None], "CLASSES": found.classes[None]}
             for found in self._detector.detect_all([each["IMAGE"][0] for each in requests])
         ]
+
+
+class OpinionStage(_Stage):
+    def _load(self, name: str, model_dir: Path | None, engine: Engine) -> None:
+        # With none named it must still load, or a server given the whole repository would not start.
+        folder = os.environ.get("SKYSWEEP_MODELS__SECOND_OPINION") or "off"
+        self._opinion: Opinion = (
+            (lambda _: math.nan) if folder in ("auto", "off") else load_opinion(Path(folder), engine)
+        )
+        self._opinion(np.zeros((64, 64, 3), np.uint8))
+
+    def _run_all(self, requests: list[_Tensors]) -> list[_Tensors]:
+        return [{"SHIFT": np.array([self._opinion(each["IMAGE"])], np.float32)} for each in requests]

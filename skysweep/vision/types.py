@@ -16,6 +16,17 @@ Enhancement = Literal["none", "stretch", "routed", "unified"]
 Precision = Literal["auto", "full"]
 """`auto` computes in 16 bits where the processor is faster so."""
 
+POSTURES = ("upright", "sitting", "lying", "waving", "handshaking")
+"""What one crop can show. Here `waving` is only an arm in the air."""
+
+PICTURE_CONTEXT = 3.0
+"""The side of a sighting's stored picture over its box's longer side."""
+
+SMALLEST_JUDGED_PX, SMALLEST_POSED_PX = 16, 20
+"""The least longer side of a box for a second opinion, and for a posture."""
+
+OPINION_BACKBONE = "facebook/dinov2-small"
+
 DEFAULT_MIN_SCORE = 0.4
 """For a single picture, where no second look will settle a weaker box."""
 

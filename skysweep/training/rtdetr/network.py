@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from transformers.image_transforms import center_to_corners_format
 
-from skysweep.training.loop import mixed_precision
+from skysweep.training.detector import quickest_precision
 from skysweep.training.network import network_pixels
 from skysweep.training.rtdetr.attention import Fusion, WeatherWeights, WeightedAttention
 
@@ -42,8 +42,7 @@ class WeatherDetr(nn.Module):
         streams = torch.cat([images[..., at : at + 3] for at in range(0, int(images.shape[3]), 3)])
         # RT-DETR's own backbone was trained on plain fractions of white.
         standardised = self.detr.config.backbone_config.model_type != "rt_detr_resnet"
-        # The rest stays in 32 bits: 16 would place a box only to the nearest pixel or so.
-        with mixed_precision(images.device):
+        with quickest_precision(images.device):
             levels = self.detr.model.backbone.model(network_pixels(streams, standardised)).feature_maps
         return [level.float() for level in levels]
 
@@ -58,8 +57,12 @@ class WeatherDetr(nn.Module):
         model = self.detr.model
         levels = [project(level) for project, level in zip(model.encoder_input_proj, features, strict=True)]
         levels[-1] = self._attend(levels[-1], other)
+        # The decoder stays in 32 bits: 16 would place a box only to the nearest pixel or so.
+        with quickest_precision(levels[0].device):
+            encoded = model.encoder(levels)
+        encoded.last_hidden_state = [level.float() for level in encoded.last_hidden_state]
         # Given the encoder's output, the model reads only the batch's size and device from `inputs_embeds`.
-        return model(None, encoder_outputs=model.encoder(levels), inputs_embeds=levels[0], labels=labels)
+        return model(None, encoder_outputs=encoded, inputs_embeds=levels[0], labels=labels)
 
     def _attend(self, top: Tensor, other: Tensor | None) -> Any:
         attend = self.detr.model.encoder.aifi[0]

@@ -58,17 +58,22 @@ def train_rtdetr(
     recipe = replace(
         recipe,
         batch=recipe.rtdetr_batch,
+        crop_px=recipe.rtdetr_tile_px,
         learning_rate=recipe.rtdetr_learning_rate,
         twin_weight=(recipe.twin_weight or 1.0) if variant == "pl" else 0.0,
     )
-    teacher = _read_teacher(teacher_dir, corpus) if teacher_dir else None
+    teacher = _read_plain(teacher_dir, corpus) if teacher_dir else None
     crops = make_crops(data_dir, corpus, recipe)
 
     def trained(name: str, stage: Run, teacher: WeatherDetr | None = None) -> WeatherDetr:
         if stage.resume:
             detr = rebuild(_rtdetr_checkpoint(stage.folder)["notes"]["detr"])
+        elif earlier := teacher or (
+            start and (Path(start) / CHECKPOINT).is_file() and _read_plain(Path(start), corpus)
+        ):
+            detr = copy.deepcopy(earlier.detr)
         else:
-            detr = copy.deepcopy(teacher.detr) if teacher else starting_detr(start, len(corpus.classes), say)
+            detr = starting_detr(start, len(corpus.classes), say)
         return _fit(WeatherDetr(detr, name), teacher, crops, corpus.classes, recipe, stage)
 
     if variant == "pl" and not teacher:
@@ -81,7 +86,11 @@ def train_rtdetr(
 def validation_loss(network: WeatherDetr, corpus: Corpus, recipe: Recipe) -> float:
     """The detection loss on fixed crops of the pictures kept aside, so that variants can be compared."""
     aside = Corpus(corpus.classes, {Source("."): corpus.calibration}, [])
-    crops = Crops(aside, replace(recipe, paste_share=0.0, twin_weight=0.0), Cutouts([], [], []))
+    crops = Crops(
+        aside,
+        replace(recipe, crop_px=recipe.rtdetr_tile_px, paste_share=0.0, twin_weight=0.0),
+        Cutouts([], [], []),
+    )
     make, rng = _with_stream(crops, network.variant), np.random.default_rng(0)
     device, losses = next(network.parameters()).device, []
     with torch.no_grad():
@@ -143,9 +152,11 @@ def _rtdetr_checkpoint(run_dir: Path) -> dict[str, Any]:
     return checkpoint
 
 
-def _read_teacher(run_dir: Path, corpus: Corpus) -> WeatherDetr:
+def _read_plain(run_dir: Path, corpus: Corpus) -> WeatherDetr:
     checkpoint = _rtdetr_checkpoint(run_dir)
     notes = checkpoint["notes"]
     if VARIANTS[notes["variant"]] != "none" or tuple(notes["classes"]) != corpus.classes:
-        raise InputError(f"{run_dir}: a teacher is a plain or pl run on the same classes")
+        raise InputError(
+            f"{run_dir}: to teach or to start from, it must be a plain or pl run on the same classes"
+        )
     return load_variant(checkpoint)

@@ -17,6 +17,12 @@ export function describe({ kind, team, reason }) {
   return kind === "dismissed" ? `Dismissed: ${REASONS[reason].toLowerCase()}` : KINDS[kind].name;
 }
 
+export const doing = ({ action }) =>
+  action === "unknown" ? "" : action === "lying" ? "Lying still" : action[0].toUpperCase() + action.slice(1);
+
+// As `rank` on the server: whoever lies still or waves comes first, though a weak sighting rises only so far.
+export const priority = ({ kind, confidence, urgent }) => confidence + (urgent ? (kind === "weak" ? 0.2 : 1) : 0);
+
 export function symbol(kind) {
   const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
   svg.setAttribute("viewBox", "0 0 16 16");

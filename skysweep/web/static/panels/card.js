@@ -2,11 +2,12 @@ import { get } from "../api.js";
 import { copier } from "../dialogs.js";
 import { button, byId, element, fill, quiet, warning, write } from "../dom.js";
 import { ago, clock, confidence, count, decimal, metres } from "../format.js";
-import { REASONS, describe, symbol } from "../kinds.js";
+import { REASONS, describe, doing, symbol } from "../kinds.js";
 import { crop, viewClip, viewFrame } from "./pictures.js";
 
 const FORMATS = { decimal: "Degrees", degrees_minutes: "Minutes", utm: "UTM", mgrs: "MGRS" };
 const RETRY_MS = 2000;
+const VERDICTS = { agrees: "sees a person", unsure: "unsure", doubts: "doubts that this is a person" };
 
 const DEEDS = {
   add: () => "Added by hand",
@@ -60,6 +61,10 @@ export class Card {
     ]);
     const seen = `${confidence(incident.confidence)} confident · last seen ${ago(incident.last_seen)}`;
     write(byId("verdict"), sightings ? seen : "Added by hand: no drone has seen anyone here.");
+    fill(byId("action"), [incident.action, !sightings], () => [
+      incident.urgent ? warning(doing(incident)) : doing(incident) || (sightings && quiet("Action unknown")),
+    ]);
+    write(byId("opinion"), opinionText(incident.second_opinion));
     write(byId("last-note"), incident.notes.at(-1)?.text ?? "");
     byId("frame").hidden = byId("clip").hidden = !incident.best;
     byId("zoom").hidden = !at;
@@ -131,6 +136,12 @@ export class Card {
     }
     done();
   }
+}
+
+function opinionText(opinion) {
+  if (!opinion) return "";
+  const before = `${confidence(opinion.confidence_before)}${opinion.lowered_alert ? " and an alert" : ""} without it`;
+  return `Second opinion: ${VERDICTS[opinion.verdict]} (${before})`;
 }
 
 function historyRow(entry) {

@@ -2,7 +2,7 @@ import { get } from "../api.js";
 import { attempt, toast } from "../dialogs.js";
 import { Views, arrange, button, byId, element, fill, quiet, warning, write } from "../dom.js";
 import { ago, confidence, count, metres } from "../format.js";
-import { describe, symbol } from "../kinds.js";
+import { describe, doing, priority, symbol } from "../kinds.js";
 import { crop } from "./pictures.js";
 
 const SECTIONS = {
@@ -18,10 +18,10 @@ const ROWS = 20;
 const STILL_MS = 2500;
 const ROUGH_M = 30;
 
-const placeOf = ({ id, kind, at, confidence }) => ({
-  id,
-  section: kind === "alert" && !at ? "unlocated" : kind,
-  confidence,
+const placeOf = (incident) => ({
+  id: incident.id,
+  section: incident.kind === "alert" && !incident.at ? "unlocated" : incident.kind,
+  priority: priority(incident),
 });
 
 // The review queue. Only the first rows of each section are in the document.
@@ -85,7 +85,7 @@ export class Queue {
 
   selectFirst(kind) {
     const ofKind = [...this.#page.feed.incidents.values()].filter((each) => each.kind === kind);
-    const [first] = ofKind.sort((a, b) => !a.at - !b.at || b.confidence - a.confidence || a.id - b.id);
+    const [first] = ofKind.sort((a, b) => !a.at - !b.at || priority(b) - priority(a) || a.id - b.id);
     if (first) this.#page.select(first.id);
   }
 
@@ -140,7 +140,7 @@ export class Queue {
       this.#sections.get(truly.section).size++;
     }
     for (const section of this.#sections.values()) {
-      section.places.sort((a, b) => b.confidence - a.confidence || a.id - b.id);
+      section.places.sort((a, b) => b.priority - a.priority || a.id - b.id);
       section.shown = section.places.filter((place, index) => index < section.limit || place === this.#pinned);
       section.node.hidden = !section.places.length;
       section.more.hidden = section.shown.length === section.places.length;
@@ -181,6 +181,7 @@ export class Queue {
         symbol(incident.kind),
         `#${id}`,
         incident.sightings && quiet(confidence(incident.confidence)),
+        doing(incident) && (incident.urgent ? warning : quiet)(doing(incident)),
       ),
       element(
         "span",

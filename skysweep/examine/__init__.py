@@ -1,0 +1,1 @@
+"""Closer looks at candidates, off the live path: second opinions and postures."""

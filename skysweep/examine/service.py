@@ -1,0 +1,78 @@
+"""Chooses the models that examine candidates, and runs them beside `up` within a budget."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from redis import RedisError
+
+from skysweep.errors import ServiceError
+from skysweep.examine.examiner import Examiner
+from skysweep.incidents.store import Store
+from skysweep.pipeline.backends import open_opinion
+from skysweep.services.background import in_background
+from skysweep.services.redis_client import connect
+from skysweep.settings import Settings, available_cores
+from skysweep.vision.runtime import Processor
+
+_IDLE_S, _AFTER_FAULT_S = 0.25, 5.0
+_BURST_S = 5.0
+"""Work that may be saved up, so that a group of people who come into view together wait for nothing."""
+
+_logger = logging.getLogger(__name__)
+
+
+def open_examiner(store: Store, settings: Settings, threads: int = 1) -> Examiner:
+    models = settings.models
+    return Examiner(
+        store,
+        settings.search.alert_confidence,
+        open_opinion(settings, threads),
+        models.actions,
+        models.folder,
+        Processor(threads, models.precision),
+    )
+
+
+class Budget:
+    """Lets work take `share` of the time on average."""
+
+    def __init__(self, share: float, now_s: float) -> None:
+        self._share, self._saved_s, self._at_s = share, _BURST_S, now_s
+
+    def rest_s(self, started_s: float, ended_s: float) -> float:
+        """How long to wait after work between these times."""
+        self._saved_s = min(self._saved_s + (started_s - self._at_s) * self._share, _BURST_S)
+        self._saved_s -= (ended_s - started_s) * (1 - self._share)
+        self._at_s = ended_s
+        return max(-self._saved_s / self._share, 0.0)
+
+
+@contextmanager
+def examining(settings: Settings) -> Iterator[None]:
+    """Examine in the background, on one thread, for at most `models.examining_share` of the machine."""
+    stop, share = threading.Event(), min(settings.models.examining_share * available_cores(), 1.0)
+
+    def work(examiner: Examiner) -> None:
+        budget, rest_s = Budget(share, time.monotonic()), 0.0
+        while not stop.wait(rest_s):
+            started_s, pauses_s = time.monotonic(), [_step(examiner, queue) for queue in examiner.queues]
+            rest_s = max(budget.rest_s(started_s, time.monotonic()), min(pauses_s, default=60.0))
+
+    with connect(settings) as redis:
+        examiner = open_examiner(Store(redis), settings)
+        with in_background("examiner", lambda: work(examiner), stop):
+            yield
+
+
+def _step(examiner: Examiner, queue: str) -> float:
+    """How long this queue can be left. A failure leaves the incident in it, and its alert as it was."""
+    try:
+        return 0.0 if examiner.step(queue) else _IDLE_S
+    except (RedisError, ServiceError) as error:
+        _logger.debug("Candidates wait to be examined: %s", error)
+    except Exception:
+        _logger.exception("A candidate could not be examined")
+    return _AFTER_FAULT_S

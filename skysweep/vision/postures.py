@@ -1,0 +1,32 @@
+"""Tells a person's posture from a close-up."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from skysweep.vision.engine import Engine
+from skysweep.vision.runtime import EVERY_CORE, model_file
+from skysweep.vision.types import Floats, Image
+from skysweep.vision.verifier import close_up
+
+_CONTEXT = 1.6
+
+
+def posture_crop(image: Image, box: Sequence[float]) -> Image:
+    """What the classifier takes, for the person in `box`."""
+    x0, y0, x1, y1 = box
+    return close_up(image, (x0 + x1) / 2, (y0 + y1) / 2, _CONTEXT * max(x1 - x0, y1 - y0))
+
+
+class PostureClassifier:
+    """One thread at a time may call it."""
+
+    def __init__(self, model_dir: Path | None = None, engine: Engine = EVERY_CORE) -> None:
+        self._network = engine.normalising(model_file("postures.onnx", model_dir))
+
+    def __call__(self, crops: Sequence[Image]) -> Floats:
+        """For each crop, the chance of each of `POSTURES`."""
+        (logits,) = self._network(np.stack(crops))
+        odds = np.exp(logits - logits.max(1, keepdims=True))
+        return np.asarray(odds / odds.sum(1, keepdims=True), np.float32)
