@@ -113,7 +113,11 @@ def flights(out: Path, seeds: tuple[int, int]) -> None:
         scene = draw_scene(people, (90, 60), seed=seed)
         if not video.exists():
             write_flight(scene, flight, video)
-        alerts = [each for each in alerts_in(scan([video], out / str(seed), SKYSWEEP_MODELS__SECOND_OPINION="off")) if each["geometry"]]
+        alerts = [
+            each
+            for each in alerts_in(scan([video], out / str(seed), SKYSWEEP_MODELS__SECOND_OPINION="off"))
+            if each["geometry"]
+        ]
         gains = np.zeros((len(people), len(alerts)))
         for column, alert in enumerate(alerts):
             shown = alert["properties"]
@@ -143,7 +147,7 @@ def flights(out: Path, seeds: tuple[int, int]) -> None:
     ]
     right, total = sum(count for same, count in gaits if same), sum(count for _, count in gaits)
     click.echo(
-        f"still, walking or running: {right} of {total} alerted ({right / total:.0%}); {surplus} duplicate alerts"
+        f"still, walking or running: {right} of {total} ({right / total:.0%}); {surplus} duplicate alerts"
     )
 
 

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
-import numpy as np
 
 from benchmarks.flights import Case, clutter_cases, recorded_cases, scan
 from skysweep.loadtest.scoring import alerts_in, pair
@@ -34,7 +33,9 @@ def main(ground: Sequence[Path], models: Sequence[str], seed: int, out: Path) ->
     cases = [
         case
         for index, each in enumerate(ground)
-        for case in (recorded_cases(each) if each.is_dir() else clutter_cases(each, 0.03, seed + index, out)[0])
+        for case in (
+            recorded_cases(each) if each.is_dir() else clutter_cases(each, 0.03, seed + index, out)[0]
+        )
     ]
     # Each drone alone: together they would only count the same people and rocks again.
     cases = [case for case in cases if len(case.videos) == 1 or ground[0].is_dir()]
@@ -45,8 +46,8 @@ def main(ground: Sequence[Path], models: Sequence[str], seed: int, out: Path) ->
         found, *counts = zip(*(_scanned(case, model, out / "results") for case in cases), strict=True)
         without = without or list(found)
         lost = sum(len(before - after) for before, after in zip(without, found, strict=True))
-        false_alerts, judged, cost_s = np.sum(counts, 1)
-        click.echo(f"| {model} | {sum(map(len, found))} | {lost} | {false_alerts:.0f} | {judged:.0f} | {cost_s:.0f} |")
+        cells = [model, sum(map(len, found)), lost, *(round(sum(each)) for each in counts)]
+        click.echo(f"| {' | '.join(map(str, cells))} |")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@ _CHANGED_SHARE = 0.3
 def change(pictures: Sequence[Image]) -> float:
     """The largest area that differs between one stored picture and the next, over the box's side squared."""
     smooth = [
-        cv2.GaussianBlur(cv2.resize(each, (_SIDE_PX, _SIDE_PX)).astype(np.float32), (0, 0), 0.8) for each in pictures
+        cv2.GaussianBlur(cv2.resize(each, (_SIDE_PX, _SIDE_PX)).astype(np.float32), (0, 0), 0.8)
+        for each in pictures
     ]
     return max((_differing(*pair) for pair in pairwise(np.array(smooth, np.float32))), default=0.0)
 
@@ -36,4 +37,6 @@ def _differing(before: Floats, after: Floats) -> float:
     moved = cv2.warpAffine(after, warp, (_SIDE_PX, _SIDE_PX), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
     gaps = (moved - before)[_BODY]
     contrast = np.percentile(np.abs(before[_BODY] - np.median(before, (0, 1))).max(2), 98)
-    return float((np.abs(gaps - np.median(gaps, (0, 1))).max(2) > _CHANGED_SHARE * contrast).sum() / _BOX_PX**2)
+    return float(
+        (np.abs(gaps - np.median(gaps, (0, 1))).max(2) > _CHANGED_SHARE * contrast).sum() / _BOX_PX**2
+    )

@@ -46,7 +46,7 @@ class Examiner:
         if not (first := self._store.redis.zrange(queue, -1, -1)) or is_closed(self._store.redis):
             return False
         number, look_at = int(first[0]), self._judge if queue == keys.DUE_OPINIONS else self._pose
-        # The models run outside the transaction, which a drone hovering there would otherwise never let finish.
+        # The models run outside the transaction, or a drone hovering there would never let it finish.
         findings = {
             run.key: look_at(run) for each in self._store.incidents([number]) for run in WANTED[queue](each)
         }
@@ -82,22 +82,32 @@ class Examiner:
         return True
 
     def _judge(self, run: Run) -> _Finding:
+        """Before it doubts someone it tries their other pictures, and the kindest verdict stands."""
         assert self._opinion
-        pictures = _decoded([self._store.redis.hget(keys.PICTURES, run.key)])
-        opinion = SecondOpinion(run.best.score, round(self._opinion(pictures[0]), 3) if pictures else None)
+        best, shifts = self._store.redis.hget(keys.PICTURES, run.key), []
+        for picture in _decoded([*dict.fromkeys([best, *self._glimpses(run)])]):
+            shifts.append(self._opinion(picture))
+            if shifts[-1] > 0:
+                break
+        opinion = SecondOpinion(run.best.score, round(max(shifts), 3) if shifts else None)
         return lambda current: setattr(current, "opinion", opinion)
 
+    def _glimpses(self, run: Run) -> list[bytes | None]:
+        """Oldest first, and None where one has expired."""
+        slots = range(max(run.glimpses - GLIMPSES, 0), run.glimpses)
+        return list(self._store.redis.mget([keys.glimpse(run.key, slot % GLIMPSES) for slot in slots]))
+
     def _pose(self, run: Run) -> _Finding:
-        redis, slots = self._store.redis, range(run.glimpses - GLIMPSES, run.glimpses)
-        stored = redis.mget([keys.glimpse(run.key, slot % GLIMPSES) for slot in slots if slot >= 0])
-        pictures = _decoded(stored) or _decoded([redis.hget(keys.PICTURES, run.key)])
+        pictures = _decoded(self._glimpses(run)) or _decoded([self._store.redis.hget(keys.PICTURES, run.key)])
         pictures = [each for each in pictures if len(each) >= PICTURE_CONTEXT * SMALLEST_POSED_PX]
         posture = Posture(run.glimpses)
         if pictures:
             chances = self._classifier([posture_crop(each, _middle(each)) for each in pictures])
             raised = chances[:, POSTURES.index("waving")].max() >= _RAISED_ARM
             means = tuple(chances.mean(0, np.float64).round(3).tolist())
-            posture = Posture(run.glimpses, len(pictures), means, round(change(pictures), 3) if raised else 0.0)
+            posture = Posture(
+                run.glimpses, len(pictures), means, round(change(pictures), 3) if raised else 0.0
+            )
         return lambda current: setattr(current, "posture", posture)
 
     @cached_property

@@ -70,7 +70,8 @@ def _circle(centre: Position, radius_m: float) -> list[list[float]]:
 
 _COLUMNS = (
     "id verdict status reason team alert confidence latitude longitude error_m degrees_minutes utm mgrs "
-    "first_seen last_seen drones sightings source video_time_s by_hand simulated caveats notes action second_opinion"
+    "first_seen last_seen drones sightings source video_time_s by_hand simulated caveats notes "
+    "action second_opinion"
 )
 
 

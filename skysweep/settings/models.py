@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from skysweep.settings.pem import Certificate, PrivateKey
 from skysweep.settings.section import Section
@@ -42,6 +42,12 @@ class ModelSettings(Section):
     """Tell postures and waving from candidates' pictures."""
     examining_share: float = Field(0.04, gt=0, le=1)
     """The most of the machine's time that second opinions and actions take in `up`, and at most one core."""
+
+    @field_validator("second_opinion", mode="before")
+    @classmethod
+    def _as_written(cls, value: object) -> object:
+        """YAML reads a bare `off` as false."""
+        return "off" if value is False else value
 
     def opinion_folder(self, cache_dir: Path) -> Path | None:
         """The model that gives second opinions, if any does."""

@@ -30,6 +30,7 @@ def export_onnx(
         # The tracing exporter is deprecated, but its successor needs a further package.
         warnings.simplefilter("ignore", DeprecationWarning)
         warnings.simplefilter("ignore", torch.jit.TracerWarning)  # `transformers` checks shapes as it goes.
+        warnings.filterwarnings("ignore", "Exporting aten::index")  # Only negative indices would go wrong.
         torch.onnx.export(
             model.cpu().eval(),
             tuple(inputs.values()),

@@ -27,6 +27,11 @@ _ACTIONS = {
     "handshaking": ("handshaking",),
 }
 _SHARES = (0.29, 0.27, 0.28, 0.11, 0.05)
+GROUP_SHARES = [
+    share if name in ("sitting", "lying") else 1 - _SHARES[1] - _SHARES[2]
+    for name, share in zip(POSTURES, _SHARES, strict=True)
+]
+"""For each posture, how often training shows someone on foot, sitting or lying."""
 _SIZES_PX = (19, 80)
 _CANVAS_SIZES = 2.4
 _FULL_LENGTH = 1.9
@@ -69,7 +74,7 @@ class PosedCrops:
             level = (POSTURES[posture] != "lying" and _aspect(box) > 1.4) or rng.random() < 0.3
             image, box = _real_view(picture, box, rng.normal(0, 7) if level else rng.uniform(0, 360), size_px)
         elif POSTURES[posture] == "lying" and self._tall and rng.random() < 0.35:
-            # Real people are so seldom lying that, without these, whoever looked real would be called upright.
+            # So few real people lie that, without these, whoever looked real would be called upright.
             image, box = _real_view(*self._tall[rng.integers(len(self._tall))], rng.uniform(30, 330), size_px)
         else:
             image, box = self._drawn(POSTURES[posture], size_px, rng)

@@ -13,7 +13,7 @@ from skysweep.training.cutouts import load_portraits
 from skysweep.training.detector import Run, quickest_precision
 from skysweep.training.loop import Schedule, fit
 from skysweep.training.pool import SamplePool
-from skysweep.training.posed import PosedCrops
+from skysweep.training.posed import GROUP_SHARES, PosedCrops
 from skysweep.training.recipe import Recipe
 from skysweep.training.verifier import BACKBONE, normalise_crops
 from skysweep.vision.types import POSTURES
@@ -23,7 +23,10 @@ _LEARNING_RATES = {"cpu": 2e-4, "cuda": 4e-4}
 
 
 class PostureNetwork(nn.Module):
-    """From crops of 96 × 96 × 3 bytes to a logit for each of `POSTURES`."""
+    """From crops of 96 × 96 × 3 bytes to a logit for each of `POSTURES`.
+
+    Out of training it takes away the head start of being on foot, which has three classes to lying's one.
+    """
 
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
@@ -32,7 +35,8 @@ class PostureNetwork(nn.Module):
         )
 
     def forward(self, crops: Tensor) -> Tensor:
-        return torch.as_tensor(self.backbone(normalise_crops(crops))).float()
+        logits = torch.as_tensor(self.backbone(normalise_crops(crops))).float()
+        return logits if self.training else logits - logits.new_tensor(GROUP_SHARES).log()
 
 
 def train_postures(data_dir: Path, corpus: Corpus, recipe: Recipe, run: Run) -> None:

@@ -62,7 +62,7 @@ def read_recipe(path: Path) -> Recipe:
         or any(side_px < 64 or side_px % 32 for side_px in (recipe.crop_px, recipe.rtdetr_tile_px))
     ):
         raise InputError(
-            f"{path}: needs a source, a batch of 1 or more, and crop_px and rtdetr_tile_px of 64, 96, 128 and so on"
+            f"{path}: needs a source, batches of 1 or more, and crops and tiles of 64, 96, 128 px and so on"
         )
     if not all(source.share > 0 for source in recipe.sources):
         raise InputError(f"{path}: each source needs a share above 0")

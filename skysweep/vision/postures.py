@@ -26,7 +26,8 @@ class PostureClassifier:
         self._network = engine.normalising(model_file("postures.onnx", model_dir))
 
     def __call__(self, crops: Sequence[Image]) -> Floats:
-        """For each crop, the chance of each of `POSTURES`."""
-        (logits,) = self._network(np.stack(crops))
+        """For each crop, the chance of each of `POSTURES`: the mean for it and its mirror image."""
+        (logits,) = self._network(np.stack([view for crop in crops for view in (crop, crop[:, ::-1])]))
         odds = np.exp(logits - logits.max(1, keepdims=True))
-        return np.asarray(odds / odds.sum(1, keepdims=True), np.float32)
+        chances = (odds / odds.sum(1, keepdims=True)).reshape(len(crops), 2, -1)
+        return np.asarray(chances.mean(1), np.float32)

@@ -29,7 +29,7 @@ def with_stream(image: Image, stream: Stream) -> Image:
 
 
 class TiledQueries:
-    """A query's position is a share of the tile, so the network only ever sees the size that it trained on."""
+    """A query's position is a share of the tile, so the network sees only the size that it trained on."""
 
     def __init__(
         self, network: Net, tile_px: int, stream: Stream, weakest_logit: float, batch_pixels: int

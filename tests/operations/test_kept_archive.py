@@ -19,6 +19,8 @@ def test_an_archive_of_format_1_opens_whole(http):
     (near,) = get("incidents", latitude=43.500037, longitude=16.399952, radius_m=3).json()["features"]
     person = get(f"incidents/{near['properties']['id']}").json()["properties"]
     assert (person["id"], person["status"], person["team"]) == (1, "assigned", "Team 2")
+    assert (near["properties"]["urgent"], near["properties"]["second_opinion"]) == (False, None)
+    assert near["properties"]["action"] == person["action"] == "unknown"
     assert [(note["by"], note["text"]) for note in person["notes"]] == [("Day desk", "Waving, by the path")]
     assert {"confirm", "assign"} <= {each["action"] for each in person["history"]}
     for route in "picture", "frame", "clip":

@@ -1,34 +1,22 @@
 import itertools
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import timm
-import torch
-from click.testing import CliRunner
 
-from skysweep.cli import main
 from skysweep.training import loop
 from skysweep.vision.detector import Detector, DetectorSpec
+from skysweep.vision.postures import PostureClassifier
 from skysweep.vision.predictor import Predictor
+from tests.training.commands import a_second_a_step, skysweep
 from tests.training.sets import draw_set, write_coco, write_yolo
 
 
-def skysweep(*arguments, exit_code=0):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == exit_code, result.output
-    return result
-
-
 @pytest.fixture(autouse=True)
-def a_second_a_step(monkeypatch):
-    """A minute is then 60 steps on any machine."""
-    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=itertools.count(1).__next__))
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
+def counted_steps():
+    with a_second_a_step():
+        yield
 
 
 @pytest.fixture
@@ -95,3 +83,41 @@ def test_a_class_can_be_renamed_for_scoring(data):
     scored = skysweep("evaluate", data, "--rename", "bar", "person", "--condition", "fog", "--json")
     assert list(json.loads(scored.stdout)["ap50_by_class"]) == ["person"]
     assert "square" in scored.stderr
+
+
+ACTIONS = ("standing", "sitting", "lying", "waving", "handshaking", "walking", "running")
+
+
+@pytest.fixture
+def acted(tmp_path):
+    """The bars and squares, labelled with the seven actions in turn."""
+    names, folder = itertools.cycle(ACTIONS), tmp_path / "acted"
+    labels = {file: [(next(names), *row[1:]) for row in rows] for file, rows in draw_set(folder, 7).items()}
+    write_coco(folder, labels, ACTIONS)
+    return folder
+
+
+def test_a_detector_trains_on_the_seven_actions_and_each_gets_an_ap(acted, tmp_path):
+    skysweep("train", "detector", "--data", acted, "--out", tmp_path / "run", "--minutes", 0.03)
+    skysweep("export", tmp_path / "run", "--out", tmp_path / "model")
+    scored = skysweep("evaluate", acted, "--model", tmp_path / "model", "--condition", "clear", "--json")
+    assert set(json.loads(scored.stdout)["ap50_by_class"]) == set(ACTIONS)
+
+
+def test_postures_train_on_the_seven_actions_and_refuse_other_classes(acted, data, tmp_path, monkeypatch):
+    create = timm.create_model
+    monkeypatch.setattr(timm, "create_model", lambda name, pretrained, **options: create(name, **options))
+    skysweep("train", "postures", acted, "--out", tmp_path / "run", "--minutes", 0.02)
+    skysweep("export", tmp_path / "run", "--out", tmp_path / "model")
+    crops = [np.random.default_rng(0).integers(0, 255, (96, 96, 3), np.uint8)]
+    own, shipped = PostureClassifier(tmp_path / "model")(crops), PostureClassifier()(crops)
+    assert own.sum() == pytest.approx(1) and own.tolist() != shipped.tolist()
+    refused = skysweep("train", "postures", data, "--out", tmp_path / "other", exit_code=1)
+    assert "'bar' is no posture or action" in refused.output
+
+
+def test_the_data_must_be_named_once(data, tmp_path):
+    for named in [], [data, "--data", data]:
+        assert (
+            "name the data once" in skysweep("train", "rtdetr", *named, "--out", tmp_path, exit_code=2).output
+        )

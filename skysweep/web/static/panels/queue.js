@@ -24,6 +24,14 @@ const placeOf = (incident) => ({
   priority: priority(incident),
 });
 
+// The section already says that it is an alert or a weak sighting, so there the action takes those words' place.
+function gist(incident) {
+  const action = doing(incident);
+  if (!action) return [describe(incident)];
+  const shown = incident.urgent ? warning(action) : action;
+  return incident.status === "new" ? [shown] : [describe(incident), " · ", shown];
+}
+
 // The review queue. Only the first rows of each section are in the document.
 export class Queue {
   totals = {}; // Incidents of each kind.
@@ -181,12 +189,11 @@ export class Queue {
         symbol(incident.kind),
         `#${id}`,
         incident.sightings && quiet(confidence(incident.confidence)),
-        doing(incident) && (incident.urgent ? warning : quiet)(doing(incident)),
       ),
       element(
         "span",
         {},
-        describe(incident),
+        ...gist(incident),
         incident.notes.length && quiet(` · ${count(incident.notes.length, "note")}`),
       ),
       (!incident.at && warning("No position")) ||
