@@ -71,7 +71,8 @@ def _confusion(truths: Sequence[int], chances: Floats, names: Sequence[str]) -> 
 @model_option
 def postures(data: Path, labels: Path, model: Path | None) -> None:
     """Real crops of scenes that were not trained on, then rendered figures on drawn ground."""
-    classify, crops, truths = PostureClassifier(model, Processor(1)), [], []
+    classify, crops = PostureClassifier(model, Processor(1)), []
+    truths: list[int] = []
     for picture in read_coco(labels, data):
         image = read_picture(picture.path)
         crops += [posture_crop(image, box) for box in picture.boxes]

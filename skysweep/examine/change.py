@@ -33,6 +33,7 @@ def _differing(before: Floats, after: Floats) -> float:
         )
     except cv2.error:  # Too unlike to align.
         return 1.0
+    warp = np.asarray(warp, np.float64)
     warp[:, 2] += (np.eye(2) - warp[:, :2]) @ [_ALIGNED[0].start, _ALIGNED[1].start]
     moved = cv2.warpAffine(after, warp, (_SIDE_PX, _SIDE_PX), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
     gaps = (moved - before)[_BODY]

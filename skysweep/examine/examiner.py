@@ -78,7 +78,7 @@ class Examiner:
             incident.weigh(self._alert_confidence)
             queue_examined(transaction.pipe, incident)
         if runs := WANTED[queue](incident):  # It was seen again meanwhile.
-            transaction.pipe.zadd(queue, {incident.id: wait_score(incident, queue, runs)})
+            transaction.pipe.zadd(queue, {str(incident.id): wait_score(incident, queue, runs)})
         return True
 
     def _judge(self, run: Run) -> _Finding:

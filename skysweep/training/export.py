@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
+from torch.jit._trace import TracerWarning
 
 _SMALLEST_HALVED = 256
 
@@ -29,7 +30,7 @@ def export_onnx(
     with warnings.catch_warnings():
         # The tracing exporter is deprecated, but its successor needs a further package.
         warnings.simplefilter("ignore", DeprecationWarning)
-        warnings.simplefilter("ignore", torch.jit.TracerWarning)  # `transformers` checks shapes as it goes.
+        warnings.simplefilter("ignore", TracerWarning)  # `transformers` checks shapes as it goes.
         warnings.filterwarnings("ignore", "Exporting aten::index")  # Only negative indices would go wrong.
         torch.onnx.export(
             model.cpu().eval(),

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers.image_transforms import center_to_corners_format
+from torchvision.ops import box_convert
 
 from skysweep.errors import InputError
 from skysweep.training.hub import load_transformer
@@ -32,7 +32,7 @@ class _People(nn.Module):
         if logits.shape[2] > config.num_labels:  # With a class for nothing, the classes compete in a softmax.
             others = torch.cat([logits[..., : person.start], logits[..., person.stop :]], 2)
             logits = logits - others.logsumexp(2, keepdim=True)
-        boxes: Any = center_to_corners_format(answers.pred_boxes)
+        boxes = box_convert(answers.pred_boxes, "cxcywh", "xyxy")
         return logits[..., person], boxes * images.shape[1]
 
 

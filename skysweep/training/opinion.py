@@ -103,7 +103,10 @@ def train_opinion(data_dir: Path, corpus: Corpus, recipe: Recipe, run: Run, dete
                 bar.update(2 * _STEP)
     if len(rows) * _STEP < _FEWEST_EACH_WAY:
         raise InputError(f"too few true and false candidates in {run.minutes:g} minutes: give it longer")
-    features, truths = np.concatenate(rows), np.tile(np.repeat(np.float32([0, 1]), _STEP), len(rows))
+    features, truths = (
+        np.concatenate(rows),
+        np.tile(np.repeat(np.array([0, 1], np.float32), _STEP), len(rows)),
+    )
     mean, spread = features.mean(0), features.std(0) + 1e-6
     *slopes, offset = fit_log_odds((features - mean) / spread, truths, _PENALTY * len(truths), -np.inf, 6)
     weights = np.append(slopes / spread, offset - (slopes / spread) @ mean).round(6).tolist()

@@ -91,7 +91,7 @@ class PosedCrops:
         if not (self._portraits and posture in ("upright", "lying") and rng.random() < 0.45):
             return image, draw_posture(image, posture, size_px, sun, rng)
         # Someone who faces a level camera looks as they would lying under one that looks down.
-        portrait, lying = self._portraits[rng.integers(len(self._portraits))], posture == "lying"
+        portrait, lying = self._portraits[int(rng.integers(len(self._portraits)))], posture == "lying"
         rows = round(len(portrait) * rng.uniform(0.85 if lying else 0.55, 1))
         portrait = np.asarray(cv2.resize(portrait, (portrait.shape[1], rows)), np.uint8)
         angle_deg = rng.uniform(21, 339) if lying else rng.normal(0, 4)

@@ -70,7 +70,7 @@ def _detecting(detector: Detector) -> Opinion:
 
     def judge(picture: Image) -> float:
         found = detector(enlarged(picture, side_px))
-        boxes = found.boxes / side_px
+        boxes = found.boxes / np.float32(side_px)
         in_middle = (abs(boxes[:, :2] + boxes[:, 2:] - 1) < 0.3).all(1)
         of_its_size = abs(np.log(longer_sides(boxes) * PICTURE_CONTEXT)) < 0.75
         best = min(float(found.scores[in_middle & of_its_size].max(initial=_NOTHING_FOUND)), 0.999)

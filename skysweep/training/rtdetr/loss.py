@@ -1,10 +1,8 @@
 """RT-DETR's own loss on Skysweep's crops, and the perceptual loss."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
-from transformers.image_transforms import center_to_corners_format, corners_to_center_format
+from torchvision.ops import box_convert
 
 from skysweep.errors import InputError
 from skysweep.training.corpus import IGNORED
@@ -20,7 +18,7 @@ def detection_loss(network: WeatherDetr, features: list[Tensor], batch: Batch) -
     side_px, classes = batch["image"].shape[1], batch["classes"]
     known = classes >= 0
     counts = known.sum(1).tolist()
-    centred: Any = corners_to_center_format(batch["boxes"][known] / side_px)
+    centred = box_convert(batch["boxes"][known] / side_px, "xyxy", "cxcywh")
     labels = [
         {"class_labels": kinds, "boxes": boxes}
         for kinds, boxes in zip(classes[known].split(counts), centred.split(counts), strict=True)  # type: ignore[no-untyped-call]
@@ -50,7 +48,7 @@ def excused(logits: Tensor, centred_px: Tensor, batch: Batch) -> Tensor:
     flat = centred_px.detach().flatten(1, -2)[:, :, None]
     labels, classes = batch["boxes"][:, None], batch["classes"][:, None]
     inside = ((flat[..., :2] >= labels[..., :2]) & (flat[..., :2] <= labels[..., 2:])).all(3)
-    corners: Any = center_to_corners_format(flat)
+    corners = box_convert(flat, "cxcywh", "xyxy")
     on_someone = ((paired_overlaps(corners, labels)[0] > 0) & (classes >= 0)).any(2)
     spared = (inside & (classes == IGNORED)).any(2) & ~on_someone
     return logits.masked_fill(spared.reshape(*logits.shape[:-1], 1), _NOBODY_LOGIT)

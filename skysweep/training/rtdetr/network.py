@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers.image_transforms import center_to_corners_format
+from torchvision.ops import box_convert
 
 from skysweep.training.detector import quickest_precision
 from skysweep.training.network import network_pixels
@@ -34,7 +34,7 @@ class WeatherDetr(nn.Module):
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """For each query: a logit a class, and x0, y0, x1, y1 in pixels."""
         answers = self.decode(self.features(images))
-        boxes: Any = center_to_corners_format(answers.intermediate_reference_points[:, -1])
+        boxes = box_convert(answers.intermediate_reference_points[:, -1], "cxcywh", "xyxy")
         return answers.intermediate_logits[:, -1], boxes * images.shape[1]
 
     def features(self, images: Tensor) -> list[Tensor]:
