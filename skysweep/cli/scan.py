@@ -17,7 +17,7 @@ from skysweep.cli._shared import (
     zone_option,
 )
 from skysweep.cli._sources import optics_options
-from skysweep.errors import InputError
+from skysweep.errors import InputError, SkysweepError
 
 _BAR = "{l_bar}{bar}| [{elapsed}<{remaining}]"
 
@@ -87,7 +87,10 @@ def command(
                     bar.update(min(step_s, 0.999 * total_s - bar.n))
 
                 Scan(stack.settings, advance, failures, optics, log).run(list(lengths_s), store)
-                examiner.finish()
+                try:
+                    examiner.finish()
+                except SkysweepError as error:  # The incidents are worth more than their verdicts.
+                    failures(InputError(f"not every candidate was examined: {error}"))
                 bar.n = total_s
         except KeyboardInterrupt:
             write(infix=".partial")

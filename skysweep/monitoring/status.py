@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
+from skysweep.examine.queues import active_queues
 from skysweep.handoff import health
 from skysweep.incidents.store import Store
 from skysweep.monitoring.stats import STAGES, LatencyKind, drone_totals, latency_counts, percentile_s
@@ -83,6 +84,8 @@ class Status(_Model):
     """The age of the oldest message that no actor has read."""
     expires_in_s: float | None
     """Until Kafka deletes the oldest video that is not analysed. The Redis log never does."""
+    unexamined: int
+    """Second opinions and postures that wait their turn."""
     unowned_partitions: int
     disk_free_bytes: int
     latency: dict[LatencyKind, Latency]
@@ -109,6 +112,7 @@ def read_status(store: Store, settings: Settings) -> Status:
         deferred_s=round(sum(waiting_s.values()), 1),
         unread_s=round(unread_s, 1),
         expires_in_s=expires_in_s if settings.log.backend == "kafka" else None,
+        unexamined=sum(map(redis.zcard, active_queues(settings))),
         unowned_partitions=unowned_partitions(redis),
         disk_free_bytes=_free_bytes(settings),
         latency={kind: _latency(redis, kind) for kind in get_args(LatencyKind)},

@@ -27,11 +27,12 @@ from skysweep.video.files import decode_picture
 from skysweep.vision.boxes import longer_sides
 from skysweep.vision.detector import Detector
 from skysweep.vision.opinion import FORMAT, NETWORK, SIDE_PX, SPEC, enlarged
-from skysweep.vision.runtime import SHIPPED_MODELS, Processor
+from skysweep.vision.runtime import Processor
 from skysweep.vision.types import OPINION_BACKBONE, SMALLEST_JUDGED_PX, Image
 
 HEAD = "opinion_head.json"
 
+_SHIPPED_HEAD = Path(__file__).with_name(HEAD)
 _DETECTOR_SCALE = 0.7
 """Frames are usually shrunk for the detector, while a candidate's picture keeps the camera's pixels."""
 _WEAKEST_SCORES = 0.1, 0.25
@@ -60,9 +61,7 @@ class OpinionNetwork(nn.Module):
         return torch.cat([tokens[:, 0], grid[:, middle, middle].mean((1, 2))], 1)
 
 
-def export_opinion(
-    model_dir: Path, backbone: str = OPINION_BACKBONE, head: Path = SHIPPED_MODELS / HEAD
-) -> None:
+def export_opinion(model_dir: Path, backbone: str = OPINION_BACKBONE, head: Path = _SHIPPED_HEAD) -> None:
     """Write the backbone, from the hub or a folder, with a head on it."""
     network = OpinionNetwork(backbone)
     weights = torch.tensor(json.loads(head.read_bytes())["weights"])

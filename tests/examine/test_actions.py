@@ -9,10 +9,12 @@ from skysweep.handoff.exports import EXPORTS
 from skysweep.incidents.activity import activity
 from skysweep.incidents.incident import rank
 from skysweep.incidents.run import Posture
+from skysweep.loadtest.scoring import score
 from skysweep.review.paging import find
 from skysweep.review.query import Query
 from tests.examine.scenes import examined, portrait, showing
 from tests.incidents.world import Pass, merge_all, unlocated
+from tests.support import run
 
 
 def hover(store, *pictures, at_m=(0, 0), **options):
@@ -87,3 +89,11 @@ def test_someone_lying_comes_before_a_surer_alert_in_the_api_and_every_export(st
 def test_a_weak_sighting_that_seems_urgent_rises_but_never_above_an_alert():
     assert rank(1, True, 0.0) < rank(2, False, 0.95, True) < rank(3, False, 0.69)
     assert rank(3, False, 0.69) < rank(4, False, 0.4, True) < rank(5, False, 0.5)
+
+
+def test_a_broken_classifier_costs_scan_no_incident(search, tmp_path):
+    (tmp_path / "postures.onnx").write_text("cut off")
+    (tmp_path / "chosen.yaml").write_text(f"models: {{folder: {tmp_path}}}")
+    result = run("scan", search.videos[0], "--out", tmp_path, "--config", tmp_path / "chosen.yaml")
+    assert result.returncode == 1 and "postures.onnx: not a model" in result.stderr
+    assert score(json.loads((tmp_path / "incidents.geojson").read_text()), search.people).found == 5

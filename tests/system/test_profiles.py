@@ -5,6 +5,7 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from operator import itemgetter
 
 import httpx
 import psutil
@@ -41,6 +42,12 @@ def kill(up, name):
     assert victims
     for process in victims:
         process.kill()
+
+
+def settled(up):
+    """The incidents, once no closer look will change them."""
+    wait_for(lambda: not up.get("status")["unexamined"], 120)
+    return up.get("incidents")
 
 
 def seen_by(up, drones):
@@ -96,8 +103,12 @@ def test_a_second_drone_joins_the_same_incidents_as_on_the_other_profile(up, sea
     assert (result.found, result.false_alerts, result.inside_radius) == (5, 0, 1)
     assert all(each["properties"]["drones"] == [MARKUP, "west"] for each in incidents["features"][:5])
     assert next(drone for drone in up.get("drones") if drone["id"] == "west")["weather"]["fog"] > 0.5
-    reference = results.get("embedded", incidents)["features"]
-    for ours, theirs in zip(incidents["features"], reference, strict=True):
+    # By number, since postures come in their own time and change the order.
+    both = (
+        sorted(each["features"], key=itemgetter("id"))
+        for each in (incidents, results.get("embedded", incidents))
+    )
+    for ours, theirs in zip(*both, strict=True):
         assert distance_m(position_of(ours), position_of(theirs)) < 0.05
         assert ours["properties"]["confidence"] == pytest.approx(theirs["properties"]["confidence"], abs=0.01)
         for name in ("id", "alert", "drones", "sightings", "first_seen", "last_seen"):
@@ -129,7 +140,7 @@ def test_real_imagery_streamed_live(up, shared_data):
 
 
 def test_work_goes_on_after_actors_and_servers_are_killed(up, search):
-    before = up.get("incidents")
+    before = settled(up)
     for name in ["ray::IngestActo", "redis-server", *(["tritonserver"] if up.profile == "fleet" else [])]:
         kill(up, name)
     wait_for(lambda: up.named("redis-server"))
@@ -149,7 +160,7 @@ def test_a_second_up_is_refused_clearly(up, tmp_path):
 
 
 def test_ctrl_c_leaves_nothing_and_a_restart_finds_everything(up, search):
-    before = up.get("incidents")
+    before = settled(up)
     picture = up.http.get(before["features"][0]["properties"]["picture"]).content
     assert up.interrupt() == 0
     wait_for(lambda: not up.survivors(), 5)

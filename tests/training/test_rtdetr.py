@@ -69,7 +69,7 @@ def folder(tmp_path_factory):
     write_coco(folder / "data", labels)
     small_rtdetr(num_labels=5).save_pretrained(folder / "start")
     (folder / "recipe.yaml").write_text(
-        "{rtdetr_tile_px: 64, rtdetr_batch: 4, rtdetr_learning_rate: 0.005, calibration_share: 0}"
+        "{rtdetr_tile_px: 64, rtdetr_batch: 4, rtdetr_learning_rate: 0.025, calibration_share: 0}"
     )
     return folder
 

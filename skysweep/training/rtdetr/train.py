@@ -26,7 +26,7 @@ from skysweep.training.rtdetr.start import describe, rebuild, starting_detr
 from skysweep.vision.queries import with_stream
 
 _TEACHER_SHARE = 0.5
-_BACKBONE_RATE_SHARE = 0.3
+_BACKBONE_RATE_SHARE, _FINE_TUNING_RATE_SHARE = 0.3, 0.2
 _SAMPLES_HELD = 8192
 _VALIDATION_BATCH, _MOST_VALIDATION_BATCHES = 8, 96
 
@@ -134,6 +134,10 @@ def _fit(
             return named
 
         schedule = replace(run.schedule(recipe), backbone_share=_BACKBONE_RATE_SHARE)
+        if (
+            network.detr.config.backbone_config.model_type != "timm_backbone"
+        ):  # Not our small one, so it has learned.
+            schedule = replace(schedule, learning_rate=schedule.learning_rate * _FINE_TUNING_RATE_SHARE)
         return fit(network, losses, schedule, run.folder, resume=run.resume, notes=notes)
 
 
