@@ -89,7 +89,7 @@ class Examiner:
             shifts.append(self._opinion(picture))
             if shifts[-1] > 0:
                 break
-        opinion = SecondOpinion(run.best.score, round(max(shifts), 3) if shifts else None)
+        opinion = SecondOpinion(run.best.score, round(max(shifts), 3) if shifts else None, run.glimpses)
         return lambda current: setattr(current, "opinion", opinion)
 
     def _glimpses(self, run: Run) -> list[bytes | None]:

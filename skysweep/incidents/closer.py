@@ -22,18 +22,29 @@ def _is_candidate(incident: Incident) -> bool:
     return not incident.review.closed and (incident.alert or incident.confidence >= _WEAKEST_CANDIDATE)
 
 
+def _has_news(run: Run) -> bool:
+    """A better picture; or, for a doubted run, more of the few that could change the verdict."""
+    said = run.opinion
+    if said is None or said.of != run.best.score:
+        return True
+    return (said.shift or 0) < 0 and said.glimpses < min(run.glimpses, GLIMPSES)
+
+
 def _wanting_opinion(incident: Incident) -> list[Run]:
-    """Of its strongest runs, those whose best picture is new. The models know neither heat nor specks."""
-    strongest = sorted(incident.runs, key=lambda run: -run.best.score)[:_RUNS]
+    """Of its strongest runs and its alerts. The models know neither heat nor specks."""
     runs = [
         run
-        for run in strongest
-        if not (run.thermal or (run.opinion and run.opinion.of == run.best.score))
+        for place, run in enumerate(sorted(incident.runs, key=lambda run: -run.best.score))
+        if (place < _RUNS or run.alert)
+        and _has_news(run)
+        and not run.thermal
         and run.best.score >= GLIMPSED_SCORE
         and run.best.size_px >= SMALLEST_JUDGED_PX
     ]
     # One that was doubted may have got a better picture since.
-    return runs if runs and (_is_candidate(incident) or any(run.opinion for run in runs)) else []
+    return (
+        runs if runs and (_is_candidate(incident) or any(run.doubted or run.opinion for run in runs)) else []
+    )
 
 
 def _wanting_posture(incident: Incident) -> list[Run]:

@@ -18,7 +18,6 @@ from skysweep.incidents.verdict import Review, Status
 
 _MAX_RUNS = 10
 _DOUBTING_SHIFT = -0.5
-_NEW_LOG_ODDS = 1.0
 _URGENT_WEAK_BONUS = 0.2
 
 
@@ -79,9 +78,9 @@ class Incident(msgspec.Struct, omit_defaults=True):
 
     @property
     def shift(self) -> float | None:
-        """What the second opinions add to the log odds of a person, if there are any."""
+        """What the kindest of its second opinions adds to the log odds of a person."""
         shifts = [run.opinion.shift for run in self.runs if run.opinion and run.opinion.shift is not None]
-        return sum(shifts) / len(shifts) if shifts else None
+        return max(shifts, default=None)
 
     @property
     def activity(self) -> Activity:
@@ -122,14 +121,9 @@ class Incident(msgspec.Struct, omit_defaults=True):
         shift = self.shift or 0.0
         if not any(run.alert for run in self.runs):
             best.alert = self._confidence(max(shift, 0.0)) >= alert_confidence
-        doubted = (
-            shift < 0
-            # A much stronger picture than it has seen may be of someone who has come since.
-            and best.opinion is not None
-            and evidence.log_odds(best.best.score) - evidence.log_odds(best.opinion.of) < _NEW_LOG_ODDS
-            and max(self._confidence(shift), evidence.confidence([best.best.score], 1, 0, shift))
-            < alert_confidence
-        )
+        left = max(self._confidence(shift), evidence.confidence([best.best.score], 1, 0, shift))
+        judged = all(run.is_judged for run in self.runs if run.alert or run is best)
+        doubted = shift < 0 and judged and left < alert_confidence
         for run in self.runs:
             run.doubted = doubted
 

@@ -13,6 +13,7 @@ FRESH_S = 8.0
 
 _BROKEN_RUN_WARPS = 5.0
 _WALKED_M = 20.0
+_NEW_LOG_ODDS = 1.0
 
 
 class BestSighting(Struct, frozen=True):
@@ -51,6 +52,8 @@ class SecondOpinion(Struct, frozen=True):
     """The score of the sighting whose picture it judged."""
     shift: float | None
     """Of the log odds of a person; None if the picture could not be read."""
+    glimpses: int
+    """The run's at the time."""
 
 
 class Posture(Struct, frozen=True):
@@ -127,6 +130,13 @@ class Run(Struct, omit_defaults=True):
     def usual_score(self) -> float:
         """The mean of its best few."""
         return sum(self.scores[:3]) / len(self.scores[:3])
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether it has a second opinion and no far stronger picture since, which may be of someone new."""
+        if self.opinion is None or self.opinion.shift is None:
+            return False
+        return evidence.log_odds(self.best.score) - evidence.log_odds(self.opinion.of) < _NEW_LOG_ODDS
 
     def continues_in(self, look: Look) -> bool:
         same = self.source == (look.recording.drone, look.whereabouts.reference)

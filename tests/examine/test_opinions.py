@@ -63,6 +63,25 @@ def test_the_same_rock_again_stays_low_but_a_much_better_picture_alerts_before_i
     assert len(store.alert_ids()) == 1
 
 
+@pytest.mark.parametrize("thermal", [0, 1])
+def test_an_alert_from_another_drone_is_never_hidden_behind_a_doubted_rock(store, thermal):
+    merge_all(store, looks(ROCK, score=0.8))
+    examined(store, by_brightness)
+    weather = Weather(0, 0, 0, thermal)
+    merge_all(store, [replace(each, weather=weather) for each in looks(PERSON, drone="bravo", score=0.72)])
+    assert store.alert_ids() == [1]
+    assert [each["alert"] for each in examined(store, by_brightness)] == [True]
+
+
+def test_live_a_later_picture_can_undo_a_doubt(store):
+    examiner, alerts = Examiner(store, 0.7, by_brightness), []
+    for look in looks(ROCK, PERSON):
+        merge_all(store, [look])
+        examiner.step(keys.DUE_OPINIONS)
+        alerts.append(store.alert_ids())
+    assert alerts == [[], [1]]
+
+
 def test_a_coordinators_word_outranks_it(store):
     merge_all(store, looks(ROCK))
     (rock,) = examined(store, by_brightness)
@@ -79,12 +98,13 @@ def test_it_is_not_asked_about_heat_specks_the_faint_or_the_dismissed(store):
     assert [each["second_opinion"] for each in examined(store, pytest.fail)] == [None] * 4
 
 
-def test_its_cost_follows_candidates_and_not_looks(store):
-    asked, examiner = [], Examiner(store, 0.7, lambda picture: asked.append(picture) or 0.3, postures=False)
+@pytest.mark.parametrize(("shift", "most"), [(0.3, 1), (-4.0, 3)])
+def test_its_cost_follows_candidates_and_not_looks(store, shift, most):
+    asked, examiner = [], Examiner(store, 0.7, lambda picture: asked.append(picture) or shift, postures=False)
     for look in looks(PERSON, seconds=12):
         merge_all(store, [look])
         examiner.step(keys.DUE_OPINIONS)
-    assert len(asked) == 1
+    assert len(asked) == most
 
 
 def test_the_strongest_new_candidate_is_first(store):

@@ -134,9 +134,8 @@ def _fit(
             return named
 
         schedule = replace(run.schedule(recipe), backbone_share=_BACKBONE_RATE_SHARE)
-        if (
-            network.detr.config.backbone_config.model_type != "timm_backbone"
-        ):  # Not our small one, so it has learned.
+        # Any but our small one has been trained already.
+        if network.detr.config.backbone_config.model_type != "timm_backbone":
             schedule = replace(schedule, learning_rate=schedule.learning_rate * _FINE_TUNING_RATE_SHARE)
         return fit(network, losses, schedule, run.folder, resume=run.resume, notes=notes)
 
