@@ -25,7 +25,7 @@ from skysweep.training.posed import draw_posture, posture_of
 from skysweep.video.files import read_picture
 from skysweep.vision.postures import PostureClassifier, posture_crop
 from skysweep.vision.runtime import Processor
-from skysweep.vision.types import POSTURES, Floats
+from skysweep.vision.types import POSTURES, Floats, Image
 
 _REAL = POSTURES[:3]
 _START = datetime(2026, 6, 1, 12, tzinfo=UTC)
@@ -71,7 +71,12 @@ def _confusion(truths: Sequence[int], chances: Floats, names: Sequence[str]) -> 
 @model_option
 def postures(data: Path, labels: Path, model: Path | None) -> None:
     """Real crops of scenes that were not trained on, then rendered figures on drawn ground."""
-    classify, crops = PostureClassifier(model, Processor(1)), []
+    classifier = PostureClassifier(model, Processor(1))
+
+    def classify(crops: list[Image]) -> Floats:
+        return np.array([classifier([each]).mean(0) for each in crops])
+
+    crops: list[Image] = []
     truths: list[int] = []
     for picture in read_coco(labels, data):
         image = read_picture(picture.path)

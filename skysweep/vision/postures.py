@@ -26,8 +26,11 @@ class PostureClassifier:
         self._network = engine.normalising(model_file("postures.onnx", model_dir))
 
     def __call__(self, crops: Sequence[Image]) -> Floats:
-        """For each crop, the chance of each of `POSTURES`: the mean for it and its mirror image."""
-        (logits,) = self._network(np.stack([view for crop in crops for view in (crop, crop[:, ::-1])]))
+        """From one person's crops, rows of the chance of each of `POSTURES`.
+
+        Every other crop is mirrored, and a lone one is seen both ways: their mean is then steadier.
+        """
+        views = list(crops) * (2 if len(crops) == 1 else 1)
+        (logits,) = self._network(np.stack([each[:, :: (-1) ** at] for at, each in enumerate(views)]))
         odds = np.exp(logits - logits.max(1, keepdims=True))
-        chances = (odds / odds.sum(1, keepdims=True)).reshape(len(crops), 2, -1)
-        return np.asarray(chances.mean(1), np.float32)
+        return np.asarray(odds / odds.sum(1, keepdims=True), np.float32)

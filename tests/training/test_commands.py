@@ -111,7 +111,7 @@ def test_postures_train_on_the_seven_actions_and_refuse_other_classes(acted, dat
     skysweep("export", tmp_path / "run", "--out", tmp_path / "model")
     crops = [np.random.default_rng(0).integers(0, 255, (96, 96, 3), np.uint8)]
     own, shipped = PostureClassifier(tmp_path / "model")(crops), PostureClassifier()(crops)
-    assert own.sum() == pytest.approx(1) and own.tolist() != shipped.tolist()
+    assert own.mean(0).sum() == pytest.approx(1) and own.tolist() != shipped.tolist()
     refused = skysweep("train", "postures", data, "--out", tmp_path / "other", exit_code=1)
     assert "'bar' is no posture or action" in refused.output
 
