@@ -43,7 +43,7 @@ def write_counter_video(
     options = {"g": rate, "sc_threshold": 0, "crf": 12, **options}
     with av.open(path, "w", options={"movflags": "faststart"} if path.suffix == ".mp4" else {}) as container:
         stream = container.add_stream(codec, rate, {name: str(value) for name, value in options.items()})
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         if rotation_deg:
             stream.set_display_rotation(rotation_deg)
         tick = Fraction(1, 1000 if times_s else rate)

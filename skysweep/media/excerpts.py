@@ -118,11 +118,12 @@ class Excerpt(NamedTuple):
         file = io.BytesIO()
         with av.open(file, "w", "mp4") as container:
             stream = container.add_stream("libx264", options={"preset": "ultrafast", "threads": "1"})
-            stream.width, stream.height, stream.time_base = self.codec.width_px, self.codec.height_px, _TICK
+            encoder, stream.time_base = stream.codec_context, _TICK
+            encoder.width, encoder.height = self.codec.width_px, self.codec.height_px
             stream.set_display_rotation(self.codec.rotation_deg)
-            # PyAV takes parameter sets only from an open encoder, which is given nothing to encode.
-            stream.codec_context.open()
-            stream.codec_context.extradata = self.codec.extradata or None
+            # PyAV takes parameter sets only from an encoder. With no global header, it leaves ours alone.
+            encoder.flags &= ~av.codec.context.Flags.global_header
+            encoder.extradata = self.codec.extradata or None
             for packet, pts, dts in zip(self.packets, shown.tolist(), decoded.tolist(), strict=True):
                 muxed = wrap_packet(packet)
                 muxed.stream, muxed.time_base, muxed.is_keyframe = stream, _TICK, packet.keyframe

@@ -36,11 +36,11 @@ class H264Writer:
             )
         stream = self._container.add_stream("libx264", Fraction(frame_rate).limit_denominator(1001), options)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = size_px
+        encoder = stream.codec_context
+        encoder.width, encoder.height = size_px
         # Subsampled colour needs even sides.
-        stream.pix_fmt = "yuv444p" if stream.width % 2 or stream.height % 2 else "yuv420p"
-        stream.codec_context.time_base = Fraction(1, _TICKS_PER_S)
-        stream.codec_context.thread_count = 1
+        encoder.pix_fmt = "yuv444p" if encoder.width % 2 or encoder.height % 2 else "yuv420p"
+        encoder.time_base, encoder.thread_count = Fraction(1, _TICKS_PER_S), 1
         self._stream = stream
 
     def write(self, image: Image, time_s: float) -> None:

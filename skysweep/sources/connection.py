@@ -65,7 +65,6 @@ class Connection:
                 format=form,
                 container_options={**options, **_PROBING},
                 timeout=None if feed else TIMEOUT_S,
-                metadata_errors="replace",
             )
         except av.FFmpegError as error:  # Never chained, since it quotes the whole URL.
             if feed:
@@ -92,9 +91,9 @@ class Connection:
         self._expect_frames()
         try:
             for packet in self._container.demux():
-                if packet.size and packet.stream.index == self._video.index:
+                if packet.size and packet.stream_index == self._video.index:
                     yield self._arrival(packet)
-                elif packet.size and (decoder := decoders.get(packet.stream.index)):
+                elif packet.size and (decoder := decoders.get(packet.stream_index)):
                     # Asynchronous KLV has no time but its place among the frames.
                     time_s = _seconds(packet, packet.pts if self._shares_clock else None, self._place_s)
                     yield from decoder.feed(bytes(packet), time_s)

@@ -25,9 +25,7 @@ _SNIFF_BYTES = 4 * 2**20
 def _opened(path: Path) -> Iterator[InputContainer]:
     try:
         # A playlist posing as a video must not make FFmpeg contact anything.
-        with av.open(
-            str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace"
-        ) as video:
+        with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as video:
             yield video
     except av.FFmpegError as error:
         raise InputError(f"{path}: not a video, or a damaged one ({error.strerror})") from error
@@ -80,7 +78,7 @@ def _packets(video: InputContainer, streams: list[Stream]) -> Iterator[tuple[flo
         if stream not in streams:
             stream.discard = av.stream.Discard.all
     try:
-        for packet in video.demux(streams):
+        for packet in video.demux(*streams):
             if packet.size:
                 known = packet.pts is not None and packet.time_base is not None
                 yield float((packet.pts or 0) * packet.time_base) - origin_s if known else np.nan, packet
@@ -115,8 +113,8 @@ def _read_klv(video: InputContainer, streams: list[Stream], path: Path) -> Telem
             if packet.stream in pictures:
                 if packet.pos is not None and not np.isnan(time_s):
                     frames.extend((packet.pos, time_s))
-            elif chosen == packet.stream.index or (chosen is None and KEY_TAIL in bytes(packet)):
-                chosen = packet.stream.index  # A second stream is another sensor's.
+            elif chosen == packet.stream_index or (chosen is None and KEY_TAIL in bytes(packet)):
+                chosen = packet.stream_index  # A second stream is another sensor's.
                 places.extend((packet.pos or (places[-2] if places else 0), time_s))
                 yield len(places) // 2 - 1, bytes(packet)
 

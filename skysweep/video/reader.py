@@ -53,9 +53,7 @@ class VideoFile:
         self.path = path
         with self._errors("not a video, or one that was never finished"):
             # A playlist posing as a video must not make FFmpeg contact anything.
-            self._container = av.open(
-                str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace"
-            )
+            self._container = av.open(str(path.absolute()), options={"protocol_whitelist": "file"})
         streams = self._container.streams.video
         if not streams or streams[0].codec_context is None or not streams[0].codec_context.width:
             self._container.close()
@@ -103,7 +101,7 @@ class VideoFile:
 
     def frames(self) -> Iterator[tuple[float, Image]]:
         """Every frame with its time, in display order."""
-        self._stream.thread_type = "AUTO"
+        self._stream.codec_context.thread_type = "AUTO"
         with self._errors("the video is damaged"):
             for index, frame in enumerate(self._decode()):
                 yield self._time_s(frame.pts, index), frame_to_image(frame, frame.rotation)
