@@ -35,23 +35,21 @@ KAFKA = Download("Apache Kafka", f"kafka-{_VERSION}", _install)
 
 
 def local_kafka(
-    data_dir: Path, cache_dir: Path, log: LogSettings, member: Member | None = None
+    data_dir: Path, cache_dir: Path, log: LogSettings, member: Member
 ) -> tuple[Server, LogSettings]:
-    """The broker, not yet started, and the settings that reach it. A cluster's demands a password."""
+    """The broker, not yet started, and the settings that reach it. It demands `member`'s password."""
     jars = KAFKA.fetch(cache_dir)
     java: list[str | Path] = [JAVA.fetch(cache_dir), "-Xmx768m", "-XX:+UseSerialGC", "-cp", f"{jars}/*"]
     java += ["-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
-    if member is None:  # The second compiler costs more than it saves, unless there is TLS to speed up.
-        java += ["-XX:TieredStopAtLevel=1"]
-    host, protocol = (member.host, "SASL_SSL") if member else (LOOPBACK, "PLAINTEXT")
+    host = member.host
     folder, port, controller_port = data_dir / "kafka", claim_port(host=host), claim_port()
     folder.mkdir(0o700, exist_ok=True)
     properties = {
         "process.roles": "broker,controller",
         "node.id": 1,
-        "listeners": f"{protocol}://{host}:{port},CONTROLLER://{LOOPBACK}:{controller_port}",
-        "advertised.listeners": f"{protocol}://{host}:{port}",
-        "inter.broker.listener.name": protocol,
+        "listeners": f"SASL_SSL://{host}:{port},CONTROLLER://{LOOPBACK}:{controller_port}",
+        "advertised.listeners": f"SASL_SSL://{host}:{port}",
+        "inter.broker.listener.name": "SASL_SSL",
         "controller.listener.names": "CONTROLLER",
         "controller.quorum.voters": f"1@{LOOPBACK}:{controller_port}",
         "log.dirs": "log",
@@ -61,7 +59,7 @@ def local_kafka(
         "offsets.topic.num.partitions": 1,
         # Offsets must outlast a pause in the search, or all retained video would be read again.
         "offsets.retention.minutes": 366 * 24 * 60,
-        **(_guard(member, folder) if member else {}),
+        **_guard(member, folder),
     }
     config = folder / "server.properties"
     write_private(config, "".join(f"{name}={value}\n" for name, value in properties.items()))
@@ -75,30 +73,34 @@ def local_kafka(
     command, is_ready = [*java, "kafka.Kafka", config], partial(is_listening, host, port)
     reach = {
         "kafka_address": f"{host}:{port}",
-        "kafka_user": member and _USER,
-        "kafka_password": member and SecretStr(member.password("Kafka")),
+        "kafka_user": _USER,
+        "kafka_password": SecretStr(member.password("Kafka")),
         "kafka_mechanism": "PLAIN",
         "kafka_tls": None,
-        "kafka_ca": member and member.authority.certificate_pem,
+        "kafka_ca": member.authority.certificate_pem,
     }
     server = Server("Kafka", command, data_dir / "logs/kafka.log", is_ready, folder)
     return server, log.model_copy(update=reach)
 
 
 def _guard(member: Member, folder: Path) -> dict[str, str]:
+    """TLS and a password on both listeners, since the controller's can delete topics and change settings."""
     identity, password = member.identity(), member.password("Kafka")
     write_private(folder / "identity.pem", identity.key_pem + identity.certificate_pem)
     write_private(folder / "authority.pem", member.authority.certificate_pem)
+    login = (
+        "org.apache.kafka.common.security.plain.PlainLoginModule required "
+        f'username="{_USER}" password="{password}" user_{_USER}="{password}";'
+    )
     return {
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": "identity.pem",
         "ssl.truststore.type": "PEM",
         "ssl.truststore.location": "authority.pem",
-        "listener.security.protocol.map": "SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
+        "listener.security.protocol.map": "SASL_SSL:SASL_SSL,CONTROLLER:SASL_SSL",
         "sasl.enabled.mechanisms": "PLAIN",
         "sasl.mechanism.inter.broker.protocol": "PLAIN",
-        "listener.name.sasl_ssl.plain.sasl.jaas.config": (
-            "org.apache.kafka.common.security.plain.PlainLoginModule required "
-            f'username="{_USER}" password="{password}" user_{_USER}="{password}";'
-        ),
+        "sasl.mechanism.controller.protocol": "PLAIN",
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
+        "listener.name.controller.plain.sasl.jaas.config": login,
     }

@@ -1,7 +1,8 @@
 """A machine's credentials in a cluster.
 
 All come from Ray's token, which `ray up` gives to every node. Whoever has it can run code on them all, so
-nothing is gained by a second secret, and no key has to be handed out as nodes come and go.
+nothing is gained by a second secret, and no key has to be handed out as nodes come and go. A machine
+on its own is a cluster of one, with a token that is new at each start.
 """
 
 import hmac
@@ -33,6 +34,11 @@ class Member:
     host: str
     """This machine's IP address, as the other nodes reach it."""
     token: str = field(repr=False)
+
+    @classmethod
+    def alone(cls) -> "Member":
+        """For servers on loopback, which every other user of the machine can reach too."""
+        return cls(LOOPBACK, secrets.token_hex(32))
 
     @property
     def on_network(self) -> bool:

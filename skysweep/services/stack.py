@@ -12,7 +12,7 @@ from skysweep.errors import InputError
 from skysweep.incidents.store import Store
 from skysweep.pipeline.backends import open_ensemble, open_log, require_fleet_extra
 from skysweep.services.kafka_server import local_kafka
-from skysweep.services.membership import head_address, membership
+from skysweep.services.membership import Member, head_address, membership
 from skysweep.services.process import Server
 from skysweep.services.redis_client import connect, redis_errors
 from skysweep.services.redis_server import local_redis
@@ -73,9 +73,9 @@ def local_servers(settings: Settings, durable: bool = True) -> Iterator[Stack]:
         if redis_url is None:
             redis_url = SecretStr(start(*local_redis(*places, durable, member)))
         if models.backend == "triton" and models.triton_address is None:
-            models = start(*local_triton(*places, models, member))
+            models = start(*local_triton(*places, models, member or Member.alone()))
             models = models.model_copy(update={"triton_nodes": member is not None})
         if log.backend == "kafka" and log.kafka_address is None:
-            log = start(*local_kafka(*places, log, member))
+            log = start(*local_kafka(*places, log, member or Member.alone()))
         filled = {"log": log, "models": models, "redis_url": redis_url, "ray": ray}
         yield Stack(settings.model_copy(update=filled), servers)

@@ -14,7 +14,7 @@ from pydantic import SecretStr
 import skysweep
 from skysweep.errors import ServiceError
 from skysweep.services.membership import Member
-from skysweep.services.process import LOOPBACK, Server, claim_port
+from skysweep.services.process import Server, claim_port
 from skysweep.services.programs import Download, install_conda, run_tool
 from skysweep.settings.models import ModelSettings
 
@@ -24,6 +24,15 @@ _SERVER = _PACKAGES / "pytriton/tritonserver"
 # The same as ours, so that both profiles give the same scores.
 _OPENVINO, _OPENCV = version("openvino"), version("opencv-python-headless")
 _HAS_GPU = Path("/proc/driver/nvidia/version").exists()
+# Frames pass between the stages in shared memory, which the backend lets every user read, whatever the umask.
+# Each stage's Python runs this as it starts, before the first frame.
+_CLOSE_SHARED_MEMORY = """\
+import os
+
+with open("/proc/self/maps", errors="replace") as maps:
+    for path in {line.split()[-1] for line in maps if " /dev/shm/triton_" in line}:
+        os.chmod(path, 0o600)
+"""
 
 
 def _install(folder: Path) -> None:
@@ -53,9 +62,9 @@ TRITON = Download(
 
 
 def local_triton(
-    data_dir: Path, cache_dir: Path, models: ModelSettings, member: Member | None = None
+    data_dir: Path, cache_dir: Path, models: ModelSettings, member: Member
 ) -> tuple[Server, ModelSettings]:
-    """The server, not yet started, and the settings that reach it. A cluster's serves only its members."""
+    """The server, not yet started, and the settings that reach it. It serves only `member`'s cluster."""
     from skysweep.vision.routing import Router
     from skysweep.vision.triton import TritonEnsemble
 
@@ -63,7 +72,7 @@ def local_triton(
     names = ["skysweep", *(f"enhancer_{each}" for each in router.enhancers)]
     if (opinion := models.opinion_folder(cache_dir)) and opinion.is_dir():  # A cluster's node may lack it.
         names.append("second_opinion")
-    host = member.host if member else LOOPBACK
+    host = member.host
     prefix, folder, port = TRITON.fetch(cache_dir), data_dir / "triton", claim_port(host=host)
     # The backend takes its packages from the `python3` on PATH. This one adds a link to Skysweep alone,
     # whose neighbours are built for another Python and NumPy.
@@ -72,6 +81,8 @@ def local_triton(
         [prefix / "bin/python3", "-Im", "venv", "--clear", "--without-pip", "--system-site-packages", venv]
     )
     (venv / _PACKAGES / "skysweep").symlink_to(Path(skysweep.__file__).parent)
+    (venv / _PACKAGES / "sitecustomize.py").write_text(_CLOSE_SHARED_MEMORY)
+    tls, client = member.write_tls(folder / "tls"), member.identity()
     command: list[str | Path] = [
         prefix / _SERVER / "bin/tritonserver",
         f"--model-repository={files('skysweep.triton_models')}",
@@ -83,6 +94,10 @@ def local_triton(
         "--grpc-restricted-protocol=model-repository,shared-memory,trace,logging:@=nobody",
         f"--grpc-address={host}",
         f"--grpc-port={port}",
+        "--grpc-use-ssl-mutual=true",
+        f"--grpc-root-cert={tls.authority}",
+        f"--grpc-server-cert={tls.certificate}",
+        f"--grpc-server-key={tls.key}",
         "--allow-http=false",
         "--allow-metrics=false",
         "--exit-timeout-secs=3",
@@ -98,12 +113,14 @@ def local_triton(
         "SKYSWEEP_MODELS__SECOND_OPINION": str(opinion or ""),
         "SKYSWEEP_MODELS__PRECISION": models.precision,
     }
-    reach = {"triton_address": f"{host}:{port}", "triton_tls": None, **_credentials(member)}
+    reach = {
+        "triton_address": f"{host}:{port}",
+        "triton_tls": None,
+        "triton_ca": member.authority.certificate_pem,
+        "triton_certificate": client.certificate_pem,
+        "triton_key": SecretStr(client.key_pem),
+    }
     models = models.model_copy(update=reach)
-    if member is not None:
-        tls = member.write_tls(folder / "tls")
-        command += ["--grpc-use-ssl-mutual=true", f"--grpc-root-cert={tls.authority}"]
-        command += [f"--grpc-server-cert={tls.certificate}", f"--grpc-server-key={tls.key}"]
 
     def is_ready() -> bool:
         with suppress(ServiceError):
@@ -112,12 +129,3 @@ def local_triton(
         return False
 
     return Server("Triton", command, data_dir / "logs/triton.log", is_ready, folder, environment), models
-
-
-def _credentials(member: Member | None) -> dict[str, object]:
-    identity = member and member.identity()
-    return {
-        "triton_ca": member and member.authority.certificate_pem,
-        "triton_certificate": identity and identity.certificate_pem,
-        "triton_key": identity and SecretStr(identity.key_pem),
-    }

@@ -50,9 +50,9 @@ def test_a_picture_that_a_stage_cannot_take_is_not_mistaken_for_a_failed_server(
 
 
 def test_scan_uses_a_server_of_your_own(settings, search, tmp_path):
-    (tmp_path / "fleet.yaml").write_text(
-        f"profile: fleet\nmodels:\n  triton_address: {settings.models.triton_address}"
-    )
+    reach = settings.models.model_dump(include={"triton_address", "triton_ca", "triton_certificate"})
+    reach["triton_key"] = settings.models.triton_key.get_secret_value()
+    (tmp_path / "fleet.yaml").write_text(json.dumps({"profile": "fleet", "models": reach}))
     assert (
         run("scan", search.videos[0], "--out", tmp_path, "--config", tmp_path / "fleet.yaml").returncode == 0
     )
