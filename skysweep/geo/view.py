@@ -89,6 +89,12 @@ class View:
             fixes.append(Fix(position, bias_m, noise_m, float(sizes_m[index])))
         return fixes
 
+    def off_nadir_deg(self, pixels: Points) -> Points:
+        """How far from straight down each of these pixels looks."""
+        east, north, up = self.camera.pixel_to_ray(pixels).T
+        angles_deg: Points = np.degrees(np.arctan2(np.hypot(east, north), -up))
+        return angles_deg
+
     def slips_since(self, before: "View", was: Points, now: Points) -> Slips | None:
         """What the same spots, at the pixels `was` and `now`, show of the change in the errors."""
         spots_m = before._ground_m(was)

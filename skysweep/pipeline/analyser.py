@@ -57,17 +57,20 @@ class FrameAnalyser:
 
     def _sightings(self, frame: Frame, found: Detections) -> list[Sighting]:
         boxes, view = found.boxes.astype(np.float64), frame.view
-        fixes = view.locate((boxes[:, :2] + boxes[:, 2:]) / 2) if view and len(boxes) else [None] * len(boxes)
-        sizes_m = np.full(len(boxes), np.nan)
+        if not len(boxes):
+            return []
+        centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+        fixes = view.locate(centres) if view else [None] * len(boxes)
+        sizes_m, off_nadir_deg = np.full((2, len(boxes)), np.nan)
         if view and view.errors.focal_share <= KNOWN_FOCAL_SHARE and frame.whereabouts.settled:
             sizes_m = longer_sides(found.boxes) * np.array(
                 [fix.metres_per_pixel if fix else np.nan for fix in fixes]
             )
-        scores = rescore(found.boxes, found.scores, sizes_m).tolist()
+            off_nadir_deg = view.off_nadir_deg(centres)
+        scores = rescore(found.boxes, found.scores, sizes_m, off_nadir_deg).tolist()
         return [
             Sighting(tuple(box), round(score, 4), fix, crop_picture(frame.image, box))
             for box, score, fix in zip(boxes.tolist(), scores, fixes, strict=True)
-            if score >= self._min_score
         ]
 
     def _search(self, frame: Frame, bands: list[Band]) -> Analysis:

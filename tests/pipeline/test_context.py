@@ -4,10 +4,11 @@ import pytest
 from skysweep.pipeline.context import rescore
 
 
-def scored(scores, sizes_m=None, spacing_px=100):
+def scored(scores, sizes_m=None, spacing_px=100, off_nadir_deg=45):
     boxes = np.array([[n * spacing_px, 0, n * spacing_px + 30, 30] for n in range(len(scores))], np.float32)
     sizes_m = np.array(sizes_m or [np.nan] * len(scores))
-    return rescore(boxes.reshape(-1, 4), np.array(scores, np.float32), sizes_m).tolist()
+    angles_deg = np.full(len(scores), off_nadir_deg)
+    return rescore(boxes.reshape(-1, 4), np.array(scores, np.float32), sizes_m, angles_deg).tolist()
 
 
 def test_ordinary_boxes_and_crowds_keep_their_scores():
@@ -17,7 +18,12 @@ def test_ordinary_boxes_and_crowds_keep_their_scores():
 
 
 def test_what_is_too_small_or_large_for_a_person_ranks_low():
-    assert max(scored([0.8, 0.8], [0.4, 5])) < 0.2
+    assert max(scored([0.8, 0.8], [0.15, 5])) < 0.2
+
+
+@pytest.mark.parametrize("off_nadir_deg", [0, 30, 60, 82])
+def test_a_crouching_child_keeps_their_score_from_any_angle(off_nadir_deg):
+    assert scored([0.75], [0.5], off_nadir_deg=off_nadir_deg) == pytest.approx([0.75])
 
 
 def test_clutter_lowers_a_fair_box_but_not_a_clear_one_below_an_alert():
