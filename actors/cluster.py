@@ -1,25 +1,22 @@
 """Puts the ingest actors and the API on Ray, and again whenever Ray's head has died."""
 
 import json
-import logging
 import shutil
 import sys
 import tempfile
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from filelock import FileLock, Timeout
 
 from skysweep.errors import ServiceError
+from skysweep.services.background import repeating
 from skysweep.services.membership import head_note
 from skysweep.services.process import Server, is_listening, plain, write_private
 from skysweep.settings import Settings
 from skysweep.settings.ray import RaySettings
 
 from .driver import READY, SERVICES_READY, SETTINGS
-
-logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -43,7 +40,7 @@ def run(settings: Settings, wait_for_services: Callable[[], None]) -> Iterator[N
         wait_for_services()
         (folder / SERVICES_READY).touch()
         driver.wait_until_ready()
-        exits.enter_context(_kept_running(driver))
+        exits.enter_context(repeating("Keeping Ray running", driver.revive))
         yield
 
 
@@ -56,22 +53,3 @@ def _claim_cluster(address: str, ray: RaySettings) -> AbstractContextManager[obj
         return FileLock(head_note(ray).with_suffix(f".{port}.lock")).acquire(blocking=False)
     except Timeout:
         raise ServiceError(f"Skysweep is already running on the cluster at {address}") from None
-
-
-@contextmanager
-def _kept_running(driver: Server) -> Iterator[None]:
-    stopping = threading.Event()
-
-    def keep() -> None:
-        while not stopping.wait(0.5):
-            if not driver.running:
-                logger.warning("Ray stopped, and is being started again: see %s", driver.log)
-                driver.start()
-
-    keeper = threading.Thread(target=keep, daemon=True)
-    keeper.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        keeper.join()

@@ -87,7 +87,7 @@ class Crew:
         """Their own logs are on their nodes."""
         problems = {f"{actor.index} on {actor.host}: {actor.problem}" for actor in alive if actor.problem}
         for problem in problems - self._problems:
-            logger.error("Ingest actor %s", problem)
+            logger.warning("Ingest actor %s", problem)
         self._problems = problems
 
     def _replace_stuck(self, silent: set[int]) -> None:
@@ -95,7 +95,7 @@ class Crew:
         now = time.monotonic()
         self._silent_since = {index: self._silent_since.get(index, now) for index in silent}
         for index in [index for index, since in self._silent_since.items() if now - since > _STUCK_S]:
-            logger.warning("Ingest actor %d has shown no sign of life, and is replaced", index)
+            logger.error("Ingest actor %d has shown no sign of life, and is replaced", index)
             self._ingest.replace(index, stuck=True)
 
     def _spread(self, nodes: dict[int, str]) -> None:

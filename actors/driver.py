@@ -16,6 +16,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from skysweep.monitoring.errors import alarm_on_errors
 from skysweep.services.membership import Member, membership
 from skysweep.services.node import NodePlan, wait_for_head
 from skysweep.services.process import LOOPBACK
@@ -32,6 +33,7 @@ def main(folder: Path, scratch: Path) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("skysweep").setLevel(logging.INFO)
     settings = Settings.model_validate(json.loads((folder / SETTINGS).read_bytes()))
+    alarm_on_errors(settings)
     configure(membership(settings.ray) or Member(LOOPBACK, secrets.token_hex(32)), folder, settings.ray.tls)
     import ray
 

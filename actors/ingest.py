@@ -1,27 +1,39 @@
 """The ingest actor."""
 
+import logging
 import os
 import threading
-import traceback
 
 import ray
 
+from skysweep.monitoring.errors import alarm_on_errors
+from skysweep.monitoring.logs import log_to
 from skysweep.settings import Settings
 
 _LEAVE_TIMEOUT_S = 10
+
+logger = logging.getLogger("skysweep.actors")
 
 
 class IngestActor:
     """Starts its work in the constructor, since that is all that Ray runs again after a crash."""
 
     def __init__(self, settings: Settings, index: int) -> None:
-        from skysweep.pipeline.worker import run_worker  # Here, so that the driver never loads it.
+        import cv2  # These are imported here, so that the driver never loads them.
+
+        from skysweep.pipeline.worker import Worker
+
+        cv2.setNumThreads(1)
+        log_to(settings.data_dir / "logs" / f"ingest-{index}.log", settings)
+        alarm_on_errors(settings)
+        if ray.get_runtime_context().was_current_actor_reconstructed:
+            logger.error("Ingest actor %d died, and has been started again", index)
 
         def work() -> None:
             try:
-                run_worker(settings, index, self._stop)
+                Worker(settings, index, self._stop).run()
             except BaseException:
-                traceback.print_exc()
+                logger.exception("Ingest actor %d failed", index)
                 os._exit(1)  # So that Ray starts it again.
 
         self._stop, self._thread = threading.Event(), threading.Thread(target=work, daemon=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import ray
-from ray.exceptions import ActorDiedError, RayError
+from ray.exceptions import ActorDiedError, RayError, RayTaskError
 
 _RETRY_S = 20
 
@@ -57,7 +57,10 @@ class Pool:
                     logger.error("%s: number %d is replaced: %s", self._title, index, error)
                     self.replace(index)
                 continue
-            except RayError:
+            except RayTaskError as error:
+                member.answer = None
+                logger.error("%s: number %d failed: %r", self._title, index, error.cause)
+            except RayError:  # It is being started again, and says so itself.
                 member.answer = None
             member.question = member.handle.report.remote()
         return {index: each.answer for index, each in enumerate(self._members) if each.answer is not None}

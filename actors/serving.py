@@ -9,6 +9,7 @@ from typing import Any, cast
 from ray import serve
 
 from skysweep.errors import ServiceError
+from skysweep.monitoring.errors import alarm_on_errors
 from skysweep.services.process import LOOPBACK, claim_port
 from skysweep.settings import Settings
 
@@ -43,6 +44,7 @@ def serving(settings: Settings) -> Iterator[None]:
     def build() -> Any:
         from skysweep.api.app import create_app  # In the replica: an app with clients cannot be pickled.
 
+        alarm_on_errors(settings)
         _keep_replica_on_loopback()
         return create_app(settings)
 

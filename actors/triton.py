@@ -1,16 +1,22 @@
 """The actor that runs Triton on a node that offers to."""
 
+import logging
+
 import ray
 
+from skysweep.monitoring.errors import alarm_on_errors
 from skysweep.services.membership import Member
 from skysweep.services.triton_server import local_triton
 from skysweep.settings import Settings
+
+logger = logging.getLogger("skysweep.actors")
 
 
 class TritonActor:
     """The server is its child, and ends with it."""
 
     def __init__(self, settings: Settings, token: str, index: int) -> None:
+        alarm_on_errors(settings)
         member = Member(ray.util.get_node_ip_address(), token)  # type: ignore[no-untyped-call]
         folder = settings.data_dir / f"triton-node-{index}"
         folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -20,6 +26,8 @@ class TritonActor:
     def report(self) -> str | None:
         """The server's address, while it is ready. Starts it if it is not running."""
         if not self._server.running:
+            if self._ready:
+                logger.error("Triton at %s stopped, and is being started again", self._address)
             self._ready = False
             self._server.start()
         self._ready = self._ready or self._server.is_ready()

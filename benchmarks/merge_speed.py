@@ -114,7 +114,7 @@ def fill(store: Store, count: int) -> None:
             merge.changed[number] = Incident(id=number, runs=[run])
         merge.finish()
         with store.redis.pipeline() as pipe:
-            queue_merge(pipe, merge)
+            queue_merge(pipe, merge, None)
             pipe.execute()
 
 

@@ -1,8 +1,10 @@
 """Footage and helpers that several test modules share."""
 
+import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from fractions import Fraction
@@ -76,3 +78,24 @@ def wait_for(condition, timeout_s=120):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.2)
     return value
+
+
+@contextmanager
+def small_disk(folder, size_mb):
+    """Mounts one at `folder`, and gives whether that could be done."""
+    folder.mkdir(exist_ok=True)
+    options = f"size={size_mb}m,mode=700"
+    is_mounted = run("-t", "tmpfs", "-o", options, "tmpfs", folder, program=["mount"]).returncode == 0
+    try:
+        yield is_mounted
+    finally:
+        if is_mounted:
+            run("--lazy", folder, program=["umount"])
+
+
+def fill(path):
+    """Make a file grow until its small disk is full."""
+    assert shutil.disk_usage(path.parent).total <= 2**31
+    with suppress(OSError), path.open("ab", buffering=0) as file:
+        while True:
+            file.write(bytes(2**20))

@@ -45,13 +45,13 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 def create_app(settings: Settings) -> FastAPI:
     """The application, for settings with a token and a Redis URL."""
     store = Store(connect(settings))
-    gate = Gate(Tokens(store.redis, settings), f"skysweep_{settings.port}")
+    gate = Gate(Tokens(store.redis, settings), f"skysweep_{settings.port}", settings.data_dir)
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(
         title="Skysweep", description=_DESCRIPTION, version=version("skysweep"), docs_url=None, redoc_url=None
     )
     app.state.redis = store.redis
-    refuse_bad_requests(app)
+    refuse_bad_requests(app, settings.data_dir)
     app.add_middleware(RequireToken, gate=gate)
     app.add_middleware(SafeHeaders)
 

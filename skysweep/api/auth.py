@@ -1,6 +1,7 @@
 """Every request needs a token, except those to the few open paths."""
 
 import time
+from pathlib import Path
 
 import anyio
 from fastapi.concurrency import run_in_threadpool
@@ -13,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skysweep.access.attempts import WINDOW_S, Attempts
 from skysweep.access.tokens import FIRST_OPERATOR, Caller, Tokens, digest
-from skysweep.api.limits import refusal
+from skysweep.api.limits import redis_problem, refusal
 from skysweep.errors import ServiceError
 
 OPEN_PATHS = frozenset({"/healthz", "/signin"})
@@ -33,8 +34,8 @@ _HEADERS = {
 class Gate:
     """Says whose a token is."""
 
-    def __init__(self, tokens: Tokens, cookie: str) -> None:
-        self._tokens, self._attempts = tokens, Attempts()
+    def __init__(self, tokens: Tokens, cookie: str, data_dir: Path) -> None:
+        self._tokens, self._attempts, self._data_dir = tokens, Attempts(), data_dir
         self.cookie = cookie
         """Browsers share cookies between ports, so each server names its own."""
 
@@ -50,7 +51,7 @@ class Gate:
             first = self._tokens.is_first(secret)
             caller = FIRST_OPERATOR if first else await run_in_threadpool(self._tokens.caller, secret)
         except RedisError:
-            raise HTTPException(503, "Redis cannot be reached") from None
+            raise HTTPException(503, redis_problem(self._data_dir)) from None
         except ServiceError as error:
             raise HTTPException(503, str(error)) from None
         self._attempts.note(*attempt, right=caller is not None)

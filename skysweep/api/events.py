@@ -1,6 +1,7 @@
 """The operation's changes as server-sent events."""
 
 import asyncio
+import logging
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -23,6 +24,8 @@ _BATCH_EVENTS = 500
 _KEPT_BATCHES = 32
 _GATHER_S = 0.05
 """After each batch, so that a busy fleet costs each listener twenty writes a second and not thousands."""
+
+logger = logging.getLogger(__name__)
 
 
 class _Batch(NamedTuple):
@@ -102,6 +105,8 @@ class _Reader:
                         await asyncio.sleep(0 if batch.is_reset else _GATHER_S)
                     else:
                         await self._redis.xread({keys.EVENTS: self._cursor}, count=1, block=1000)
+        except Exception:  # Nothing awaits this task.
+            logger.exception("Events could not be sent to the map")
         finally:
             self.ended = True
             self.news.set()

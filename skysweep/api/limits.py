@@ -1,6 +1,8 @@
 """Refuses bodies that are too large or malformed, without repeating what they held."""
 
+import logging
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -12,20 +14,28 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skysweep.errors import ConflictError, InputError, MissingError, ServiceError
+from skysweep.services.disk import full_disk_problem
 
 MAX_BODY_BYTES = 256 * 2**10
 LIMIT_KEY = "x-max-body-bytes"
 
 _STATUSES = {InputError: 422, MissingError: 404, ConflictError: 409, ServiceError: 503}
 
+logger = logging.getLogger(__name__)
 
-def refuse_bad_requests(app: FastAPI) -> None:
+
+def refuse_bad_requests(app: FastAPI, data_dir: Path | None) -> None:
     """Every refusal is JSON with one line of `detail`."""
     app.add_middleware(_LimitBodies)
-    app.add_exception_handler(RedisError, lambda *_: refusal(503, "Redis cannot be reached"))
+    app.add_exception_handler(RedisError, lambda *_: refusal(503, redis_problem(data_dir)))
     app.add_exception_handler(RequestValidationError, _invalid)
+    app.add_exception_handler(Exception, _unexpected)
     for kind in _STATUSES:
         app.add_exception_handler(kind, _failed)
+
+
+def redis_problem(data_dir: Path | None) -> str:
+    return (data_dir and full_disk_problem(data_dir)) or "Redis cannot be reached"
 
 
 def body_limit(size_bytes: int) -> dict[str, Any]:
@@ -39,6 +49,12 @@ def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 def _failed(_: Request, error: Exception) -> Response:
     return refusal(next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), str(error))
+
+
+def _unexpected(request: Request, error: Exception) -> Response:
+    route = getattr(request.scope.get("route"), "path", "a route")  # The path itself may hold a secret.
+    logger.error("The API failed at %s", route, exc_info=error)
+    return refusal(500, "Skysweep failed to answer: see the alarms")
 
 
 def _invalid(_: Request, error: Exception) -> Response:

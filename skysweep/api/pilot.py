@@ -36,7 +36,7 @@ def serve_pilot_page(
 
 def _pilot_app(settings: SourceSettings, registry: Registry, bridge: DjiBridge) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    refuse_bad_requests(app)
+    refuse_bad_requests(app, None)
     app.add_middleware(SafeHeaders)
 
     def holder(key: str) -> Source:

@@ -4,7 +4,8 @@ import logging
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+import zoneinfo
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, TypeVar
@@ -12,10 +13,13 @@ from typing import TYPE_CHECKING, NoReturn, TypeVar
 import click
 from tqdm import tqdm
 
-from skysweep.errors import SkysweepError
+from skysweep.errors import InputError, SkysweepError
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from skysweep.services.stack import Stack
+    from skysweep.video.card import Unread
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -27,7 +31,12 @@ profile_option = click.option(
 )
 data_dir_option = click.option("--data-dir", type=path_type, metavar="DIR", help="The operation's folder.")
 port_option = click.option("--port", type=int, metavar="N", help="Of the map and API.  [default: 8080]")
-zone_option = click.option("--time-zone", metavar="ZONE", help="For reports, such as Europe/Zagreb.")
+zone_option = click.option(
+    "--time-zone",
+    metavar="ZONE",
+    callback=lambda _context, _parameter, name: name and _checked_zone(name),
+    help="Where the drones fly, such as Europe/Zagreb: for their clocks, and for reports.",
+)
 map_option = click.option(
     "--map",
     "maps",
@@ -37,6 +46,12 @@ map_option = click.option(
     callback=lambda _context, _parameter, files: {"files": list(files)} if files else None,
     help="A base map, as MBTiles or PMTiles. Give it again for more.",
 )
+
+
+def _checked_zone(name: str) -> str:
+    if name not in zoneinfo.available_timezones():
+        raise InputError(f"--time-zone: {name!r} is not an IANA name, such as Europe/Zagreb")
+    return name
 
 
 def server_options(command: F) -> F:
@@ -60,6 +75,14 @@ class Failures:
     def __call__(self, error: SkysweepError) -> None:
         self.count += 1
         tqdm.write(f"Error: {error}", file=sys.stderr)
+
+    def unread(self, files: "Iterable[Unread]") -> None:
+        """A file whose twin is analysed is no failure."""
+        for file in files:
+            if file.has_twin:
+                tqdm.write(f"Not analysed: {click.format_filename(file.path)}: {file.reason}", sys.stderr)
+            else:
+                self(InputError(f"{file.path}: {file.reason}"))
 
     def exit(self) -> NoReturn:
         raise click.exceptions.Exit(1 if self.count else 0)
@@ -91,12 +114,15 @@ def until_interrupted() -> Iterator[None]:
         click.echo("Stopped.", err=True)
 
 
-def watch(stack: "Stack") -> NoReturn:
-    """Keep the servers running until Ctrl-C."""
+def watch(stack: "Stack", jobs: "Iterable[Future[None]]" = ()) -> NoReturn:
+    """Keep the servers running until Ctrl-C, or until one of `jobs` fails."""
     interrupt_on_signals()  # Ray has put its own handler on SIGTERM.
     while True:
         time.sleep(2)
         stack.revive()
+        for job in jobs:
+            if job.done():
+                job.result()
 
 
 def show_qr_code(link: str) -> None:

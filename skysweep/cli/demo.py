@@ -43,9 +43,8 @@ def command(config: Path | None, **options: object) -> None:
 
         flights = exits.enter_context(ThreadPoolExecutor(len(demo.videos)))
         exits.callback(stop.set)
-        for video in demo.videos:
-            flights.submit(fly, video)
+        flying = [flights.submit(fly, video) for video in demo.videos]
         click.echo(
             f"{len(demo.videos)} simulated drones are looking for {len(demo.people)} people. Ctrl-C stops."
         )
-        watch(stack)
+        watch(stack, flying)

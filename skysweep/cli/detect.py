@@ -26,15 +26,18 @@ def command(
 ) -> None:
     """Find people in pictures, videos or folders. Needs no service."""
     from skysweep.finder import Finder
+    from skysweep.video.card import read_card
     from skysweep.video.drawing import Drawings
-    from skysweep.video.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, find_files
+    from skysweep.video.files import PICTURE_SUFFIXES
 
     finder, failures = Finder(model, min_score), Failures()
-    files = list(find_files(paths, PICTURE_SUFFIXES | VIDEO_SUFFIXES, failures))
+    card = read_card(paths)
+    failures.unread(card.unread)
+    files = list(card.lengths_s)
     drawings = draw and Drawings(draw, files)
 
     def search(path: Path) -> Iterator[tuple[int | None, "Result"]]:
-        if path.suffix.lower() in VIDEO_SUFFIXES:
+        if path.suffix.lower() not in PICTURE_SUFFIXES:
             yield from enumerate(finder.detect_video(path))
         else:
             yield None, finder.detect(path)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
-from skysweep.cli._shared import Failures, path_type
+from skysweep.cli._shared import Failures, path_type, show_notices, zone_option
 from skysweep.cli._sources import drone_option, operation_options, optics_options
 from skysweep.errors import InputError
 
@@ -15,6 +15,7 @@ from skysweep.errors import InputError
 @drone_option
 @click.option("--telemetry", type=path_type, metavar="FILE", help="A flight log that covers the videos.")
 @optics_options
+@zone_option
 @operation_options
 def command(
     paths: tuple[Path, ...],
@@ -23,43 +24,53 @@ def command(
     camera: str | None,
     focal_35mm: float | None,
     mount_pitch_deg: float | None,
+    time_zone: str | None,
     config: Path | None,
     **options: object,
 ) -> None:
     """Send a memory card's videos and photos to a running `skysweep up`, all as one drone.
 
-    Sending a file again as the same drone counts nobody twice.
+    A file that is sent again is analysed again only if it has better telemetry, or its analysis had a hole.
     """
     from skysweep.pipeline.backends import open_log
     from skysweep.services.running import find_operation
     from skysweep.settings import load_settings
+    from skysweep.sources.importing import AlreadyAnalysedError, Importer
     from skysweep.sources.optics import choose_optics
-    from skysweep.transport.chunking import read_file
+    from skysweep.transport.chunking import unread_message
     from skysweep.transport.messages import encode
-    from skysweep.video.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, find_files, require_content
+    from skysweep.video.card import Unread, read_card
+    from skysweep.video.files import require_content
 
+    show_notices()
     settings, optics = load_settings(config, **options), choose_optics(camera, focal_35mm, mount_pitch_deg)
     if telemetry is not None:
         require_content(telemetry)
-    failures, sent = Failures(), 0
-    files = list(find_files(paths, VIDEO_SUFFIXES | PICTURE_SUFFIXES, failures))
-    sizes = [file.stat().st_size if file.is_file() else 0 for file in files]
+    card, failures, sent, known = read_card(paths), Failures(), 0, 0
+    failures.unread(card.unread)
+    importer = Importer(settings, drone, failures, optics, telemetry, time_zone)
+    sizes = {file: file.stat().st_size for file in card.lengths_s}
     with (
         closing(open_log(find_operation(settings)).writer()) as writer,
-        tqdm(total=sum(sizes), unit="B", unit_scale=True, disable=None, leave=False) as bar,
+        tqdm(total=sum(sizes.values()), unit="B", unit_scale=True, disable=None, leave=False) as bar,
     ):
-        for file, size in zip(files, sizes, strict=True):
+        for unread in (each for each in card.unread if each.is_footage):
+            writer.append(drone, encode(unread_message(drone, unread)))
+        for file, size in sizes.items():
             end, has_frames = bar.n + size, False
             try:
-                for chunk in read_file(file, drone, failures, optics=optics, log=telemetry):
+                for chunk in importer.chunks(file):
                     writer.append(drone, message := encode(chunk))
                     bar.update(min(len(message), end - bar.n))
                     has_frames |= bool(chunk.packets)
-            except InputError as error:
-                failures(error)
-            except OSError as error:
-                failures(InputError(f"{file}: {error.strerror}"))
+            except AlreadyAnalysedError as notice:
+                known += 1
+                tqdm.write(click.format_filename(str(notice)))
+            except (InputError, OSError) as error:
+                failures.unread([unread := Unread.because(file, error)])
+                writer.append(drone, encode(unread_message(drone, unread)))
             sent += has_frames
             bar.update(end - bar.n)
-    click.echo(f"Sent {sent} of {len(files)} files as drone {drone}")
+    total = len(sizes) + sum(each.is_footage and not each.has_twin for each in card.unread)
+    click.echo(f"Sent {sent} of {total} files as drone {drone}" + f"; {known} already analysed" * bool(known))
     failures.exit()

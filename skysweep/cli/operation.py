@@ -60,6 +60,10 @@ def new(name: str, time_zone: str | None, force: bool, **options: Any) -> None:
     )
     if started["archive"]:
         click.echo(f"The last operation is kept in {started['archive']}")
+    if started["late_alerts"]:
+        click.echo(
+            f"Its last video raised {started['late_alerts']} alerts that nobody has seen: review that file"
+        )
     click.echo(_describe(started))
 
 

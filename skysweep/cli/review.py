@@ -13,7 +13,7 @@ from skysweep.cli._sources import checked_drone
 @map_option
 @config_option
 def command(path: Path, name: str, config: Path | None, **options: object) -> None:
-    """Open an archive, or the folder that `scan` wrote, on the map. Verdicts are saved into it."""
+    """Open an archive, or the folder that `scan` wrote, on the map. Verdicts go into its files."""
     from skysweep.operations.review import reviewing
     from skysweep.settings import load_settings
 

@@ -1,8 +1,9 @@
 import shlex
 import tempfile
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import click
 from tqdm import tqdm
@@ -17,7 +18,6 @@ from skysweep.cli._shared import (
     zone_option,
 )
 from skysweep.cli._sources import optics_options
-from skysweep.errors import InputError, SkysweepError
 
 _BAR = "{l_bar}{bar}| [{elapsed}<{remaining}]"
 
@@ -47,86 +47,76 @@ def command(
     profile: str | None,
     config: Path | None,
 ) -> None:
-    """Analyse recorded videos and photos, or folders of them, as fast as possible."""
-    from skysweep.examine.service import open_examiner
+    """Analyse recorded videos and photos, or folders of them, as fast as possible.
+
+    If it is stopped, the same command goes on from where it was.
+    """
     from skysweep.incidents.store import Store
-    from skysweep.pipeline.results import scan_operation, write_results
-    from skysweep.pipeline.scan import Scan
+    from skysweep.operations.state import Operation
+    from skysweep.pipeline.journal import open_journal
+    from skysweep.pipeline.results import PARTIAL, Results, scan_into
+    from skysweep.pipeline.scan import Scan, scan_method
     from skysweep.pipeline.tools import open_terrain
     from skysweep.services.redis_client import connect, redis_errors
     from skysweep.services.stack import local_servers
-    from skysweep.settings import available_cores, load_settings
+    from skysweep.settings import load_settings
     from skysweep.sources.optics import choose_optics
+    from skysweep.video.card import read_card
+    from skysweep.video.files import printable
 
     show_notices()
     interrupt_on_signals()
     terrain_files = {"files": terrain} if terrain else None
     settings = load_settings(config, profile=profile, log={"backend": "redis"}, terrain=terrain_files)
     optics, failures = choose_optics(camera, focal_35mm, mount_pitch_deg), Failures()
-    operation = scan_operation(paths[0], time_zone)
+    operation = Operation(
+        name=f"Scan of {printable(paths[0].absolute().name):.100}", time_zone=time_zone or ""
+    )
     open_terrain(settings)
-    if not (lengths_s := _footage(paths, failures)):
+    card = read_card(paths)
+    failures.unread(card.unread)
+    if not card.lengths_s:
         failures.exit()
     out.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=out).close()  # Better refused now than after an hour's work.
+    total_s = sum(length_s or 1 for length_s in card.lengths_s.values())
     with (
+        _explaining_an_early_end(Results(out, PARTIAL).geojson),
+        open_journal(out / ".scan", scan_method(settings)) as journal,
         tempfile.TemporaryDirectory(prefix="skysweep-scan-") as folder,
         local_servers(settings.in_scratch_folder(Path(folder)), durable=False) as stack,
         connect(stack.settings) as redis,
         redis_errors(redis),
+        tqdm(total=total_s, bar_format=_BAR, mininterval=0.5) as bar,
     ):
+
+        def advance(step_s: float) -> None:
+            bar.update(min(step_s, 0.999 * total_s - bar.n))
+
         stack.wait_until_ready()
-        store = Store(redis)
-        examiner = open_examiner(store, stack.settings, available_cores())
-        write = partial(write_results, store, stack.settings, operation, list(lengths_s), out)
-        total_s = max(sum(lengths_s.values()), 1)
-        try:
-            with tqdm(total=total_s, bar_format=_BAR, mininterval=0.5) as bar:
-
-                def advance(step_s: float) -> None:
-                    bar.update(min(step_s, 0.999 * total_s - bar.n))
-
-                Scan(stack.settings, advance, failures, optics, log).run(list(lengths_s), store)
-                try:
-                    examiner.finish()
-                except SkysweepError as error:  # The incidents are worth more than their verdicts.
-                    failures(InputError(f"not every candidate was examined: {error}"))
-                bar.n = total_s
-        except KeyboardInterrupt:
-            write(infix=".partial")
-            raise click.ClickException(
-                f"stopped early; what was found until then is in {out / 'incidents.partial.geojson'}"
-            ) from None
-        incidents = write()
+        store, zone = Store(redis), ZoneInfo(time_zone) if time_zone else None
+        scan = Scan(stack.settings, card, journal, advance, failures, optics, log, zone)
+        scan_into(out, scan, store, operation)
+        incidents, bar.n = store.incidents(), total_s
     alerts = [incident for incident in incidents if incident.alert]
     unlocated = sum(incident.position is None for incident in alerts)
     click.echo(
         f"{len(alerts)} alerts ({unlocated} with no position) and {len(incidents) - len(alerts)} weaker "
-        f"incidents: {click.format_filename(out / 'incidents.geojson')}\n"
+        f"incidents: {click.format_filename(Results(out).geojson)}\n"
         f"Beside it are report.html, and GPX, KML and CSV files. To review them on the map: "
         f"skysweep review {shlex.quote(click.format_filename(out))}"
     )
     failures.exit()
 
 
-def _footage(paths: Sequence[Path], failures: Failures) -> dict[Path, float]:
-    """Each file that opens, and its length in seconds; a photo counts as one."""
-    from skysweep.pipeline.publish import duration_s
-    from skysweep.video.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, find_files
-
-    lengths_s = {}
-    # A shell pattern such as `DJI_*` names each video's SRT too.
-    named = [path for path in paths if path.suffix.lower() != ".srt"] or paths
-    for path in find_files(named, VIDEO_SUFFIXES | PICTURE_SUFFIXES, failures):
-        try:
-            if path.suffix.lower() not in PICTURE_SUFFIXES:
-                lengths_s[path] = duration_s(path)
-            elif not _is_earlier_result(path):
-                lengths_s[path] = duration_s(path) or 1.0
-        except InputError as error:
-            failures(error)
-    return lengths_s
-
-
-def _is_earlier_result(picture: Path) -> bool:
-    return picture.parent.name == "pictures" and any(picture.parent.parent.glob("incidents*.geojson"))
+@contextmanager
+def _explaining_an_early_end(partial: Path) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        found = f"; what was found until then is in {partial}" * partial.exists()
+        advice = f"stopped early{found}. The same command goes on from there"
+        if isinstance(error, KeyboardInterrupt):
+            raise click.ClickException(advice) from None
+        if found:
+            click.echo(f"The scan {advice}.", err=True)
+        raise

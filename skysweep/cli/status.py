@@ -24,6 +24,9 @@ def describe(status: dict[str, Any]) -> list[str]:
         )
     lines += _table([_drone(each) for each in status["drones"]]) or ["", "No drone has sent anything."]
     lines += _table([_actor(each) for each in status["actors"]])
+    if files := status["not_analysed"]:
+        lines += ["", "Not analysed, or only in part"]
+        lines += [f"{each['drone']}: {each['source']}: {each['reason']}" for each in files]
     errors = [f"{each['id']}: {each['last_error']}" for each in status["drones"] if each["last_error"]]
     return [*lines, "", "Last errors", *errors] if errors else lines
 

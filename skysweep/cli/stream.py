@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING
 import click
 from tqdm import tqdm
 
-from skysweep.cli._shared import Failures, interrupt_on_signals, show_notices, until_interrupted
+from skysweep.cli._shared import Failures, interrupt_on_signals, show_notices, until_interrupted, zone_option
 from skysweep.cli._sources import drone_option, operation_options, optics_options
 from skysweep.errors import InputError
 
 if TYPE_CHECKING:
     from skysweep.geo.optics import Optics
     from skysweep.settings import Settings
+    from skysweep.sources.importing import Importer
 
 
 @click.command()
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     help="For live video, MAVLink at udp://:PORT or tcp://HOST:PORT; for a file, a flight log.",
 )
 @optics_options
+@zone_option
 @click.option(
     "--speed",
     type=click.FloatRange(0),
@@ -37,6 +39,7 @@ def command(
     camera: str | None,
     focal_35mm: float | None,
     mount_pitch_deg: float | None,
+    time_zone: str | None,
     speed: float,
     wait: bool,
     config: Path | None,
@@ -49,6 +52,7 @@ def command(
     """
     from skysweep.settings import load_settings
     from skysweep.sources.addresses import is_url
+    from skysweep.sources.importing import Importer
     from skysweep.sources.optics import choose_optics
 
     settings, optics = load_settings(config, **options), choose_optics(camera, focal_35mm, mount_pitch_deg)
@@ -57,7 +61,9 @@ def command(
     elif telemetry is not None and is_url(telemetry):
         raise InputError("--telemetry: a file takes a flight log; a MAVLink address goes with live video")
     else:
-        _send_file(settings, Path(source), drone, Path(telemetry) if telemetry else None, optics, speed, wait)
+        log, failures = Path(telemetry) if telemetry else None, Failures()
+        _send_file(Importer(settings, drone, failures, optics, log, time_zone), Path(source), speed, wait)
+        failures.exit()
 
 
 def _send_live(
@@ -71,33 +77,29 @@ def _send_live(
         stream_live(settings, outbox, video, mavlink, optics, wait)
 
 
-def _send_file(
-    settings: "Settings",
-    path: Path,
-    drone: str,
-    log: Path | None,
-    optics: "Optics | None",
-    speed: float,
-    wait: bool,
-) -> None:
-    from skysweep.pipeline.publish import duration_s, paced
+def _send_file(importer: "Importer", path: Path, speed: float, wait: bool) -> None:
+    from skysweep.pipeline.publish import paced
+    from skysweep.sources.importing import AlreadyAnalysedError
     from skysweep.sources.streaming import open_outbox
-    from skysweep.transport.chunking import read_file
+    from skysweep.video.card import duration_s
     from skysweep.video.files import require_content
 
-    total_s, failures = duration_s(path), Failures()
-    if log is not None:
-        require_content(log)
+    total_s = duration_s(path)
+    if importer.log is not None:
+        require_content(importer.log)
     show_notices()
     interrupt_on_signals()
     bar_format = "{l_bar}{bar}| {n:.0f} s" if total_s else "{n:.0f} s"
     with (
-        open_outbox(settings, drone, wait) as outbox,
+        open_outbox(importer.settings, importer.drone, wait) as outbox,
         tqdm(total=total_s or None, bar_format=bar_format, disable=None, leave=False) as bar,
     ):
-        for video_time_s, chunk in paced(read_file(path, drone, failures, optics=optics, log=log), speed):
-            outbox.put(chunk, can_wait=True)
-            bar.update(min(video_time_s, total_s or video_time_s) - bar.n)
+        try:
+            for video_time_s, chunk in paced(importer.chunks(path), speed):
+                outbox.put(chunk, can_wait=True)
+                bar.update(min(video_time_s, total_s or video_time_s) - bar.n)
+            outcome = f"Sent {path.name} as drone {importer.drone}"
+        except AlreadyAnalysedError as notice:
+            outcome = str(notice)
         outbox.drain()
-    click.echo(f"Sent {click.format_filename(path.name)} as drone {drone}")
-    failures.exit()
+    click.echo(click.format_filename(outcome))

@@ -3,10 +3,11 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 import click
 
-from skysweep.cli._shared import path_type
+from skysweep.cli._shared import path_type, zone_option
 from skysweep.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,12 +33,13 @@ _RANGES = {
 @click.argument("file", type=path_type)
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each pose.")
 @click.option("--log", type=path_type, metavar="FILE", help="The flight's Airdata CSV or MAVLink .tlog.")
-def command(file: Path, as_json: bool, log: Path | None) -> None:
+@zone_option
+def command(file: Path, as_json: bool, log: Path | None, time_zone: str | None) -> None:
     """Show what is understood of a video, photo, SRT, flight log or KLV file, and what is missing."""
     from skysweep.telemetry.load import read_any
     from skysweep.video.files import printable
 
-    telemetry = read_any(file, log)
+    telemetry = read_any(file, log, ZoneInfo(time_zone) if time_zone else None)
     if not len(telemetry.poses):
         cause = (
             "; ".join(telemetry.notes)

@@ -1,27 +1,20 @@
 """Chooses the models that examine candidates, and runs them beside `up` within a budget."""
 
-import logging
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from redis import RedisError
-
-from skysweep.errors import ServiceError
 from skysweep.examine.examiner import Examiner
 from skysweep.incidents.store import Store
 from skysweep.pipeline.backends import open_opinion
-from skysweep.services.background import in_background
+from skysweep.services.background import repeating
 from skysweep.services.redis_client import connect
 from skysweep.settings import Settings, available_cores
 from skysweep.vision.runtime import Processor
 
-_IDLE_S, _AFTER_FAULT_S = 0.25, 5.0
+_IDLE_S = 0.25
 _BURST_S = 5.0
 """Work that may be saved up, so that a group of people who come into view together wait for nothing."""
-
-_logger = logging.getLogger(__name__)
 
 
 def open_examiner(store: Store, settings: Settings, threads: int = 1) -> Examiner:
@@ -53,26 +46,16 @@ class Budget:
 @contextmanager
 def examining(settings: Settings) -> Iterator[None]:
     """Examine in the background, on one thread, for at most `models.examining_share` of the machine."""
-    stop, share = threading.Event(), min(settings.models.examining_share * available_cores(), 1.0)
+    budget = Budget(min(settings.models.examining_share * available_cores(), 1.0), time.monotonic())
 
-    def work(examiner: Examiner) -> None:
-        budget, rest_s = Budget(share, time.monotonic()), 0.0
-        while not stop.wait(rest_s):
-            started_s, pauses_s = time.monotonic(), [_step(examiner, queue) for queue in examiner.queues]
-            rest_s = max(budget.rest_s(started_s, time.monotonic()), min(pauses_s, default=60.0))
+    def step() -> float:
+        """A failure leaves the incident in its queue, and its alert as it was."""
+        started_s = time.monotonic()
+        examiner.queues.reverse()  # So that a queue whose model fails cannot starve the other.
+        found_work = [examiner.step(queue) for queue in examiner.queues]
+        return max(budget.rest_s(started_s, time.monotonic()), 0.0 if any(found_work) else _IDLE_S)
 
     with connect(settings) as redis:
         examiner = open_examiner(Store(redis), settings)
-        with in_background("examiner", lambda: work(examiner), stop):
+        with repeating("Examining candidates", step):
             yield
-
-
-def _step(examiner: Examiner, queue: str) -> float:
-    """How long this queue can be left. A failure leaves the incident in it, and its alert as it was."""
-    try:
-        return 0.0 if examiner.step(queue) else _IDLE_S
-    except (RedisError, ServiceError) as error:
-        _logger.debug("Candidates wait to be examined: %s", error)
-    except Exception:
-        _logger.exception("A candidate could not be examined")
-    return _AFTER_FAULT_S

@@ -15,6 +15,7 @@ from skysweep.errors import MissingError
 from skysweep.handoff.chart import Chart
 from skysweep.handoff.entries import COLOURS_RGB, TITLES, Entry, Group, Snapshot, clock, local_time
 from skysweep.handoff.geoxml import legible
+from skysweep.incidents.editions import not_analysed
 from skysweep.media.views import View, run_view
 from skysweep.review.history import history
 
@@ -52,6 +53,7 @@ def report(snapshot: Snapshot) -> bytes:
         coverage=_data_url("png", coverage[0]) if coverage else None,
         summary=summarise(redis),
         areas=areas,
+        not_analysed=not_analysed(redis),
         drones=[drone.to_json() for drone in snapshot.store.drones()],
     )
     return legible(page).encode()

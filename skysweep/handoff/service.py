@@ -15,7 +15,7 @@ from skysweep.errors import ServiceError
 from skysweep.handoff.health import FAILING
 from skysweep.incidents.incident import iso_time
 from skysweep.incidents.store import Store
-from skysweep.services.background import in_background
+from skysweep.services.background import repeating
 from skysweep.services.redis_client import connect, redis_errors
 from skysweep.settings import Settings
 
@@ -55,12 +55,16 @@ def handing_off(settings: Settings) -> Iterator[None]:
         with redis_errors(redis):
             redis.delete(FAILING)
 
-        async def serve_all() -> None:
-            _tasks = [asyncio.create_task(_keep_serving(each, store)) for each in receivers]
-            while _tasks and not stop.is_set():  # `asyncio.run` cancels them afterwards.
-                await asyncio.sleep(0.1)
+        async def serve_all() -> float:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(_keep_serving(each, store)) for each in receivers]
+                while tasks and not stop.is_set():
+                    await asyncio.sleep(0.1)
+                for task in tasks:
+                    task.cancel()
+            return threading.TIMEOUT_MAX
 
-        with in_background("handoff", lambda: asyncio.run(serve_all()), stop):
+        with repeating("Handing off", lambda: asyncio.run(serve_all()), stop):
             yield
 
 

@@ -18,6 +18,8 @@ MERGED = "skysweep:merged"
 HOMES = "skysweep:homes"
 REQUESTS = "skysweep:requests"
 LAST_ID = "skysweep:last-id"
+EDITIONS = "skysweep:editions"
+NOT_ANALYSED = "skysweep:not-analysed"
 DRONES = "skysweep:drones"
 EVENTS = "skysweep:events"
 OPERATION = "skysweep:operation"
@@ -29,11 +31,11 @@ PAGES = "skysweep:server:pages"
 
 def looks(recording: Recording, video_time_s: float) -> str:
     """A set for each 100 s is small enough for Redis to keep in four bytes a look."""
-    return f"skysweep:looks:{int(video_time_s // 100)}:{recording.id}:{recording.drone}"
+    return f"skysweep:looks:{int(video_time_s // 100)}:{recording.key}:{recording.drone}"
 
 
 def followers(recording: Recording, lane: int) -> str:
-    return f"skysweep:followers:{lane}:{recording.id}:{recording.drone}"
+    return f"skysweep:followers:{lane}:{recording.key}:{recording.drone}"
 
 
 def glimpse(run: str, slot: int) -> str:

@@ -19,6 +19,8 @@ class Sighting:
     fix: Fix | None
     picture: bytes
     """A JPEG of the box and its surroundings."""
+    replaces: tuple[tuple[int, str], ...] = ()
+    """The incidents and keys of the runs whose best sighting this was, in an earlier edition."""
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,25 @@
 """Merges looks into incidents, each look once and all of it or none."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 
 from skysweep.coverage.sweep import queue_sweep
+from skysweep.errors import MissingError
 from skysweep.geo.earth import Position
 from skysweep.incidents import keys
+from skysweep.incidents.closer import GLIMPSES_KEPT_S
+from skysweep.incidents.editions import decode_edition, edition_field
 from skysweep.incidents.following import Follower
 from skysweep.incidents.incident import Incident
 from skysweep.incidents.looks import Look
 from skysweep.incidents.merging import Merge
 from skysweep.incidents.plane import Plane
 from skysweep.incidents.records import encode
-from skysweep.incidents.store import Store, decode_drone, new_id, queue_drone, queue_merge
+from skysweep.incidents.replacing import replace_earlier_runs
+from skysweep.incidents.store import Store, decode_drone, new_id, queue_drone, queue_merge, read_incident
 from skysweep.incidents.transaction import NEAR, Command, Transaction, transact
 from skysweep.settings.search import SearchSettings
 
@@ -33,8 +38,11 @@ class _Region(NamedTuple):
 class Merger:
     """Any number may share a store: a merge starts again if what it read has changed meanwhile."""
 
-    def __init__(self, store: Store, settings: SearchSettings) -> None:
-        self._store, self._settings = store, settings
+    def __init__(
+        self, store: Store, settings: SearchSettings, glimpses_kept_s: int | None = GLIMPSES_KEPT_S
+    ) -> None:
+        """With no time for the glimpses, they stay until `Examiner.finish`."""
+        self._store, self._settings, self._glimpses_kept_s = store, settings, glimpses_kept_s
 
     def merge(self, look: Look) -> None:
         """Count a look in, unless this frame of this drone's recording has been counted before."""
@@ -47,6 +55,7 @@ class Merger:
             ("HGET", keys.DRONES, look.recording.drone),
             ("SISMEMBER", looks_key, frame),
             ("GET", followers_key),
+            ("HGET", keys.EDITIONS, edition_field(look.recording.id, look.recording.drone)),
         ]
         if region := _region(look):
             (latitude, longitude), radius_m = region
@@ -56,8 +65,9 @@ class Merger:
 
         def attempt(transaction: Transaction) -> None:
             pipe = transaction.pipe
-            record, counted, stored, *near = transaction.read(*reads)
-            if not counted:
+            record, counted, stored, stored_edition, *near = transaction.read(*reads)
+            edition = decode_edition(stored_edition)
+            if not counted and (edition is None or edition.name == look.recording.edition):
                 drone = decode_drone(look.recording.drone, record)
                 drone.add(look)
                 merge = Merge(look, self._settings.alert_confidence, _numbers(transaction, taken).__next__)
@@ -69,8 +79,11 @@ class Merger:
                     pipe.set(followers_key, encode(followers), ex=_FOLLOWED_S)
                 elif stored:
                     pipe.delete(followers_key)
+                for home in replace_earlier_runs(merge, partial(_home, transaction, loaded)):
+                    if unlocated := [run.key for run in home.runs if run.track is None]:
+                        pipe.hset(keys.HOMES, mapping=dict.fromkeys(unlocated, home.id))
                 merge.finish()
-                queue_merge(pipe, merge)
+                queue_merge(pipe, merge, self._glimpses_kept_s)
                 queue_sweep(pipe, look)
                 pipe.sadd(looks_key, frame)
                 queue_drone(pipe, drone)
@@ -99,6 +112,18 @@ def _homes(
         loaded.setdefault(id, Incident.decode(each)) if each else None
         for id, each in zip(ids, records, strict=True)
     ]
+
+
+def _home(transaction: Transaction, loaded: dict[int, Incident], number: int, run: str) -> Incident | None:
+    """The incident that holds a run, which was in `number` when its file's new edition began."""
+    if holders := [each for each in loaded.values() if any(held.key == run for held in each.runs)]:
+        return holders[0]
+    (moved,) = transaction.read(("HGET", keys.HOMES, run))
+    try:
+        stored = read_incident(transaction, int(moved or number))
+    except MissingError:
+        return None
+    return loaded.setdefault(stored.id, stored)
 
 
 def _region(look: Look) -> _Region | None:

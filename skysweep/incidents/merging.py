@@ -34,7 +34,7 @@ class Merge:
     """By run; None deletes one."""
     glimpses: dict[str, bytes] = field(default_factory=dict)
     """Pictures to keep for a while, by their key in the store."""
-    _seen: dict[str, Sighting] = field(default_factory=dict)
+    seen: dict[str, Sighting] = field(default_factory=dict)
     """This look's sightings, by the key of their run."""
 
     def located(self, candidates: Sequence[Incident]) -> None:
@@ -48,9 +48,7 @@ class Merge:
         ):
             before = candidates[holders[row]] if row in holders else None
             self._move(run, before, Incident(id=self.new_id()) if column is None else candidates[column])
-        unseen = [
-            each for each in candidates if each.runs and not any(r.key in self._seen for r in each.runs)
-        ]
+        unseen = [each for each in candidates if each.runs and not any(r.key in self.seen for r in each.runs)]
         self.missed = in_view(self.look, unseen)
         for incident in self.missed:
             incident.misses += 1
@@ -154,7 +152,7 @@ class Merge:
             self._add(runs[pairs.get(row, -1)], sighting)
 
     def _add(self, run: Run, sighting: Sighting) -> None:
-        self._seen[run.key] = sighting
+        self.seen[run.key] = sighting
         if run.add(self.look, sighting):
             self.pictures[run.key] = sighting.picture
         if sighting.score >= GLIMPSED_SCORE:
@@ -166,7 +164,7 @@ class Merge:
             after.runs.append(run)
             self.merged.pop(after.id, None)
             if before is not None:
-                if before.review.closed and (sighting := self._seen.get(run.key)):
+                if before.review.closed and (sighting := self.seen.get(run.key)):
                     # Its best picture may be of the rock, and whoever has come since must be the one shown.
                     run.best, self.pictures[run.key] = BestSighting.of(self.look, sighting), sighting.picture
                 before.runs = [each for each in before.runs if each is not run]
@@ -174,5 +172,5 @@ class Merge:
                 if not before.runs:  # Never one that was edited, whose runs are held.
                     del self.changed[before.id]
                     self.merged[before.id] = after.id
-        if before is not after or run.key in self._seen:
+        if before is not after or run.key in self.seen:
             self.changed[after.id] = after

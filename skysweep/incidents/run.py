@@ -99,13 +99,15 @@ class Run(Struct, omit_defaults=True):
     glimpses: int = 0
     """How many of its pictures have been kept for a posture."""
     posture: Posture | None = None
+    edition: str = ""
+    """Of its recording."""
 
     @classmethod
     def begin(cls, look: Look, sighting: Sighting) -> "Run":
         """With the sighting not yet added."""
         recording = look.recording
         return cls(
-            key=f"{recording.id}:{look.video_time_s:.3f}:{look.sightings.index(sighting)}:{recording.drone}",
+            key=f"{recording.key}:{look.video_time_s:.3f}:{look.sightings.index(sighting)}:{recording.drone}",
             drones=[recording.drone],
             recording=recording.id,
             reference=look.whereabouts.reference,
@@ -114,6 +116,7 @@ class Run(Struct, omit_defaults=True):
             last_seen=look.time,
             best=BestSighting.of(look, sighting),
             lane=look.lane,
+            edition=recording.edition,
         )
 
     @property
@@ -139,13 +142,16 @@ class Run(Struct, omit_defaults=True):
         return evidence.log_odds(self.best.score) - evidence.log_odds(self.opinion.of) < _NEW_LOG_ODDS
 
     def continues_in(self, look: Look) -> bool:
+        if self.recording == look.recording.id and self.edition != look.recording.edition:
+            return False
         same = self.source == (look.recording.drone, look.whereabouts.reference)
         return same and self.lane == look.lane and -1 <= look.time - self.last_seen <= FRESH_S
 
     def is_apart_from(self, other: "Run") -> bool:
         """Whether one camera saw both at once, or in one pass and too far apart for one broken run."""
         gap_s = max(self.first_seen, other.first_seen) - min(self.last_seen, other.last_seen)
-        if (self.recording, self.source) != (other.recording, other.source) or gap_s > FRESH_S:
+        same = self.recording == other.recording and self.edition == other.edition
+        if not same or self.source != other.source or gap_s > FRESH_S:
             return False
         if (gap_s <= 0 and self.lane == other.lane) or self.track is None or other.track is None:
             return True

@@ -11,7 +11,7 @@ from redis.client import Pipeline
 from skysweep.errors import MissingError, ServiceError
 from skysweep.geo.earth import Position, wrap_deg
 from skysweep.incidents import keys
-from skysweep.incidents.closer import GLIMPSES_KEPT_S, requests
+from skysweep.incidents.closer import requests
 from skysweep.incidents.drone import Drone
 from skysweep.incidents.incident import Incident, feature_rank, rank
 from skysweep.incidents.merging import Merge
@@ -126,13 +126,14 @@ def read_incident(transaction: Transaction, number: int) -> Incident:
     raise MissingError(f"there is no incident {number}")
 
 
-def queue_merge(pipe: Pipeline, merge: Merge) -> None:
+def queue_merge(pipe: Pipeline, merge: Merge, glimpses_kept_s: int | None) -> None:
     """Add the writing of a look's incidents, pictures, index entries and events to a transaction."""
     for key, picture in merge.pictures.items():
         _queue(
             pipe, ("HDEL", keys.PICTURES, key) if picture is None else ("HSET", keys.PICTURES, key, picture)
         )
-    _queue(pipe, *(("SET", key, picture, "EX", GLIMPSES_KEPT_S) for key, picture in merge.glimpses.items()))
+    expiry = ("EX", glimpses_kept_s) if glimpses_kept_s else ()
+    _queue(pipe, *(("SET", key, picture, *expiry) for key, picture in merge.glimpses.items()))
     _queue(pipe, *requests(list(merge.changed.values())))
     shown = {each.id: each for each in merge.missed} | merge.changed
     _queue_records(

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from skysweep.errors import SkysweepError
 from skysweep.loadtest.footage import Footage
 from skysweep.loadtest.laps import Plot
 from skysweep.transport.log import LogWriter, partition_of
@@ -107,7 +106,7 @@ class Fleet:
                 flyer.plots.append(plot)
                 if self._landing.is_set():
                     return
-        except (SkysweepError, OSError) as error:
+        except Exception as error:  # The load test ends with it.
             self.failure = error
         finally:
             flyer.landed.set()

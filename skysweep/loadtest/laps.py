@@ -32,7 +32,7 @@ class Plot:
         `footage` is for another flight over the same people.
         """
         footage, origin, centre = footage or self.footage, self.footage.centre, self._centre
-        names = {"drone": drone, "id": f"{self.run}-{self.row}", "source": self.name}
+        names = {"drone": drone, "id": f"{self.run}-{self.row}", "source": self.name, "edition": ""}
         recording = footage.chunks[0].recording.model_copy(update={**names, "started_at": started_at})
         for ready_s, chunk in zip(footage.ready_s, footage.chunks, strict=True):
             poses = [_moved_pose(pose, origin, centre) for pose in chunk.poses]

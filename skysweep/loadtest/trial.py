@@ -18,8 +18,8 @@ from skysweep.loadtest.observer import Observer, all_incidents, fetch
 from skysweep.loadtest.report import Moment, Report, Stage
 from skysweep.loadtest.targets import Target
 from skysweep.loadtest.usage import Usage, measure_usage
+from skysweep.services.disk import VIDEO_LEAVES_BYTES
 from skysweep.settings import available_cores
-from skysweep.transport.log import DISK_RESERVE_BYTES
 
 _MOMENT_S = 5.0
 _STRAGGLERS_S = 3.0
@@ -168,7 +168,7 @@ class Trial:
 
     def _require_disk(self, drones: int) -> None:
         laps = math.ceil(self._plan.duration_s / self._footage.duration_s) + 2
-        needed = drones * laps * self._footage.size_bytes + DISK_RESERVE_BYTES
+        needed = drones * laps * self._footage.size_bytes + VIDEO_LEAVES_BYTES
         if self._target.folder and needed > (free := shutil.disk_usage(self._target.folder).free):
             raise ServiceError(
                 f"{drones} drones need {needed / 1e9:.1f} GB for video, and {free / 1e9:.1f} GB is free: "

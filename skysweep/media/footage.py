@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from skysweep.errors import InputError, MissingError
+from skysweep.incidents.editions import read_hole
 from skysweep.incidents.run import BestSighting
 from skysweep.incidents.store import Store
 from skysweep.media.excerpts import Excerpt, Span
@@ -25,6 +26,8 @@ FILES = "skysweep:footage:files"
 
 CLIP_BEFORE_S, CLIP_AFTER_S = 2.0, 3.0
 
+_CRASH_MARGIN_S = 15.0
+"""A clip decodes from the keyframe before it, which can be ten seconds back."""
 _REORDER_S = 1.0
 """A frame can need others that are shown this much later."""
 
@@ -71,6 +74,9 @@ class Footage:
 
     def clip(self, moment: Moment) -> Excerpt:
         """The seconds round it, fit for a browser."""
+        hole = read_hole(self._store.redis, moment.recording, moment.drone)
+        if hole and any(abs(at_s - moment.video_time_s) < _CRASH_MARGIN_S for at_s in hole.crashed_at_s):
+            raise MissingError("the video near there crashes the decoder")
         return self._excerpt(moment, "clip").playable(moment.span("clip").start_s)
 
     def is_whole(self, moment: Moment) -> bool:

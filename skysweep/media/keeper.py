@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cachetools import TTLCache
-from redis import RedisError
 
 from skysweep.errors import InputError, ServiceError
 from skysweep.incidents import keys
 from skysweep.incidents.store import Store
 from skysweep.media.excerpts import Excerpt
 from skysweep.media.footage import KEPT, Footage, Kind, Moment
-from skysweep.services.background import in_background
+from skysweep.services.background import repeating
+from skysweep.services.disk import VIDEO_LEAVES_BYTES, free_bytes
 from skysweep.services.redis_client import connect
 from skysweep.settings import Settings
 from skysweep.video.files import encode_jpeg
@@ -39,7 +39,7 @@ class Keeper:
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._footage = store, Footage(store, settings)
-        self._budget = settings.handoff.kept_footage_mb * 2**20
+        self._budget, self._data_dir = settings.handoff.kept_footage_mb * 2**20, settings.data_dir
         self._missing: TTLCache[str, bool] = TTLCache(10 * _MAX_ALERTS, _ASK_AGAIN_S)
 
     def steps(self, *, unfinished: bool = False) -> Iterator[None]:
@@ -56,7 +56,7 @@ class Keeper:
         for field, (incident, moment, kind) in wanted.items():
             del spare[field]
             if field not in sizes and field not in self._missing:
-                if spent >= self._budget:
+                if spent >= self._budget or free_bytes(self._data_dir) < VIDEO_LEAVES_BYTES:
                     return
                 if (unfinished or self._footage.is_whole(moment)) and (packed := self._pack(moment, kind)):
                     redis.eval(_KEEP, 2, keys.INCIDENTS, KEPT, incident, field, packed)
@@ -111,21 +111,14 @@ def keeping_footage(settings: Settings) -> Iterator[None]:
     """Keep footage in the background, on at most a tenth of a core."""
     stop = threading.Event()
 
-    def keep(keeper: Keeper) -> None:
-        rest_s = _PASS_S
-        while not stop.wait(rest_s):
-            started, worked_s = time.monotonic(), time.thread_time()
-            try:
-                for _ in keeper.steps():
-                    if stop.is_set() or time.monotonic() - started > 1:
-                        break  # Look again at what is needed most.
-            except (RedisError, ServiceError) as error:
-                _logger.debug("Footage waits to be kept: %s", error)
-            except Exception:
-                _logger.exception("Footage could not be kept")
-            rest_s = max((time.thread_time() - worked_s) * _REST_PER_WORK, _PASS_S)
+    def step() -> float:
+        started, worked_s = time.monotonic(), time.thread_time()
+        for _ in keeper.steps():
+            if stop.is_set() or time.monotonic() - started > 1:
+                break  # Look again at what is needed most.
+        return max((time.thread_time() - worked_s) * _REST_PER_WORK, _PASS_S)
 
     with connect(settings) as redis:
         keeper = Keeper(Store(redis), settings)
-        with in_background("footage", lambda: keep(keeper), stop):
+        with repeating("Keeping footage", step, stop):
             yield

@@ -25,10 +25,22 @@ def log_to(path: Path, settings: BaseModel) -> None:
     logger.setLevel(logging.INFO)
 
 
+class Redactor:
+    """Takes secret settings, and credentials in URLs, out of a text."""
+
+    def __init__(self, settings: BaseModel) -> None:
+        self._secrets = list(filter(None, _secrets(settings)))
+
+    def __call__(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return _URL_SECRETS.sub("***", text)
+
+
 class _JsonFormatter(logging.Formatter):
     def __init__(self, settings: BaseModel) -> None:
         super().__init__()
-        self._secrets = list(filter(None, _secrets(settings)))
+        self._redact = Redactor(settings)
 
     def format(self, record: logging.LogRecord) -> str:
         fields = {
@@ -43,12 +55,7 @@ class _JsonFormatter(logging.Formatter):
         return json.dumps({name: self._hidden(value) for name, value in fields.items()})
 
     def _hidden(self, value: object) -> object:
-        if isinstance(value, int | float):
-            return value
-        text = str(value)
-        for secret in self._secrets:
-            text = text.replace(secret, "***")
-        return _URL_SECRETS.sub("***", text)
+        return value if isinstance(value, int | float) else self._redact(str(value))
 
 
 def _secrets(value: object) -> Iterator[str]:

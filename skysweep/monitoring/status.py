@@ -1,6 +1,5 @@
 """How the analysis is keeping up, and what needs someone's attention."""
 
-import shutil
 import time
 from collections.abc import Iterator
 from typing import Any, Literal, get_args
@@ -9,12 +8,15 @@ from pydantic import BaseModel, ConfigDict
 
 from skysweep.examine.queues import active_queues
 from skysweep.handoff import health
+from skysweep.incidents.editions import not_analysed
 from skysweep.incidents.store import Store
+from skysweep.monitoring.errors import recent_errors
 from skysweep.monitoring.stats import STAGES, LatencyKind, drone_totals, latency_counts, percentile_s
 from skysweep.pipeline.backlog import deferred_seconds, waiting_stretches
 from skysweep.pipeline.leases import Actor, actors, unowned_partitions
+from skysweep.services.disk import VIDEO_LEAVES_BYTES, free_bytes, full_disk_problem
 from skysweep.settings import Settings
-from skysweep.transport.log import DISK_RESERVE_BYTES, PARTITIONS
+from skysweep.transport.log import PARTITIONS
 
 _MOST_BYTES_S = 2.5e6
 """Of one live drone. An import is far faster, but soon over."""
@@ -70,6 +72,14 @@ class Latency(_Model):
     p99_s: float | None
 
 
+class FileStatus(_Model):
+    drone: str
+    source: str
+    reason: str
+    has_twin: bool
+    """Whether another file, which was analysed, shows the same."""
+
+
 class Alarm(_Model):
     name: str
     message: str
@@ -79,6 +89,8 @@ class Status(_Model):
     drones: list[DroneStatus]
     actors: list[ActorStatus]
     alarms: list[Alarm]
+    not_analysed: list[FileStatus]
+    """Footage that could not be analysed, wholly or in part."""
     deferred_s: float
     unread_s: float
     """The age of the oldest message that no actor has read."""
@@ -109,30 +121,37 @@ def read_status(store: Store, settings: Settings) -> Status:
         ],
         actors=[ActorStatus.model_validate(each, from_attributes=True) for each in alive],
         alarms=[],
+        not_analysed=[FileStatus.model_validate(each, from_attributes=True) for each in not_analysed(redis)],
         deferred_s=round(sum(waiting_s.values()), 1),
         unread_s=round(unread_s, 1),
         expires_in_s=expires_in_s if settings.log.backend == "kafka" else None,
         unexamined=sum(map(redis.zcard, active_queues(settings))),
         unowned_partitions=unowned_partitions(redis),
-        disk_free_bytes=_free_bytes(settings),
+        disk_free_bytes=free_bytes(settings.data_dir),
         latency={kind: _latency(redis, kind) for kind in get_args(LatencyKind)},
     )
-    if redis.exists(_REVIEW):  # An archive is being read, with no actors and no video.
-        return status
-    raised = [*_work_alarms(status, settings), *_room_alarms(status, settings, alive, redis)]
-    status.alarms = [Alarm(name=name, message=text) for name, text in [*raised, *health.alarms(redis)]]
+    raised = [*_footage_alarms(status), *(("error", message) for message in recent_errors(redis))]
+    if not redis.exists(_REVIEW):  # An archive is read with no actors and no video.
+        work, room = _work_alarms(status, settings), _room_alarms(status, settings, alive, redis)
+        raised = [*work, *room, *raised, *health.alarms(redis)]
+    status.alarms = [Alarm(name=name, message=text) for name, text in raised]
     return status
-
-
-def _free_bytes(settings: Settings) -> int:
-    folder = next(each for each in (settings.data_dir, *settings.data_dir.parents) if each.exists())
-    return shutil.disk_usage(folder).free
 
 
 def _latency(redis: Any, kind: LatencyKind) -> Latency:
     counts = latency_counts(redis, kind)
     p50_s, p95_s, p99_s = (percentile_s(counts, share) for share in (0.5, 0.95, 0.99))
     return Latency(looks=counts.total(), p50_s=p50_s, p95_s=p95_s, p99_s=p99_s)
+
+
+def _footage_alarms(status: Status) -> Iterator[tuple[str, str]]:
+    if missed := [each for each in status.not_analysed if not each.has_twin]:
+        more = f", and {len(missed) - 1} more that the report lists" if missed[1:] else ""
+        first = missed[0]
+        yield (
+            "not_analysed",
+            f"footage was not analysed: {first.source} of {first.drone} ({first.reason}){more}",
+        )
 
 
 def _work_alarms(status: Status, settings: Settings) -> Iterator[tuple[str, str]]:
@@ -148,17 +167,19 @@ def _work_alarms(status: Status, settings: Settings) -> Iterator[tuple[str, str]
         )
     if status.expires_in_s is not None and status.expires_in_s < settings.log.retention_hours * 1800:
         yield "expiry", f"video that is not analysed leaves the log in {_span(max(status.expires_in_s, 0))}"
-    if lost_s := sum(each.lost_s for each in status.drones):
+    if (lost_s := sum(each.lost_s for each in status.drones)) > 0:
         yield "lost", f"{_span(lost_s)} of video left the log before it was analysed: fly that ground again"
 
 
 def _room_alarms(
     status: Status, settings: Settings, alive: list[Actor], redis: Any
 ) -> Iterator[tuple[str, str]]:
-    room_bytes, limits = status.disk_free_bytes - DISK_RESERVE_BYTES, settings.ingest
+    room_bytes, limits = status.disk_free_bytes - VIDEO_LEAVES_BYTES, settings.ingest
     holds_video = settings.log.backend == "redis" or (settings.data_dir / "kafka").exists()
     bytes_s = holds_video * sum(min(each.bytes_s, each.drones * _MOST_BYTES_S) for each in alive)
-    if room_bytes < max(limits.disk_alarm_gb * 1e9, bytes_s * limits.disk_alarm_hours * 3600):
+    if full := full_disk_problem(settings.data_dir):
+        yield "disk", full
+    elif room_bytes < max(limits.disk_alarm_gb * 1e9, bytes_s * limits.disk_alarm_hours * 3600):
         when = f", enough for {_span(max(room_bytes, 0) / bytes_s)} of this flying" if bytes_s > 1e4 else ""
         yield "disk", f"the data folder's disk has {status.disk_free_bytes / 1e9:.1f} GB left{when}"
     memory = redis.info("memory")

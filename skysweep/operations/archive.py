@@ -59,11 +59,11 @@ def write_archive(redis: Any, settings: Settings, path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A private file that takes the place of `path` once it is whole and on disk."""
+def replacing(path: Path, private: bool = True) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` once it is whole and on disk."""
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
         partial = Path(folder) / path.name
-        partial.touch(0o600)
+        partial.touch(0o600 if private else 0o666)
         with partial.open("w+b") as file:
             yield file
             file.flush()

@@ -8,6 +8,8 @@ from typing import IO, Any
 from msgspec import MsgspecError
 from redis import DataError, OutOfMemoryError, ResponseError
 
+from skysweep.coverage.areas import AREAS
+from skysweep.coverage.sweep import TILES
 from skysweep.errors import ConflictError, InputError
 from skysweep.incidents import keys
 from skysweep.incidents.incident import Incident
@@ -15,6 +17,7 @@ from skysweep.incidents.store import Store, decode_drone, queue_event
 from skysweep.operations.archive import read_manifest, read_parts, require_room
 from skysweep.operations.contents import Part, content_keys, queue_part
 from skysweep.operations.state import Operation, queue_operation
+from skysweep.pipeline.backlog import WAITING_MS
 
 _STAGE = b"skysweep:server:restoring:"
 _BATCH_PARTS = 16
@@ -25,7 +28,8 @@ _READERS: dict[bytes, Callable[[bytes], object]] = {
 
 
 def require_empty(redis: Any) -> None:
-    if content_keys(redis):
+    """A drone that has only been heard from leaves nothing that a restore could lose."""
+    if redis.exists(keys.INCIDENTS, keys.MERGED, AREAS, TILES, WAITING_MS):
         raise ConflictError("the current operation is not empty: start a new one first, which keeps this one")
 
 
@@ -40,7 +44,10 @@ def load_archive(redis: Any, file: Path | IO[bytes]) -> Operation:
 
         def swap_in(pipe: Any) -> None:
             require_empty(pipe)
+            leftovers = content_keys(pipe)
             pipe.multi()
+            if leftovers:
+                pipe.unlink(*leftovers)
             for key, ttl_ms in ttls_ms.items():
                 pipe.rename(_STAGE + key, key)
                 if ttl_ms > 0:

@@ -3,8 +3,9 @@
 import logging
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +24,8 @@ from skysweep.media.keeper import keeping_footage
 from skysweep.operations.archive import SUFFIX, read_manifest, write_archive
 from skysweep.operations.restore import load_archive
 from skysweep.operations.state import change_operation
+from skysweep.pipeline.results import Results
+from skysweep.services.background import repeating
 from skysweep.services.process import LOOPBACK, claim_port
 from skysweep.services.redis_client import connect, redis_errors
 from skysweep.services.running import claim_folder
@@ -31,6 +34,7 @@ from skysweep.settings import Settings
 from skysweep.settings.log import LogSettings
 
 _OPENED = "skysweep:server:review"
+_REST_PER_WRITING = 9
 
 logger = logging.getLogger(__name__)
 
@@ -66,6 +70,7 @@ def reviewing(settings: Settings, path: Path, name: str) -> Iterator[Review]:
                 try:
                     with (
                         keeping_footage(stack.settings),
+                        _keeping_exports_fresh(redis, file),
                         serve_in_thread(create_app(stack.settings), LOOPBACK, settings.port, "--port"),
                     ):
                         yield Review(stack, sign_in_link(settings, secret))
@@ -91,14 +96,35 @@ def _open(redis: Any, file: Path) -> None:
 
 def _save(redis: Any, settings: Settings, file: Path) -> None:
     """A file that was only looked at is left alone, and so is one that has been replaced meanwhile."""
-    written_at, event = redis.hmget(_OPENED, "written_at", "event")
+    event = redis.hget(_OPENED, "event")
     if event is None or event == _last_event(redis):
         return
-    if file.exists() and _written_at(file) != written_at:
+    if _was_replaced(redis, file):
         file = file.with_stem(f"{file.stem}-reviewed-{datetime.now(UTC):%Y%m%dT%H%M%SZ}")
+    elif results := Results.beside(file):
+        results.write_exports(Store(redis))
     write_archive(redis, settings, file)
     redis.delete(_OPENED)
     logger.info("The review is saved in %s", file)
+
+
+def _keeping_exports_fresh(redis: Any, file: Path) -> AbstractContextManager[None]:
+    """Someone may copy a scan's GPX to a team while the review goes on."""
+    results, written = Results.beside(file), _last_event(redis)
+
+    def step() -> float:
+        nonlocal written
+        started, event = time.monotonic(), _last_event(redis)
+        if results and event != written and not _was_replaced(redis, file):
+            results.write_exports(Store(redis))
+            written = event
+        return max((time.monotonic() - started) * _REST_PER_WRITING, 1.0)
+
+    return repeating("Rewriting the scan's files", step)
+
+
+def _was_replaced(redis: Any, file: Path) -> bool:
+    return file.exists() and _written_at(file) != redis.hget(_OPENED, "written_at")
 
 
 def _written_at(file: Path) -> bytes:

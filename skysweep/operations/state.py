@@ -11,6 +11,10 @@ from skysweep.incidents import keys
 from skysweep.incidents.store import queue_event
 from skysweep.transport.messages import Name
 
+_EARLIER = "skysweep:server:earlier-search"
+_IN_TRANSIT_S = 10.0
+"""Live video that is on its way when an operation ends goes to the next, and so is analysed somewhere."""
+
 
 def _known_zone(name: str) -> str:
     if name and name not in zoneinfo.available_timezones():
@@ -31,7 +35,7 @@ class Operation(BaseModel):
     state: Literal["open", "closed"] = "open"
     started_at: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     time_zone: str = ""
-    """An IANA name for reports, or empty if none was chosen."""
+    """An IANA name for reports and for drones' clocks, or empty if none was chosen."""
 
 
 def current_operation(redis: Any) -> Operation:
@@ -61,3 +65,13 @@ def change_operation(redis: Any, **changes: str) -> Operation:
         queue_operation(pipe, operation)
         pipe.execute()
     return operation
+
+
+def earlier_search(redis: Any) -> tuple[float, float]:
+    """The Unix times between which the operation before this one ran; zeros if there was none."""
+    began_at, ended_at = map(float, (redis.get(_EARLIER) or b"0 0").split())
+    return began_at, ended_at
+
+
+def queue_earlier_search(pipe: Any, earlier: Operation, ended_at: float) -> None:
+    pipe.set(_EARLIER, f"{earlier.started_at.timestamp()} {ended_at - _IN_TRANSIT_S}")

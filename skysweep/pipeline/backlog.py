@@ -38,6 +38,8 @@ class Stretch(msgspec.Struct, kw_only=True):
     """Where the drone flew, as [longitude, latitude]."""
     learned: dict[str, float] = {}
     """From `Frames.learned`."""
+    edition: str = ""
+    source: str = ""
 
     @property
     def duration_ms(self) -> int:

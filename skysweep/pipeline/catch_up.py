@@ -6,6 +6,7 @@ from collections.abc import Generator
 from contextlib import closing, suppress
 
 from skysweep.errors import InputError
+from skysweep.incidents.editions import NotAnalysed, read_edition
 from skysweep.incidents.transaction import Transaction, transact
 from skysweep.pipeline.backlog import (
     KEPT_LOST,
@@ -22,7 +23,7 @@ from skysweep.pipeline.leases import actors
 from skysweep.telemetry.plausible import JumpFilter
 from skysweep.telemetry.pose import PoseTrack
 from skysweep.transport.log import partition_of
-from skysweep.transport.messages import Chunk, decode
+from skysweep.transport.messages import Chunk, decode, recording_key
 from skysweep.transport.replay import poses_between
 
 _CLAIMS = "skysweep:server:claims"
@@ -102,15 +103,26 @@ class CatchUp:
 
     def _work(self, record: bytes) -> Generator[None]:
         stretch, shop = decode_stretch(record), self._shop
+        current = read_edition(self._redis, stretch.recording, stretch.drone)
+        if current and current.name != stretch.edition:  # A later edition covers the same video.
+            self._finish(stretch, record, is_whole=True)
+            return
         chunks = yield from self._load(stretch)
         is_whole = bool(chunks) and chunks[0].sequence <= stretch.first
         if not is_whole:
-            lost_s = (chunks[0].start_s if chunks else stretch.end_s) - stretch.start_s
-            shop.note(stretch.drone, f"{lost_s:.0f} s of video left the log before its turn came")
-            shop.news[stretch.drone].gap_s += lost_s
-            shop.stats.add(stretch.drone, "lost", max(lost_s, 0.1))
+            lost_s = max((chunks[0].start_s if chunks else stretch.end_s) - stretch.start_s, 0.1)
+            reason, news = (
+                f"{lost_s:.0f} s of video left the log before its turn came",
+                shop.news[stretch.drone],
+            )
+            shop.note(stretch.drone, reason)
+            shop.stats.add(stretch.drone, "lost", lost_s)
+            news.gap_s += lost_s
+            if stretch.edition:
+                hole = NotAnalysed(stretch.drone, stretch.source, reason, lost_s=lost_s)
+                news.holes.append((stretch.recording, hole))
         if chunks:
-            with shop.blame(stretch.drone):
+            with shop.blame(stretch.drone, chunks[0].recording):
                 yield from self._analyse(stretch, chunks)
         self._finish(stretch, record, is_whole)
 
@@ -126,7 +138,7 @@ class CatchUp:
                     chunk = decode(record.message) if record.drone == stretch.drone else None
                     if (
                         isinstance(chunk, Chunk)
-                        and chunk.recording.id == stretch.recording
+                        and chunk.recording.key == recording_key(stretch.recording, stretch.edition)
                         and chunk.sequence in near
                     ):
                         found.setdefault(chunk.sequence, chunk)
@@ -153,8 +165,8 @@ class CatchUp:
             reports.extend(map(JumpFilter().update, poses))
             reports.forget_before(start_at)
         for chunk in chunks:
-            with shop.blame(stretch.drone):
-                yield from lane.analyse(lane.frames.feed(chunk), None)
+            with shop.blame(stretch.drone, chunk.recording):
+                yield from lane.analyse(lane.feed(chunk), None)
         ends = stretch.ends or chunks[-1].last
         yield from lane.analyse(lane.frames.finish(None if ends else False), None)
         if ends or lane.frames.unseen_s:
@@ -185,4 +197,4 @@ class CatchUp:
 
 def _follows(stretch: Stretch, before: Stretch) -> bool:
     same = (stretch.drone, stretch.recording, stretch.lane) == (before.drone, before.recording, before.lane)
-    return same and before.first <= stretch.first <= before.last + 1
+    return same and stretch.edition == before.edition and before.first <= stretch.first <= before.last + 1

@@ -188,6 +188,8 @@ class Feed:
             end_s=start.video_time_s,
             track=[start.position.to_coordinates()] if start.position else [],
             learned=self.now.learned,
+            edition=self.recording.edition,
+            source=self.recording.source,
         )
 
     def _fill(self, hole: Hole, item: Item) -> None:

@@ -1,7 +1,7 @@
 """From one recording's chunks to the frames to analyse, each with where it was taken."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from skysweep.geo.view import View
@@ -15,6 +15,7 @@ from skysweep.vision.types import Image
 
 _POSE_WAIT_S = 3.0
 _GAP_INTERVALS = 2.0
+_LEAST_SKIP_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Frames:
         self._picker = FramePicker(first, navigator.rough_camera, pace, on_problem)
         self._motion = MotionEstimator()
         self._held: deque[Picked] = deque()
+        self._skipped_s = 0.0
         # After a restart, what came before the first chunk has been dealt with.
         self._looked_at_s = first.packets[0].video_time_s if first.packets else 0.0
 
@@ -59,6 +61,16 @@ class Frames:
         """Before the first chunk: go on from a look that was taken at this time."""
         self._picker.looked_until(video_time_s)
         self._looked_at_s = video_time_s
+
+    def require(self, video_times_s: Iterable[float]) -> None:
+        """Before the first chunk: give the frames at these times too."""
+        self._picker.require(video_times_s)
+
+    def skip(self, chunk: Chunk) -> None:
+        """Pass over a chunk undecoded, and leave a gap however short it is."""
+        before_s = self._picker.newest_time_s or chunk.start_s
+        self._picker.skip(chunk)
+        self._skipped_s = max(self._skipped_s + self._picker.newest_time_s - before_s, _LEAST_SKIP_S)
 
     def can_resume_at(self, chunk: Chunk) -> bool:
         """Whether starting again from this chunk, which is next, would lose nothing."""
@@ -94,7 +106,7 @@ class Frames:
         video_time_s, image = picked
         motion = None if self._is_photo else self._motion.update(image)
         whereabouts, view = self._navigator.locate(video_time_s, (image.shape[1], image.shape[0]), motion)
-        gap_s, self._looked_at_s = self._gap_s(video_time_s), video_time_s
+        gap_s, self._looked_at_s, self._skipped_s = self._gap_s(video_time_s), video_time_s, 0.0
         return Frame(
             self._recording, video_time_s, image, whereabouts, view, motion, gap_s, self._is_photo, self.pace
         )
@@ -102,4 +114,5 @@ class Frames:
     def _gap_s(self, video_time_s: float) -> float:
         elapsed_s = video_time_s - self._looked_at_s
         longest_s = self.pace.longest_s
-        return elapsed_s - longest_s if elapsed_s > max(_GAP_INTERVALS * longest_s, 1.0) else 0.0
+        overdue_s = elapsed_s - longest_s if elapsed_s > max(_GAP_INTERVALS * longest_s, 1.0) else 0.0
+        return max(overdue_s, self._skipped_s)

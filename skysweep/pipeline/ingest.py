@@ -4,7 +4,9 @@ import math
 import time
 
 from skysweep.errors import InputError
+from skysweep.incidents.editions import NotAnalysed, queue_unread
 from skysweep.incidents.store import Store
+from skysweep.operations.state import earlier_search
 from skysweep.pipeline.backlog import deferred_seconds
 from skysweep.pipeline.catch_up import CatchUp
 from skysweep.pipeline.intake import BEHIND_S, Intake
@@ -13,7 +15,7 @@ from skysweep.pipeline.leases import Leases
 from skysweep.pipeline.tools import Tools
 from skysweep.pipeline.watch import IDLE_S, Stream, Watch
 from skysweep.transport.log import PacketLog, Place, Record
-from skysweep.transport.messages import Chunk, decode
+from skysweep.transport.messages import Chunk, UnreadFile, decode
 
 _COMMIT_EVERY_S = 1.0
 _READ_EVERY_S = 0.02
@@ -37,6 +39,7 @@ class Ingest:
         self._read_at, self._committed_at = 0.0, time.monotonic()
         self._live_s = self._backlog_s = 0.0
         try:
+            self._earlier_search = earlier_search(store.redis)
             leases.join()
             self._intake.follow(leases.renew())
         except BaseException:
@@ -142,14 +145,29 @@ class Ingest:
                     if (message.drone, watch.partition) != (record.drone, record.partition):
                         raise InputError("a message is under another drone's key, or in the wrong partition")
                     self._watches[message.drone] = watch
-                    if isinstance(message, Chunk):
-                        watch.add_chunk(message, record, index)
-                    else:
+                    if isinstance(message, UnreadFile):
+                        queue_unread(index, message)
+                    elif not isinstance(message, Chunk):
                         watch.add_poses(message, record, index)
+                    elif not self._is_of_earlier_search(message):
+                        watch.add_chunk(message, record, index)
             index.execute()
         turns = [each.turn for watch in self._watches.values() for each in watch.streams.values()]
         for watch in self._watches.values():
             watch.triage(turns)
+
+    def _is_of_earlier_search(self, chunk: Chunk) -> bool:
+        """Live video can wait in a spool for hours. A file is sent on purpose, so it is always taken."""
+        recording, (began_at, ended_at) = chunk.recording, self._earlier_search
+        captured_at = recording.started_at + chunk.start_s
+        if recording.clock != "arrival" or not chunk.packets or not began_at < captured_at < ended_at:
+            return False
+        reason = "it was flown before this operation began: import its card into the earlier one"
+        self._shop.note(chunk.drone, reason)
+        self._shop.news[chunk.drone].holes.append(
+            (recording.id, NotAnalysed(chunk.drone, recording.source, reason))
+        )
+        return True
 
     def _store_progress(self) -> None:
         needed: dict[int, Place] = {}

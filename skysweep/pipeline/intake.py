@@ -25,12 +25,16 @@ _PEEK_EVERY_S = 30.0
 _FULL_READ = 8
 
 
+def offsets_key(log: PacketLog) -> str:
+    return f"skysweep:log:offsets:{log.name}"
+
+
 class Intake:
     """Offsets are in Redis for both logs, so they can never be ahead of the effects that it holds."""
 
     def __init__(self, log: PacketLog, redis: Any, leases: Leases) -> None:
         self._log, self._redis, self._leases = log, redis, leases
-        self._key = f"skysweep:log:offsets:{log.name}"
+        self._key = offsets_key(log)
         self._clock = LogClock(time.time() - redis_time(redis))
         self._reader = log.reader()
         self._read: dict[int, Place | None] = {}

@@ -7,12 +7,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from redis import RedisError
 
 from skysweep.errors import InputError, ServiceError
 from skysweep.incidents import keys
 from skysweep.incidents.drone import Drone
+from skysweep.incidents.editions import NotAnalysed, add_holes
 from skysweep.incidents.merger import Merger
 from skysweep.incidents.store import Store, decode_drone, queue_drone
 from skysweep.incidents.transaction import Transaction, transact
@@ -20,16 +22,21 @@ from skysweep.monitoring.stats import Stats
 from skysweep.pipeline.backlog import WAITING_MS
 from skysweep.pipeline.frames import Frame
 from skysweep.pipeline.leases import Leases
+from skysweep.pipeline.reanalysis import earlier_runs, with_earlier_runs
 from skysweep.pipeline.tools import Tools
 from skysweep.telemetry.pose import Pose, PoseTrack
 from skysweep.transport.log import PacketLog
-from skysweep.transport.messages import MAX_NAME_LENGTH, Chunk
+from skysweep.transport.messages import MAX_NAME_LENGTH, Chunk, Recording
 from skysweep.video.files import printable
 
 POSES_BEFORE_S, POSES_AFTER_S = 12.0, 3.0
 """Round a frame's time, the poses that travel apart and may be needed: video comes up to 8 s late."""
 
 _ROUTINE_NEWS_S = 1.0
+_CRASHES_A_CHUNK = 2
+"""One death could be chance, such as a power cut."""
+_CRASHES_A_RECORDING = 6
+"""Each costs all of the actor's drones some seconds, so then the rest of the recording is skipped."""
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +51,8 @@ class News:
     errors: int = 0
     last_error: str | None = None
     gap_s: float = 0.0
+    holes: list[tuple[str, NotAnalysed]] = field(default_factory=list)
+    """Each with its recording's id."""
     moved: tuple[float, Pose] | None = None
     """With its Unix time."""
     since: float = field(default_factory=time.monotonic)
@@ -74,21 +83,24 @@ class Workshop:
         self.news: dict[str, News] = defaultdict(News)
 
     @contextmanager
-    def blame(self, drone: str) -> Iterator[None]:
+    def blame(self, drone: str, recording: Recording | None = None) -> Iterator[None]:
         """Note a failure against the drone and go on, unless it is a service's."""
         try:
             yield
         except (ServiceError, RedisError):
             raise
         except InputError as error:
-            self.note(drone, str(error))
+            self.note(drone, str(error), recording)
         except Exception as error:  # Whatever one drone sends, the others must go on.
             logger.exception("a message could not be handled", extra={"drone": drone})
-            self.note(drone, f"a message could not be handled: {error!r:.200}")
+            self.note(drone, f"a message could not be handled: {error!r:.200}", recording)
 
-    def note(self, drone: str, problem: str) -> None:
+    def note(self, drone: str, problem: str, recording: Recording | None = None) -> None:
+        """A problem with a file also lists it as not wholly analysed. A live link drops packets daily."""
         news = self.news[printable(drone)[:MAX_NAME_LENGTH] or "unknown"]
         news.errors, news.last_error = news.errors + 1, printable(problem)
+        if recording and recording.edition:
+            news.holes.append((recording.id, NotAnalysed(drone, recording.source, news.last_error)))
 
     def publish(self, drone: str) -> None:
         """Write the drone's news, and how much of its video waits."""
@@ -99,6 +111,7 @@ class Workshop:
             news.apply(record := decode_drone(drone, stored))
             record.deferred_s = int(waiting_ms) / 1000
             queue_drone(transaction.pipe, record)
+            add_holes(transaction, news.holes)
 
         transact(self.store.redis, attempt)
         if news.errors:
@@ -110,9 +123,39 @@ class Lane:
         self, shop: Workshop, number: int, first: Chunk, reports: PoseTrack, learned: Mapping[str, float]
     ) -> None:
         self.number, self.recording, self._shop = number, first.recording, shop
-        self.frames = shop.tools.frames(first, reports, lambda text: shop.note(first.drone, text), learned)
+        report = partial(shop.note, first.drone, recording=first.recording)
+        self.frames = shop.tools.frames(first, reports, report, learned)
         self._analyser = shop.tools.analyser()
-        self._from_s = -math.inf
+        self._from_s, self._sequence = -math.inf, first.sequence
+        self._earlier = earlier_runs(shop.store.redis, first.recording)
+        self.frames.require(run.best.video_time_s for run in self._earlier)
+
+    def feed(self, chunk: Chunk) -> Iterator[Frame]:
+        """The frames that the chunk makes ready, unless actors have died on it."""
+        self._sequence, crashes = chunk.sequence, self._shop.leases.crashes
+        in_all = sum(count for name, count in crashes.items() if name.partition(" ")[2] == self._name)
+        if crashes[self._chunk_name] < _CRASHES_A_CHUNK and in_all < _CRASHES_A_RECORDING:
+            return self.frames.feed(chunk)
+        self.frames.skip(chunk)
+        if chunk.packets:
+            drone, reason = (
+                chunk.drone,
+                f"the video at {chunk.start_s:.1f} s crashes the decoder, and is skipped",
+            )
+            self._shop.note(drone, reason)
+            hole = NotAnalysed(
+                drone, self.recording.source, reason, crashed_at_s=[float(round(chunk.start_s))]
+            )
+            self._shop.news[drone].holes.append((self.recording.id, hole))
+        return iter(())
+
+    @property
+    def _name(self) -> str:
+        return f"{self.recording.key} {self.recording.drone}"
+
+    @property
+    def _chunk_name(self) -> str:
+        return f"{self._sequence} {self._name}"
 
     def cover(self, start_s: float, end_s: float) -> None:
         """Begin at `start_s`, or after the last look up to `end_s` that an actor took before it failed."""
@@ -127,15 +170,16 @@ class Lane:
         """Pauses after each look. `lag_s` is the age of live video, and None for the backlog."""
         shop, drone = self._shop, self.recording.drone
         while True:
-            with self._timed("decode"):
-                frame = next(frames, None)
-            if frame is None:
-                return
-            if frame.video_time_s < self._from_s:
-                continue
-            self._from_s = -math.inf
-            with self._timed("analyse"):
-                look = self._analyser.analyse(frame)
+            with shop.leases.working_on(self._chunk_name):
+                with self._timed("decode"):
+                    frame = next(frames, None)
+                if frame is None:
+                    return
+                if frame.video_time_s < self._from_s:
+                    continue
+                self._from_s = -math.inf
+                with self._timed("analyse"):
+                    look = with_earlier_runs(self._analyser.analyse(frame), frame, self._earlier)
             shop.leases.check()
             with self._timed("merge"):
                 shop.merger.merge(replace(look, lane=self.number, lag_s=lag_s() if lag_s else None))

@@ -3,8 +3,11 @@
 import os
 import secrets
 import socket
+import threading
 import time
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -20,6 +23,8 @@ OWNERS = "skysweep:server:owners"
 _ACTORS = "skysweep:server:actors"
 _ACTIVITY = "skysweep:server:activity"
 _ACTIVE_S = 10.0
+_CRASHES = "skysweep:server:crashes"
+_CRASHES_KEPT_S = 1800
 
 
 class Actor(msgspec.Struct):
@@ -44,6 +49,8 @@ class Actor(msgspec.Struct):
     """The rate at which video reaches its partitions."""
     working: bool = True
     problem: str | None = None
+    working_on: str = ""
+    """Names the chunk in hand. It is only kept exact after some actor has died, since that costs a write."""
 
 
 def actors(redis: Any) -> list[Actor]:
@@ -99,13 +106,27 @@ class Leases:
         self._redis = redis
         self.actor = Actor(secrets.token_hex(6), index, socket.gethostname(), os.getpid())
         self._beat_at = time.monotonic()
-        self._lapsed = False
+        self._lapsed, self._writing = False, threading.Lock()
+        self.crashes: Counter[str] = Counter()
+        """How many actors have lately died on each chunk; "" counts those whose chunk is unknown."""
+
+    @contextmanager
+    def working_on(self, chunk: str) -> Iterator[None]:
+        """If the actor dies in this block, the chunk so named is suspected."""
+        self.actor.working_on = chunk
+        try:
+            if self.crashes:
+                self.beat()
+            yield
+        finally:
+            self.actor.working_on = ""
 
     def beat(self) -> None:
         """Show a sign of life. Another thread may call this."""
         started = time.monotonic()
         self.actor.seen_at = redis_time(self._redis)
-        self._redis.hset(_ACTORS, self.actor.id, msgspec.json.encode(self.actor))
+        with self._writing:  # An older record must not overwrite the name of the chunk.
+            self._redis.hset(_ACTORS, self.actor.id, msgspec.json.encode(self.actor))
         self._lapsed |= self.actor.working and time.monotonic() - self._beat_at > LEASE_S
         self._beat_at = started
 
@@ -131,9 +152,10 @@ class Leases:
             for each in reports:
                 if now - each.seen_at > LEASE_S:
                     pipe.hdel(_ACTORS, each.id)
-            activity = {
-                int(part): each.split() for part, each in pipe.hgetall(_ACTIVITY).execute()[-1].items()
-            }
+                    pipe.hset(_CRASHES, each.id, each.working_on).expire(_CRASHES, _CRASHES_KEPT_S)
+            crashes, reported = pipe.hvals(_CRASHES).hgetall(_ACTIVITY).execute()[-2:]
+        self.crashes = Counter(each.decode() for each in crashes)
+        activity = {int(part): each.split() for part, each in reported.items()}
         active = {part: int(count) for part, (count, at) in activity.items() if now - float(at) < _ACTIVE_S}
 
         def attempt(transaction: Transaction) -> set[int]:

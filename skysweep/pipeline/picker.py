@@ -1,7 +1,8 @@
 """Picks the frames of a recording that are worth decoding."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import av
@@ -14,6 +15,9 @@ from skysweep.video.decoder import LazyDecoder, frame_time_s
 from skysweep.video.files import decode_picture
 from skysweep.video.reader import PICTURE_CODEC, Codec, Packet, frame_to_image
 from skysweep.vision.types import Image
+
+SAME_FRAME_S = 0.001
+"""Stored video times are rounded to a millisecond."""
 
 _WORTH_A_LAST_LOOK = 0.4
 _MIN_INTERVAL_S = 0.2
@@ -45,6 +49,7 @@ class FramePicker:
         self._decoder: LazyDecoder | None = None
         self._keyframe_at_s = self._checked_at_s = self._done_until_s = -math.inf
         self._looked_early = False
+        self._required_s: deque[float] = deque()
         self._keyframe_interval_s = _USUAL_KEYFRAME_INTERVAL_S
 
     def is_new(self, chunk: Chunk) -> bool:
@@ -54,6 +59,15 @@ class FramePicker:
     def looked_until(self, video_time_s: float) -> None:
         """Pick nothing up to this time, and go on as after a look at it."""
         self._done_until_s = video_time_s
+
+    def require(self, video_times_s: Iterable[float]) -> None:
+        """Pick the frames at these times too."""
+        self._required_s = deque(sorted(video_times_s))
+
+    def skip(self, chunk: Chunk) -> None:
+        """Pass over a chunk, and the packets that are held, up to the next keyframe."""
+        self._expected, self._decoder = chunk.sequence + 1, None
+        self.newest_time_s = max([self.newest_time_s, *(packet.video_time_s for packet in chunk.packets)])
 
     def feed(self, chunk: Chunk) -> Iterator[Picked]:
         """The frames that this chunk makes due."""
@@ -76,19 +90,32 @@ class FramePicker:
             self.newest_time_s = max(self.newest_time_s, packet.video_time_s)
             decoder.push(packet)
             if packet.keyframe:
-                if self._wants_keyframe(packet):
+                if self._wants_keyframe(packet) | self._is_required(packet.video_time_s):
                     yield from self._take(decoder.keyframe())
-            elif decoder.started and self._wants_other(packet):
-                yield from self._take(decoder.newest())
+            elif decoder.started and ((is_due := self._wants_other(packet)) or self._awaits_required()):
+                # With B-frames, a required frame may come out some packets later, so each is decoded now.
+                decoded = decoder.newest()
+                if decoded and self._is_required(frame_time_s(decoded)) | is_due:
+                    yield from self._take(decoded)
 
     def finish(self, surely: bool = False) -> Iterator[Picked]:
         """A look at the ground that came into view after the last one: if there is much, or `surely`."""
         if (
             self._decoder
             and self._decoder.started
-            and (surely or self._due(self.newest_time_s) >= _WORTH_A_LAST_LOOK)
+            and (surely or self._awaits_required() or self._due(self.newest_time_s) >= _WORTH_A_LAST_LOOK)
         ):
             yield from self._take(self._decoder.newest(last=True))
+
+    def _awaits_required(self) -> bool:
+        return bool(self._required_s) and self._required_s[0] < self.newest_time_s + SAME_FRAME_S
+
+    def _is_required(self, video_time_s: float) -> bool:
+        """Call this for frames in the order that they are shown."""
+        passed_s = -math.inf
+        while self._required_s and self._required_s[0] < video_time_s + SAME_FRAME_S:
+            passed_s = self._required_s.popleft()
+        return video_time_s - passed_s < SAME_FRAME_S
 
     def _wants_keyframe(self, packet: Packet) -> bool:
         """A keyframe costs one decode, so it is taken unless the next will still be in time."""

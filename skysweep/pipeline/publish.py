@@ -11,17 +11,6 @@ from skysweep.pipeline.backends import open_log
 from skysweep.settings import Settings
 from skysweep.transport.chunking import read_file
 from skysweep.transport.messages import Chunk, encode
-from skysweep.video.files import PICTURE_SUFFIXES, require_content
-from skysweep.video.reader import VideoFile
-
-
-def duration_s(path: Path) -> float:
-    """0 for a photo, or a video that does not say. Raises `InputError` for a file that is neither."""
-    if path.suffix.lower() in PICTURE_SUFFIXES:
-        require_content(path)
-        return 0.0
-    with VideoFile(path) as video:
-        return video.duration_s
 
 
 def paced(

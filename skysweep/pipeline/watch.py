@@ -14,6 +14,7 @@ from skysweep.pipeline.backlog import queue_stretch
 from skysweep.pipeline.feed import Cursor, Feed, Item
 from skysweep.pipeline.frames import Frame
 from skysweep.pipeline.lanes import POSES_BEFORE_S, Lane, Workshop
+from skysweep.pipeline.reanalysis import admit_edition
 from skysweep.pipeline.turns import Share, Turn
 from skysweep.telemetry.plausible import JumpFilter
 from skysweep.telemetry.pose import PoseTrack
@@ -78,12 +79,18 @@ class Watch:
                 self._shop.news[self.drone].moved = poses[-1].time_s, poses[-1]
 
     def add_chunk(self, chunk: Chunk, record: Record, index: Pipeline) -> None:
-        if (stream := self.streams.get(chunk.recording.id)) is None:
-            stored = self._shop.store.redis.hget(_CURSORS, self._field(chunk.recording.id))
+        recording, redis = chunk.recording, self._shop.store.redis
+        stream = self.streams.get(recording.key)
+        stored = stream.stored if stream else redis.hget(_CURSORS, self._field(recording.key))
+        is_news = recording.edition and (stream is None or chunk.last)
+        if is_news and not admit_edition(redis, chunk, is_known=bool(stream or stored)):
+            return
+        if stream is None:
             cursor = msgspec.json.decode(stored, type=Cursor) if stored else Cursor()
             turn = Turn(self.share, self._shop.tools.settings.ingest.late_s)
-            stream = Stream(Feed(chunk.recording, cursor), turn, stored)
-            self.streams[chunk.recording.id] = stream
+            stream = self.streams[recording.key] = Stream(Feed(recording, cursor), turn, stored)
+        if chunk.damage:
+            self._shop.note(self.drone, chunk.damage, recording)
         self.heard_at = stream.heard_at = time.monotonic()
         if chunk.starts_at_keyframe:
             self._index(index, record, chunk.recording.id, chunk.start_s)
@@ -119,10 +126,10 @@ class Watch:
         lane = stream.lane
         video_s, stream.served_s = max(chunk.start_s - stream.served_s, 0) if lane else 0, chunk.start_s
         feed.take_live(item, lane is None or lane.frames.can_resume_at(chunk))
-        with self._shop.blame(self.drone):
+        with self._shop.blame(self.drone, chunk.recording):
             lane = stream.lane = lane or self._open_lane(feed, chunk)
             lane.frames.pace.eagerness = eagerness
-            self._analyse(lane, lane.frames.feed(chunk), item.place.arrived_at)
+            self._analyse(lane, lane.feed(chunk), item.place.arrived_at)
             feed.now.learned = lane.frames.learned()
         if chunk.last:
             self._finish(stream, ended=True)
@@ -149,7 +156,7 @@ class Watch:
             stream.stored, feed.stretches = cursor, []
             if stream.is_done and not feed.pending:
                 del self.streams[name]
-                self._indexed.pop(name, None)
+                self._indexed.pop(feed.recording.id, None)
 
     def _field(self, recording_id: str) -> str:
         return f"{recording_id}\n{self.drone}"
@@ -211,7 +218,7 @@ class Watch:
         lane, stream.lane, stream.turn.live, stream.is_done = stream.lane, None, False, True
         news = self._shop.news[self.drone]
         if lane:
-            with self._shop.blame(self.drone):
+            with self._shop.blame(self.drone, lane.recording):
                 self._analyse(lane, lane.frames.finish(), stream.turn.heard_at if ended else None)
             news.gap_s += lane.frames.unseen_s
         stream.feed.settle(ends=True)

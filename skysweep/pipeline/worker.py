@@ -5,18 +5,17 @@ import threading
 import time
 from contextlib import closing, suppress
 
-import cv2
 from redis import RedisError
 
 from skysweep.errors import SkysweepError
 from skysweep.incidents import keys
 from skysweep.incidents.store import Store
-from skysweep.monitoring.logs import log_to
 from skysweep.operations.state import Operation, current_operation
 from skysweep.pipeline.backends import open_log
 from skysweep.pipeline.ingest import Ingest
 from skysweep.pipeline.leases import LEASE_S, Leases
 from skysweep.pipeline.tools import Tools
+from skysweep.services.background import repeating
 from skysweep.services.redis_client import connect
 from skysweep.settings import Settings, available_cores
 
@@ -33,13 +32,6 @@ _RECOVERED_S = 10.0
 logger = logging.getLogger(__name__)
 
 
-def run_worker(settings: Settings, index: int, stop: threading.Event | None = None) -> None:
-    """Be an ingest actor until `stop` is set, and then hand its work on."""
-    cv2.setNumThreads(1)
-    log_to(settings.data_dir / "logs" / f"ingest-{index}.log", settings)
-    Worker(settings, index, stop or threading.Event()).run()
-
-
 class Worker:
     def __init__(
         self, settings: Settings, index: int, stop: threading.Event, tools: Tools | None = None
@@ -50,11 +42,17 @@ class Worker:
         self._leases.actor.working = False
         self._stepped_at = self._failed_at = time.monotonic()
         self._seen: str | None = None
-        self._beating = threading.Lock()
+        self._beating, self._used_s = threading.Lock(), time.process_time()
 
     def run(self) -> None:
-        heart = threading.Thread(target=self._keep_beating, daemon=True)
-        heart.start()
+        """Work until `stop` is set, and then hand the work on."""
+        with repeating("An ingest actor's heartbeat", self._beat_unless_stuck):
+            self._work_through_failures()
+        with suppress(RedisError):
+            self._leases.leave()
+            self._store.redis.delete(keys.heartbeat(self._leases.actor.index))
+
+    def _work_through_failures(self) -> None:
         actor, retry_s = self._leases.actor, _RETRY_S[0]
         while not self._stop.is_set():
             try:
@@ -68,10 +66,6 @@ class Worker:
                 self._beat()  # Others may still reach what this one cannot.
                 self._stop.wait(retry_s)
                 self._failed_at = time.monotonic()
-        heart.join()
-        with suppress(RedisError):
-            self._leases.leave()
-            self._store.redis.delete(keys.heartbeat(actor.index))
 
     def _work(self) -> None:
         """Until the operation changes. Nothing in memory outlives this."""
@@ -96,14 +90,13 @@ class Worker:
                 while now.state == "open" and time.monotonic() - self._stepped_at < _ASK_EVERY_S:
                     ingest.step(_ASK_EVERY_S)
 
-    def _keep_beating(self) -> None:
-        used_s = time.process_time()
-        while not self._stop.wait(_BEAT_S):
-            before_s, used_s = used_s, time.process_time()
-            # A huge photo on a slow machine would take the next actor just as long.
-            limit_s = _STUCK_COMPUTING_S if used_s - before_s > _COMPUTING_SHARE * _BEAT_S else _STUCK_S
-            if time.monotonic() - self._stepped_at < limit_s:
-                self._beat()
+    def _beat_unless_stuck(self) -> float:
+        before_s, self._used_s = self._used_s, time.process_time()
+        # A huge photo on a slow machine would take the next actor just as long.
+        limit_s = _STUCK_COMPUTING_S if self._used_s - before_s > _COMPUTING_SHARE * _BEAT_S else _STUCK_S
+        if time.monotonic() - self._stepped_at < limit_s:
+            self._beat()
+        return _BEAT_S
 
     def _beat(self) -> None:
         with self._beating, suppress(RedisError):

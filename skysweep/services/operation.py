@@ -3,9 +3,10 @@
 import pkgutil
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from pydantic import SecretStr
+from redis import RedisError
 
 from skysweep.access.lan import with_lan_address
 from skysweep.access.tls import certificate_for
@@ -14,20 +15,28 @@ from skysweep.examine.service import examining
 from skysweep.handoff.service import handing_off
 from skysweep.maps.catalogue import open_map_files
 from skysweep.media.keeper import keeping_footage
+from skysweep.monitoring.errors import alarm_on_errors
 from skysweep.monitoring.logs import log_to
 from skysweep.pipeline.backends import open_ensemble, open_opinion
 from skysweep.pipeline.tools import open_terrain
+from skysweep.services.background import repeating
+from skysweep.services.disk import keep_reserve
 from skysweep.services.process import claim_port, write_private
+from skysweep.services.redis_client import connect
+from skysweep.services.redis_server import restore_durability
 from skysweep.services.running import advertise, claim_folder
 from skysweep.services.source_service import supervised_sources
 from skysweep.services.stack import Stack, local_servers
 from skysweep.settings import Settings
+
+_DISK_CHECK_S = 0.5
 
 
 @contextmanager
 def run_operation(settings: Settings) -> Iterator[Stack]:
     """Start everything and wait until it is ready; stop it all afterwards."""
     with claim_folder(settings.data_dir):
+        keep_reserve(settings.data_dir)
         settings = with_lan_address(settings)
         if settings.ray.address is None:  # On a cluster, an earlier `up` may have left its proxy there.
             claim_port(settings.port)
@@ -46,8 +55,10 @@ def run_operation(settings: Settings) -> Iterator[Stack]:
         settings = settings.model_copy(update={"token": settings.token or _kept_token(settings)})
         with local_servers(settings) as stack:
             log_to(settings.data_dir / "logs/up.log", stack.settings)
+            alarm_on_errors(stack.settings)
             application = pkgutil.resolve_name(settings.ray.application)
             with (
+                guarding_disk(stack.settings, owns_redis=settings.redis_url is None),
                 application(stack.settings, stack.wait_until_ready),
                 supervised_sources(stack.settings),
                 keeping_footage(stack.settings),
@@ -57,6 +68,19 @@ def run_operation(settings: Settings) -> Iterator[Stack]:
                 advertise(stack.settings),
             ):
                 yield stack
+
+
+def guarding_disk(settings: Settings, owns_redis: bool) -> AbstractContextManager[None]:
+    redis = connect(settings)
+
+    def step() -> float:
+        keep_reserve(settings.data_dir)
+        with suppress(RedisError):  # It may be waiting for the next step of the reserve.
+            if owns_redis:
+                restore_durability(redis, settings.data_dir)
+        return _DISK_CHECK_S
+
+    return repeating("Keeping the disk's reserve", step)
 
 
 @contextmanager

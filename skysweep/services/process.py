@@ -1,6 +1,7 @@
 """A server that runs as our child, and never outlives us."""
 
 import errno
+import logging
 import os
 import re
 import signal
@@ -17,6 +18,7 @@ import psutil
 from pydantic import SecretStr
 
 from skysweep.errors import ServiceError
+from skysweep.services.disk import full_disk_problem
 
 LOOPBACK = "127.0.0.1"
 
@@ -24,6 +26,9 @@ _START_TIMEOUT_S = 180
 _STOP_TIMEOUT_S = 15
 _MAX_LOG_BYTES = 10 * 2**20
 _WATCHDOG = Path(__file__).with_name("watchdog.py")
+_WATCH_EVERY_S = 0.5
+
+logger = logging.getLogger(__name__)
 
 
 def claim_port(
@@ -82,6 +87,8 @@ class Server:
     is_ready: Callable[[], bool]
     folder: Path
     environment: Mapping[str, str] = field(default_factory=dict)
+    options: Callable[[], Sequence[str]] = tuple
+    """The end of the command, worked out at each start."""
     _process: subprocess.Popen[bytes] | None = None
     _log_start: int = 0
 
@@ -98,7 +105,7 @@ class Server:
         with self.log.open("ab") as log:
             self._log_start = log.tell()
             self._process = subprocess.Popen(
-                [sys.executable, "-IS", _WATCHDOG, *self.command],
+                [sys.executable, "-IS", _WATCHDOG, *self.command, *self.options()],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -106,6 +113,14 @@ class Server:
                 env={**os.environ, **self.environment},
                 start_new_session=True,
             )
+
+    def revive(self) -> float:
+        """Start it again if it has died. As a step for `repeating`, it returns when to look next."""
+        if not self.running:
+            cause = full_disk_problem(self.folder) or f"see {self.log}"
+            logger.warning("%s stopped, and is being started again: %s", self.name, cause)
+            self.start()
+        return _WATCH_EVERY_S
 
     def last_words(self) -> str:
         """The telling line of what it has logged since its last start."""

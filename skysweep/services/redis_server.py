@@ -8,11 +8,13 @@ from redis import Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from skysweep.services.disk import free_bytes
 from skysweep.services.membership import Member
 from skysweep.services.process import LOOPBACK, Server, claim_port, write_private
 from skysweep.services.programs import Program
 
 REDIS = Program("Redis", "redis-server", "redis-server >=7", "--version", r"v=(\d+)", oldest_major=7)
+_LEAST_FREE_BYTES = 2**20
 
 
 def local_redis(
@@ -43,5 +45,15 @@ def local_redis(
         except RedisError:
             return False
 
+    def options() -> list[str]:
+        """With `always`, Redis ends at a write that fails. With `everysec` it goes on answering reads."""
+        return ["--appendfsync", "everysec"] if durable and free_bytes(folder) < _LEAST_FREE_BYTES else []
+
     command = [executable, folder / "redis.conf"]
-    return Server("Redis", command, data_dir / "logs/redis.log", is_ready, folder), url
+    return Server("Redis", command, data_dir / "logs/redis.log", is_ready, folder, options=options), url
+
+
+def restore_durability(redis: Redis, data_dir: Path) -> None:
+    """For a local server that was started on a full disk, once there is room again."""
+    if free_bytes(data_dir) >= _LEAST_FREE_BYTES:
+        redis.config_set("appendfsync", "always")

@@ -1,6 +1,5 @@
 """Starts the servers that the settings give no address for."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pydantic import SecretStr
 from skysweep.errors import InputError
 from skysweep.incidents.store import Store
 from skysweep.pipeline.backends import open_ensemble, open_log, require_fleet_extra
+from skysweep.services.disk import full_disk_problem
 from skysweep.services.kafka_server import local_kafka
 from skysweep.services.membership import Member, head_address, membership
 from skysweep.services.process import Server
@@ -20,8 +20,6 @@ from skysweep.services.triton_server import local_triton
 from skysweep.settings import Settings
 
 T = TypeVar("T")
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,9 +42,10 @@ class Stack:
     def revive(self) -> None:
         """Start again any server that has died; it keeps its address and its data."""
         for server in self.servers:
-            if not server.running:
-                logger.warning("%s stopped, and is being started again: see %s", server.name, server.log)
-                server.start()
+            if server.name == "Kafka" and full_disk_problem(self.settings.data_dir):
+                server.stop()  # It would fill the reserve with video.
+            else:
+                server.revive()
 
 
 @contextmanager

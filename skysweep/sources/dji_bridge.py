@@ -67,6 +67,9 @@ class DjiBridge:
         self._client.reconnect_delay_set(1, 2)
         self._client.on_connect = lambda client, *_: client.subscribe([(topic, 1) for topic in _TOPICS])
         self._client.on_message = self._receive
+        # An error in a callback is then logged, where it would end the client's thread.
+        self._client.suppress_exceptions = True
+        self._client.enable_logger(logging.getLogger(__name__))
         self.refresh()
         self._client.connect_async(broker.host, broker.port)
         self._client.loop_start()

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import closing
 
-from skysweep.errors import SkysweepError
+from skysweep.errors import ServiceError, SkysweepError
 from skysweep.settings import Settings
 from skysweep.sources.spool import Spool
 from skysweep.transport.log import LogWriter
@@ -46,7 +46,9 @@ class Outbox:
         with self._changed:
             if can_wait:
                 self._changed.wait_for(lambda: self.backlog_bytes <= max(most_bytes, 0))
-            if (dropped := self._spool.push(packed)) and not self.dropped:
+            if (dropped := self._spool.push(packed)) and can_wait:
+                raise ServiceError(f"the disk of {self._spool.folder} is full")
+            if dropped and not self.dropped:
                 logger.warning("drone %s: the spool is full, and its oldest video is being lost", self.drone)
             self.dropped += dropped
             self._changed.notify_all()
@@ -71,11 +73,13 @@ class Outbox:
                 with closing(self._open_writer()) as writer:
                     while self._wait_for_work():
                         self._send_oldest(writer)
-            except (SkysweepError, OSError) as error:
-                if self.problem is None:
+            except Exception as error:  # If this thread ended, the drone's video would never be sent.
+                if self.problem is None and isinstance(error, SkysweepError | OSError):
                     logger.warning(
                         "drone %s: spooling to %s, since %s", self.drone, self._spool.folder, error
                     )
+                elif self.problem is None:
+                    logger.exception("drone %s: its video could not be sent", self.drone)
                 with self._changed:
                     self.problem = str(error)
                     self._changed.notify_all()

@@ -4,10 +4,9 @@ from typing import cast
 
 import av
 
-from skysweep.video.reader import Codec
+from skysweep.video.reader import MAX_FRAME_PIXELS, Codec
 
 _START_CODE = b"\0\0\1"
-_MAX_PIXELS = 8192 * 4320
 _SET_TYPES = {"h264": {7, 8}, "hevc": {32, 33, 34}}
 
 CODECS = frozenset(_SET_TYPES)
@@ -53,7 +52,7 @@ class ParameterSets:
     def _measure(self, keyframe: bytes) -> Codec | None:
         """One decode gives the picture's size, and proves that the sets are complete."""
         context = cast(av.VideoCodecContext, av.CodecContext.create(self._name, "r"))
-        context.options = {"max_pixels": str(_MAX_PIXELS)}
+        context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
         context.extradata, context.thread_count = self._extradata or None, 1
         context.flags2 |= av.codec.context.Flags2.show_all  # A recovery point is not a whole picture.
         try:

@@ -8,6 +8,7 @@ import threading
 from contextlib import closing
 from pathlib import Path
 
+from skysweep.monitoring.errors import alarm_on_errors
 from skysweep.settings import Settings
 from skysweep.sources.supervisor import Supervisor
 
@@ -17,6 +18,7 @@ _STEP_S = 0.25
 def _run(settings: Settings) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("skysweep").setLevel(logging.INFO)
+    alarm_on_errors(settings)
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=stopping.set).start())
     with closing(Supervisor(settings)) as supervisor:

@@ -1,7 +1,6 @@
 """One drone's unsent messages, a file each, in the order that they must reach the log."""
 
 import hashlib
-import shutil
 from collections import deque
 from itertools import count
 from pathlib import Path
@@ -9,13 +8,12 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 from skysweep.errors import ServiceError
+from skysweep.services.disk import FULL_BYTES, VIDEO_LEAVES_BYTES, free_bytes
 from skysweep.services.process import write_private
-from skysweep.transport.log import DISK_RESERVE_BYTES
 
 FORMAT_VERSION = 1
 
 _BLOCK_BYTES = 4096
-"""Left free for Redis, which may share the disk: the incidents matter more than further video."""
 _ALWAYS_ALLOWED_BYTES = 64 * 2**20
 
 
@@ -56,13 +54,16 @@ class Spool:
         return len(self._waiting)
 
     def push(self, message: bytes) -> int:
-        """Add a message, and return how many of the oldest had to make room for it."""
+        """Add a message, and return how many were lost for want of room: the oldest first."""
         dropped, size = 0, _on_disk(len(message))
-        room_bytes = self.size_bytes + shutil.disk_usage(self.folder).free - DISK_RESERVE_BYTES
-        limit_bytes = min(self.limit_bytes, max(room_bytes, _ALWAYS_ALLOWED_BYTES))
+        room_bytes = self.size_bytes + free_bytes(self.folder)
+        small_bytes = min(_ALWAYS_ALLOWED_BYTES, room_bytes - FULL_BYTES)
+        limit_bytes = min(self.limit_bytes, max(room_bytes - VIDEO_LEAVES_BYTES, small_bytes))
         while self._waiting and self.size_bytes + size > limit_bytes:
             self.discard(self._waiting[0][0])
             dropped += 1
+        if size > room_bytes - FULL_BYTES:  # What is left of the disk is for the incidents.
+            return dropped + 1
         partial = self.folder / "partial"
         partial.write_bytes(message)
         self._waiting.append((partial.replace(self.folder / f"{next(self._numbers):012}"), size))

@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import tzinfo
 from pathlib import Path
 
 import av
@@ -16,6 +16,7 @@ from skysweep.telemetry.klv import KEY_TAIL
 from skysweep.telemetry.klv_files import KlvRecording
 from skysweep.telemetry.record import Telemetry, VideoClock
 from skysweep.telemetry.srt import parse_srt
+from skysweep.video.reader import creation_time, open_container
 
 _CUES_A_BLOCK = 2000
 _SNIFF_BYTES = 4 * 2**20
@@ -24,20 +25,15 @@ _SNIFF_BYTES = 4 * 2**20
 @contextmanager
 def _opened(path: Path) -> Iterator[InputContainer]:
     try:
-        # A playlist posing as a video must not make FFmpeg contact anything.
-        with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as video:
+        with open_container(path) as video:
             yield video
     except av.FFmpegError as error:
         raise InputError(f"{path}: not a video, or a damaged one ({error.strerror})") from error
 
 
-def read_clock(path: Path) -> VideoClock:
+def read_clock(path: Path, zone: tzinfo | None) -> VideoClock:
     with _opened(path) as video:
-        try:
-            created_at = datetime.fromisoformat(video.metadata["creation_time"]).timestamp()
-        except (KeyError, ValueError, OverflowError):
-            created_at = None
-        return VideoClock((video.duration or 0) / av.time_base, created_at)
+        return VideoClock((video.duration or 0) / av.time_base, creation_time(video, zone))
 
 
 def read_embedded(path: Path) -> Telemetry:

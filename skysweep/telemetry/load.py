@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import tzinfo
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,13 +14,15 @@ from skysweep.telemetry.align import Alignment, align_bare_video, align_cues, zo
 from skysweep.telemetry.join import join
 from skysweep.telemetry.klv_files import read_klv
 from skysweep.telemetry.photo import read_photo
-from skysweep.telemetry.record import Telemetry
+from skysweep.telemetry.pose import PoseTrack
+from skysweep.telemetry.record import Telemetry, in_zone
 from skysweep.telemetry.srt import find_srt, read_srt
 from skysweep.video.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, require_content
 
-__all__ = ["Telemetry", "load_telemetry", "read_any"]
+__all__ = ["Telemetry", "count_lacking", "load_telemetry", "read_any"]
 
 MAX_LOGS_TRIED = 30
+_MACHINES_ZONE = "this machine's"
 
 
 def _read_tlog(path: Path) -> Telemetry:
@@ -47,12 +50,15 @@ _NEEDS = {
 }
 
 
-def load_telemetry(video: Path, log: Path | None = None) -> Telemetry:
-    """Of a video or photo, joined to `log` or to a matching one beside it. Empty where there is none."""
+def load_telemetry(video: Path, log: Path | None = None, zone: tzinfo | None = None) -> Telemetry:
+    """Of a video or photo, joined to `log` or to a matching one beside it. Empty where there is none.
+
+    A clock with no time zone is taken to be in `zone`, or else in this machine's.
+    """
     from skysweep.telemetry.embedded import read_embedded  # A log by itself needs no FFmpeg.
 
     if video.suffix.lower() in PICTURE_SUFFIXES:
-        return _described(read_photo(video))
+        return _described(read_photo(video), zone)
     try:
         own = read_srt(srt) if (srt := find_srt(video)) else read_embedded(video)
     except InputError as error:
@@ -61,22 +67,22 @@ def load_telemetry(video: Path, log: Path | None = None) -> Telemetry:
         own = Telemetry(notes=[str(error)])
     except OSError as error:
         raise InputError(f"{video}: {error.strerror}") from error
-    return _described(_with_log(own, video, log))
+    return _described(_with_log(own, video, log, zone), zone)
 
 
-def read_any(path: Path, log: Path | None = None) -> Telemetry:
+def read_any(path: Path, log: Path | None = None, zone: tzinfo | None = None) -> Telemetry:
     """As `load_telemetry`, and also of a subtitle file or a log by itself."""
     suffix = path.suffix.lower()
     if suffix == ".srt":
-        return _described(_with_log(read_srt(path), path, log))
+        return _described(_with_log(read_srt(path), path, log, zone), zone)
     if log is not None and suffix in PICTURE_SUFFIXES | _LOG_READERS.keys():
         raise InputError(f"{path}: a log can be joined only to a video or an SRT file")
     if suffix in _LOG_READERS:
-        return _described(_LOG_READERS[suffix](path))
+        return _described(_LOG_READERS[suffix](path), zone)
     require_content(path)
-    if suffix not in PICTURE_SUFFIXES | VIDEO_SUFFIXES | {".lrf", ".mpeg"}:
+    if suffix not in PICTURE_SUFFIXES | VIDEO_SUFFIXES | {".lrf"}:
         raise InputError(f"{path}: not a video, a photo or a file ending in .srt, {', '.join(_LOG_READERS)}")
-    return load_telemetry(path, log)
+    return load_telemetry(path, log, zone)
 
 
 def _read_log(path: Path) -> Telemetry:
@@ -92,7 +98,7 @@ def _read_log_once(path: Path, *_version: int) -> Telemetry:
     return _LOG_READERS[path.suffix.lower()](path)
 
 
-def _with_log(own: Telemetry, video: Path, given: Path | None) -> Telemetry:
+def _with_log(own: Telemetry, video: Path, given: Path | None, zone: tzinfo | None) -> Telemetry:
     if given is None and own.poses.to_columns().keys() >= {"yaw_deg", "pitch_deg"}:
         return own
     matches, notes = [], []
@@ -101,7 +107,7 @@ def _with_log(own: Telemetry, video: Path, given: Path | None) -> Telemetry:
         try:
             log = _read_log(path)
             vouched = given is not None or path.stem.lower() == video.stem.lower()
-            matches.append((*_align(own, video, log, vouched), log, path.name))
+            matches.append((*_align(own, video, log, vouched, zone), log, path.name))
         except InputError as error:
             if given:
                 raise (
@@ -121,12 +127,14 @@ def _logs_beside(video: Path) -> list[Path]:
     return sorted(logs, key=lambda file: (file.stem.lower() != video.stem.lower(), file))[:MAX_LOGS_TRIED]
 
 
-def _align(own: Telemetry, video: Path, log: Telemetry, vouched: bool) -> tuple[Alignment, float]:
+def _align(
+    own: Telemetry, video: Path, log: Telemetry, vouched: bool, zone: tzinfo | None
+) -> tuple[Alignment, float]:
     """Also gives the length of the video."""
     if not len(own.poses):
         from skysweep.telemetry.embedded import read_clock
 
-        clock = read_clock(video)
+        clock = read_clock(video, zone)
         return align_bare_video(clock, log, vouched), clock.duration_s
     alignment = align_cues(own, log)
     # A planned route is flown the same way every time.
@@ -138,19 +146,29 @@ def _align(own: Telemetry, video: Path, log: Telemetry, vouched: bool) -> tuple[
     return alignment, float(times[-1] + np.diff(times[-2:]).sum())
 
 
-def _described(telemetry: Telemetry) -> Telemetry:
-    """With a note for each thing that placing a person needs and that poses lack."""
-    columns, count, notes = telemetry.poses.to_columns(), len(telemetry.poses), []
-    for need, names in _NEEDS.items() if count else ():
-        lacking = np.ones(count, bool)
+def count_lacking(poses: PoseTrack) -> dict[str, int]:
+    """For each thing that placing a person needs, how many of the poses lack it."""
+    columns, counts = poses.to_columns(), {}
+    for need, names in _NEEDS.items():
+        lacking = np.ones(len(poses), bool)
         for name in columns.keys() & names:
             lacking &= np.isnan(columns[name])
-        if lacking.any():
-            notes.append(
-                f"no {need}" + ("" if lacking.all() else f" in {lacking.sum():,} of {count:,} poses")
-            )
+        counts[need] = int(lacking.sum())
+    return counts
+
+
+def _described(telemetry: Telemetry, zone: tzinfo | None) -> Telemetry:
+    """With its clock in the right zone, and a note for each thing that it lacks."""
+    count = len(telemetry.poses)
+    notes = [
+        f"no {need}" + ("" if lacking == count else f" in {lacking:,} of {count:,} poses")
+        for need, lacking in count_lacking(telemetry.poses).items()
+        if lacking
+    ]
+    if telemetry.started_at is not None and not telemetry.zone_known:
+        telemetry = replace(telemetry, started_at=in_zone(telemetry.started_at, zone))
     if count and telemetry.started_at is None:
         notes.append("no clock")
     elif count and not telemetry.zone_known:
-        notes.append("no time zone, so this machine's is taken")
+        notes.append(f"no time zone, so {zone or _MACHINES_ZONE} is taken")
     return replace(telemetry, notes=notes + telemetry.notes)

@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from skysweep.errors import InputError
@@ -19,6 +18,7 @@ from skysweep.telemetry.plausible import GPS_ERROR_M, RTK_ERROR_M, fix, within_r
 from skysweep.telemetry.pose import Pose, PoseTrack
 from skysweep.telemetry.record import Telemetry, open_telemetry
 from skysweep.telemetry.xmp import Xmp, to_number
+from skysweep.video.files import open_picture
 
 _Tags = Mapping[int, object]
 
@@ -26,15 +26,7 @@ _RTK_FIXED = 50
 _QUARTER_TURNS = {1: 0, 6: 1, 3: 2, 8: 3}
 """Clockwise, to stand the picture upright, by EXIF orientation. The other orientations are mirror images."""
 _BAROMETRIC_MAKERS = ("dji", "hasselblad", "autel")
-_DAMAGE = (
-    OSError,
-    ValueError,
-    TypeError,
-    SyntaxError,
-    LookupError,
-    struct.error,
-    Image.DecompressionBombError,
-)
+_DAMAGE = (OSError, ValueError, TypeError, SyntaxError, LookupError, struct.error)
 
 
 def read_photo(path: Path) -> Telemetry:
@@ -71,7 +63,7 @@ def read_photo(path: Path) -> Telemetry:
         notes.append("the photo's EXIF and XMP hold no position")
     return Telemetry(
         PoseTrack([] if latitude is None else [within_ranges(pose)]),
-        clock.timestamp() if clock else None,
+        clock.replace(tzinfo=clock.tzinfo or UTC).timestamp() if clock else None,
         optics,
         model,
         xmp.text("DroneSerialNumber", "VehicleID")
@@ -87,7 +79,7 @@ def _metadata(path: Path) -> tuple[tuple[int, int], _Tags, _Tags, Xmp]:
     """Reads the header alone."""
     with open_telemetry(path) as file, warnings.catch_warnings(action="ignore"):
         try:
-            picture = Image.open(file, formats=["JPEG", "TIFF", "PNG", "WEBP", "BMP"])
+            picture = open_picture(file, str(path))
             exif = picture.getexif()
             tags, gps = {**exif, **exif.get_ifd(IFD.Exif)}, dict(exif.get_ifd(IFD.GPSInfo))
         except _DAMAGE as error:

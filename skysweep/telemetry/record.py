@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -29,7 +30,7 @@ class Telemetry:
     source: str | None = None
     """The formats that were read, in words."""
     zone_known: bool = True
-    """False where `started_at` takes the file's clock to be in this machine's time zone."""
+    """False for a clock with no zone. A reader takes that as UTC, and `load` moves it to the right zone."""
     hints: Columns = field(default_factory=dict, repr=False)
     """For each pose, what helps to align a video with a log: `home_distance_m` and `recording`."""
 
@@ -39,6 +40,11 @@ class VideoClock(NamedTuple):
 
     duration_s: float
     created_at: float | None
+
+
+def in_zone(clock_as_utc: float, zone: tzinfo | None) -> float:
+    """The Unix time at which clocks in `zone`, or else on this machine, showed that reading."""
+    return datetime.fromtimestamp(clock_as_utc, UTC).replace(tzinfo=zone).timestamp()
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -33,7 +33,7 @@ def find_srt(video: Path) -> Path | None:
 
 
 def read_srt(path: Path) -> Telemetry:
-    """A pose for each cue. The aircraft write no time zone, so this machine's is taken."""
+    """A pose for each cue. The aircraft write no time zone."""
     with open_telemetry(path) as file:
         return parse_srt(iter(partial(file.read, _BLOCK_BYTES), b""), path)
 
@@ -139,7 +139,7 @@ def _joined(parts: list[tuple[int, Column]], count: int) -> Column:
 def _unix_time(match: re.Match[bytes]) -> float:
     year, month, day, hour, minute, second, milliseconds = map(int, match.groups(b"0"))
     try:
-        return datetime(year, month, day, hour, minute, second, milliseconds * 1000).astimezone().timestamp()
+        return datetime(year, month, day, hour, minute, second, milliseconds * 1000, UTC).timestamp()
     except ValueError:
         return np.nan
 

@@ -2,12 +2,19 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
+from datetime import tzinfo
+from functools import partial
+from itertools import count
 from pathlib import Path
+
+import numpy as np
 
 from skysweep.errors import InputError
 from skysweep.geo.optics import Optics
-from skysweep.telemetry.load import Telemetry, load_telemetry
-from skysweep.transport.messages import MAX_MESSAGE_BYTES, Chunk, Recording
+from skysweep.telemetry.load import Telemetry, count_lacking, load_telemetry
+from skysweep.telemetry.pose import MAX_GAP_S
+from skysweep.transport.messages import MAX_MESSAGE_BYTES, Chunk, Recording, UnreadFile
+from skysweep.video.card import Unread
 from skysweep.video.files import PICTURE_SUFFIXES, encode_jpeg, printable, read_picture, require_content
 from skysweep.video.reader import PICTURE_CODEC, Packet, VideoFile
 
@@ -24,6 +31,7 @@ def read_file(
     *,
     optics: Optics | None = None,
     log: Path | None = None,
+    zone: tzinfo | None = None,
     simulated: bool = False,
 ) -> Iterator[Chunk]:
     """The whole recording, ending with a `last` chunk even where the file is damaged part-way.
@@ -32,36 +40,51 @@ def read_file(
     finding. A file that cannot be opened raises `InputError`.
     """
 
-    def describe(file_clock: float) -> tuple[Recording, Telemetry]:
-        telemetry = _telemetry(path, log, on_error)
-        chosen = optics.model_dump(exclude_defaults=True) if optics else {}
+    def describe(file_clock: float, duration_s: float) -> tuple[Recording, Telemetry]:
+        telemetry = _telemetry(path, log, zone, on_error)
+        lens = telemetry.optics.model_copy(update=optics.model_dump(exclude_defaults=True) if optics else {})
         recording = Recording(
             drone=drone,
             id=fingerprint(path),
             source=printable(path.name),
             started_at=max(telemetry.started_at or file_clock, 0),
-            optics=telemetry.optics.model_copy(update=chosen),
+            optics=lens,
             simulated=simulated,
+            edition=_digest(telemetry, lens),
+            telemetry_grade=_grade(telemetry, lens, duration_s),
         )
         return recording, telemetry
 
     if path.suffix.lower() in PICTURE_SUFFIXES:
         packets = [Packet(0.0, True, _photo_bytes(path))]
-        recording, telemetry = describe(path.stat().st_mtime)
+        recording, telemetry = describe(path.stat().st_mtime, 0)
         poses = list(telemetry.poses)
         yield Chunk(
             recording=recording, sequence=0, codec=PICTURE_CODEC, packets=packets, poses=poses, last=True
         )
         return
     with VideoFile(path) as video:
-        recording, telemetry = describe(video.started_at)
-        sequence, codec = 0, video.codec
-        for packets in runs(_until_damage(video.packets(), on_error)):
+        recording, telemetry = describe(video.started_at(zone), video.duration_s)
+        chunk, sequence, damage = partial(Chunk, recording=recording, codec=video.codec), count(), None
+
+        def until_damage() -> Iterator[Packet]:
+            nonlocal damage
+            try:
+                yield from video.packets()
+            except InputError as error:
+                damage = printable(str(error).removeprefix(f"{path}: "))
+                on_error(error)
+
+        for packets in runs(until_damage()):
             times = [packet.video_time_s for packet in packets]
             poses = telemetry.poses.covering(min(times), max(times))
-            yield Chunk(recording=recording, sequence=sequence, codec=codec, packets=packets, poses=poses)
-            sequence += 1
-        yield Chunk(recording=recording, sequence=sequence, codec=codec, packets=[], poses=[], last=True)
+            yield chunk(sequence=next(sequence), packets=packets, poses=poses)
+        yield chunk(sequence=next(sequence), packets=[], poses=[], last=True, damage=damage)
+
+
+def unread_message(drone: str, file: Unread) -> UnreadFile:
+    source, reason = printable(file.path.name), printable(file.reason)[:500]
+    return UnreadFile(drone=drone, source=source, reason=reason, has_twin=file.has_twin)
 
 
 def runs(packets: Iterable[Packet]) -> Iterator[list[Packet]]:
@@ -80,13 +103,6 @@ def runs(packets: Iterable[Packet]) -> Iterator[list[Packet]]:
         yield run
 
 
-def _until_damage(packets: Iterator[Packet], on_error: OnError) -> Iterator[Packet]:
-    try:
-        yield from packets
-    except InputError as error:
-        on_error(error)
-
-
 def _photo_bytes(path: Path) -> bytes:
     require_content(path)
     if path.stat().st_size < MAX_MESSAGE_BYTES - 2**16:
@@ -94,12 +110,34 @@ def _photo_bytes(path: Path) -> bytes:
     return encode_jpeg(read_picture(path))
 
 
-def _telemetry(path: Path, log: Path | None, on_error: OnError) -> Telemetry:
+def _telemetry(path: Path, log: Path | None, zone: tzinfo | None, on_error: OnError) -> Telemetry:
     try:
-        return load_telemetry(path, log)
+        return load_telemetry(path, log, zone)
     except InputError as error:
         on_error(InputError(f"{error}; people in {path.name} will have no position"))
         return Telemetry()
+
+
+def _digest(telemetry: Telemetry, lens: Optics) -> str:
+    """Changes with anything that would change where or when someone is put."""
+    digest = hashlib.sha256(f"{telemetry.started_at} {lens.model_dump_json()}".encode())
+    for name, values in sorted(telemetry.poses.to_columns().items()):
+        digest.update(name.encode() + values.tobytes())
+    return digest.hexdigest()[:8]
+
+
+def _grade(telemetry: Telemetry, lens: Optics, duration_s: float) -> int:
+    """Ten points for each thing that placing a person needs, if it is known throughout the recording."""
+    if not (total := len(telemetry.poses)):
+        return 0
+    shares = {need: 1 - lacking / total for need, lacking in count_lacking(telemetry.poses).items()}
+    if lens.focal_35mm:
+        shares["focal length"] = 1
+    if lens.mount_pitch_deg is not None:  # Less exact than a gimbal's own angle.
+        shares["camera pitch"] = max(shares["camera pitch"], 0.5)
+    times_s = np.clip(telemetry.poses.to_columns()["time_s"], 0, duration_s)
+    covered_s = np.minimum(np.diff(times_s, append=duration_s), MAX_GAP_S).sum()
+    return round(10 * sum(shares.values()) * (float(covered_s) / duration_s if duration_s else 1))
 
 
 def fingerprint(path: Path) -> str:

@@ -7,9 +7,6 @@ from typing import NamedTuple, Protocol
 PARTITIONS = 32
 """Part of the format: a drone's messages stay in order because they all go to one partition."""
 
-DISK_RESERVE_BYTES = 512 * 2**20
-"""Video leaves this much free: Redis shares the disk, and the incidents matter more."""
-
 
 def partition_of(drone: str) -> int:
     """The partition that holds a drone's messages."""

@@ -28,6 +28,10 @@ def check_name(name: str) -> str:
 Name = Annotated[str, AfterValidator(check_name)]
 
 
+def recording_key(recording_id: str, edition: str) -> str:
+    return f"{recording_id}~{edition}" if edition else recording_id
+
+
 class _Model(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -45,6 +49,15 @@ class Recording(_Model):
     """With `arrival`, the frames were taken an unknown few seconds before their times."""
     optics: Optics = Optics()
     simulated: bool = False
+    edition: str = Field("", max_length=64)
+    """Of a file. One that is sent again under a new edition is analysed again, in place of the last."""
+    telemetry_grade: int = Field(0, ge=0)
+    """Higher for telemetry that places people better. An edition never replaces one of a higher grade."""
+
+    @property
+    def key(self) -> str:
+        """Tells one analysis of it from another."""
+        return recording_key(self.id, self.edition)
 
 
 class Chunk(_Model):
@@ -58,6 +71,8 @@ class Chunk(_Model):
     poses: list[Pose]
     """Those that came with the video, timed as its packets are."""
     last: bool = False
+    damage: str | None = Field(None, max_length=1024)
+    """On the last chunk of a file that could not be read to its end: why not."""
 
     @model_validator(mode="after")
     def _check_ranges(self) -> "Chunk":
@@ -89,10 +104,21 @@ class PoseReport(_Model):
     poses: list[Pose]
 
 
-_KINDS: dict[object, type[Chunk | PoseReport]] = {"chunk": Chunk, "poses": PoseReport}
+class UnreadFile(_Model):
+    """A file of a memory card that could not be sent, for the operation's list of what was not analysed."""
+
+    kind: Literal["unread"] = "unread"
+    drone: Name
+    source: str = Field(max_length=1024)
+    reason: str = Field(max_length=1024)
+    has_twin: bool = False
 
 
-def encode(message: Chunk | PoseReport) -> bytes:
+Message = Chunk | PoseReport | UnreadFile
+_KINDS: dict[object, type[Message]] = {"chunk": Chunk, "poses": PoseReport, "unread": UnreadFile}
+
+
+def encode(message: Message) -> bytes:
     """The message's bytes."""
     fields = {"version": FORMAT_VERSION, **dict(message)}
     packed: bytes = msgpack.packb(fields, default=_plain, strict_types=True)
@@ -110,7 +136,7 @@ def _plain(value: Any) -> object:
     return list(value)
 
 
-def decode(packed: bytes) -> Chunk | PoseReport:
+def decode(packed: bytes) -> Message:
     """Read a message, or raise `InputError` saying what is wrong with it."""
     try:
         fields = msgpack.unpackb(packed)

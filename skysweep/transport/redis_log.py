@@ -14,8 +14,9 @@ import msgpack
 from redis import Redis
 
 from skysweep.errors import ServiceError
+from skysweep.services.disk import VIDEO_LEAVES_BYTES
 from skysweep.services.redis_client import redis_errors
-from skysweep.transport.log import DISK_RESERVE_BYTES, PARTITIONS, Place, Record, partition_of
+from skysweep.transport.log import PARTITIONS, Place, Record, partition_of
 
 _SEGMENT_BYTES = 64 * 2**20
 _SEGMENT_S = 600
@@ -127,8 +128,8 @@ class _Writer:
     def append(self, drone: str, message: bytes) -> None:
         partition = partition_of(drone)
         file = self._segment(partition)
-        if shutil.disk_usage(self._log.folder).free < DISK_RESERVE_BYTES:
-            raise ServiceError(f"{self._log.folder}: under {DISK_RESERVE_BYTES >> 20} MiB of disk is left")
+        if shutil.disk_usage(self._log.folder).free < VIDEO_LEAVES_BYTES:
+            raise ServiceError(f"{self._log.folder}: under {VIDEO_LEAVES_BYTES >> 20} MiB of disk is left")
         pointer: Any = {"drone": drone, "file": Path(file.name).name, "at": file.tell(), "size": len(message)}
         file.write(message)
         file.flush()

@@ -12,7 +12,7 @@ from skysweep.errors import InputError, MissingError
 from skysweep.services.redis_client import redis_errors
 from skysweep.telemetry.pose import Pose
 from skysweep.transport.log import PacketLog, Record, partition_of
-from skysweep.transport.messages import Chunk, PoseReport, decode
+from skysweep.transport.messages import Chunk, Message, PoseReport, decode
 
 INDEX_STEP_S = 5.0
 """The index has an entry at about this interval, of video and of poses."""
@@ -36,7 +36,7 @@ def chunks_between(
     """In order, from the keyframe at or before `start_s`. Raises `MissingError` if none is in the log."""
     found: dict[int, Chunk] = {}
 
-    def take(message: Chunk | PoseReport) -> float | None:
+    def take(message: Message) -> float | None:
         if not isinstance(message, Chunk) or message.recording.id != recording_id:
             return None
         found[message.sequence] = message
@@ -56,7 +56,7 @@ def poses_between(log: PacketLog, redis: Redis, drone: str, start_at: float, end
     """The poses that travelled apart from the video, between two Unix times and a little beyond."""
     poses: list[Pose] = []
 
-    def take(message: Chunk | PoseReport) -> float | None:
+    def take(message: Message) -> float | None:
         if not isinstance(message, PoseReport) or not message.poses:
             return None
         poses.extend(message.poses)
@@ -85,7 +85,7 @@ def _search(
     recording_id: str,
     start_s: float,
     end_s: float,
-    take: Callable[[Chunk | PoseReport], float | None],
+    take: Callable[[Message], float | None],
 ) -> None:
     """Offer the drone's messages to `take`, which gives the time of each one that is of the right kind."""
     key = _key(log, drone, recording_id)

@@ -6,10 +6,9 @@ from typing import cast
 import av
 
 from skysweep.errors import InputError
-from skysweep.video.reader import Codec, Packet
+from skysweep.video.reader import MAX_FRAME_PIXELS, Codec, Packet
 
 _TICKS_A_SECOND = 1_000_000
-_MAX_PIXELS = 8192 * 4320
 _MAX_HELD_PACKETS = 600
 
 
@@ -27,7 +26,7 @@ def open_decoder(codec: Codec) -> av.VideoCodecContext:
     if context.type != "video":
         raise InputError(f"{codec.name!r} is not a video codec")
     decoder = cast(av.VideoCodecContext, context)
-    decoder.options = {"max_pixels": str(_MAX_PIXELS)}
+    decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
     decoder.extradata = codec.extradata or None
     decoder.width, decoder.height = codec.width_px, codec.height_px
     decoder.thread_count = 1

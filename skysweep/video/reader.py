@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
 import av
 import numpy as np
+from av.container import InputContainer
 
 from skysweep.errors import InputError
 from skysweep.video.files import require_content
 from skysweep.vision.types import Image
 
+MAX_FRAME_PIXELS = 8192 * 4320
 _MISSING_END_S = 1.0
 
 
@@ -45,6 +47,21 @@ def frame_to_image(frame: av.VideoFrame, rotation_deg: int) -> Image:
     return np.ascontiguousarray(image, np.uint8)
 
 
+def open_container(path: Path) -> InputContainer:
+    """With limits, since FFmpeg decodes a little on opening, and a playlist may pose as a video."""
+    options = {"protocol_whitelist": "file", "max_pixels": str(MAX_FRAME_PIXELS)}
+    return av.open(str(path.absolute()), options=options)
+
+
+def creation_time(container: InputContainer, zone: tzinfo | None) -> float | None:
+    """The Unix time in its tags. One with no zone is taken to be in `zone`, or else in this machine's."""
+    try:
+        clock = datetime.fromisoformat(container.metadata["creation_time"])
+        return clock.replace(tzinfo=clock.tzinfo or zone).timestamp()
+    except (KeyError, ValueError, OverflowError):
+        return None
+
+
 class VideoFile:
     """The first video stream of a file. Damage raises `InputError`, after all that came before it."""
 
@@ -52,13 +69,16 @@ class VideoFile:
         require_content(path)
         self.path = path
         with self._errors("not a video, or one that was never finished"):
-            # A playlist posing as a video must not make FFmpeg contact anything.
-            self._container = av.open(str(path.absolute()), options={"protocol_whitelist": "file"})
+            self._container = open_container(path)
         streams = self._container.streams.video
         if not streams or streams[0].codec_context is None or not streams[0].codec_context.width:
             self._container.close()
             raise InputError(f"{path}: the file has no video that can be decoded")
         self._stream = streams[0]
+        if self._stream.codec_context.width * self._stream.codec_context.height > MAX_FRAME_PIXELS:
+            self._container.close()
+            raise InputError(f"{path}: the video's frames are larger than 8K")
+        self._stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
         self._tick_s = float(self._stream.time_base or 0)
         self._declared_s = (self._stream.duration or 0) * self._tick_s
         self.duration_s = self._declared_s or (self._container.duration or 0) / av.time_base
@@ -79,13 +99,9 @@ class VideoFile:
         context = self._stream.codec_context
         return Codec(context.name, context.extradata or b"", context.width, context.height, rotation_deg)
 
-    @property
-    def started_at(self) -> float:
+    def started_at(self, zone: tzinfo | None = None) -> float:
         """The Unix time of the first frame by the file's own clock, or else by when it was last written."""
-        try:
-            return datetime.fromisoformat(self._container.metadata["creation_time"]).timestamp()
-        except (KeyError, ValueError):
-            return self.path.stat().st_mtime - self.duration_s
+        return creation_time(self._container, zone) or self.path.stat().st_mtime - self.duration_s
 
     def seek(self, video_time_s: float) -> None:
         """Make `packets` start at a keyframe before this time, if the container has an index of them."""

@@ -12,7 +12,7 @@ from skysweep.transport.log import partition_of
 from skysweep.transport.messages import decode, encode
 from tests.faults.replay import PATIENCE_S
 from tests.faults.rig import kill, signal_all
-from tests.support import wait_for
+from tests.support import fill, run, wait_for
 
 AWAY_S = 4
 """How long a machine stays down."""
@@ -176,4 +176,44 @@ def flooding_drone(rig, replay):
             assert lag_s < LIVE_S, f"the live drones fell {lag_s:.1f} s behind"
             time.sleep(0.5)
         flood.result()
+    return time.time()
+
+
+def poisoned_packet(rig, replay):
+    """A keyframe that kills whichever actor decodes it, from a drone of its own."""
+    drone, flight = f"poisoned-{replay.run}", replay.flights[0]
+    recording = flight.chunks[0].recording.model_copy(update={"drone": drone, "edition": ""})
+    with replay.outbox(drone) as outbox:
+        for chunk in flight.chunks:
+            packets = [
+                each._replace(data=each.data + b"poison" * (chunk.sequence == 0)) for each in chunk.packets
+            ]
+            outbox.put(chunk.model_copy(update={"recording": recording, "packets": packets, "poses": []}))
+        outbox.drain()
+
+    def is_skipped():
+        status = rig.up.get("status")
+        states = [(each["gap_s"] > 0, each["deferred_s"]) for each in status["drones"] if each["id"] == drone]
+        return states == [(True, 0)] and "crashes the decoder" in str(status["alarms"])
+
+    wait_for(is_skipped, 2 * PATIENCE_S)
+    return time.time()
+
+
+def full_disk(rig, replay):
+    """Something else takes every byte. The coordinator goes on, and saves the search to another disk."""
+    if not rig.has_small_disk:
+        pytest.skip("mounting a small disk needs root")
+    hog, edits = rig.up.data_dir / "hog", len(replay.editor.acknowledged)
+    try:
+        fill(hog)
+        wait_for(lambda: len(replay.editor.acknowledged) > edits + 20, PATIENCE_S)
+        assert f"the disk of {rig.up.data_dir} is full" in str(rig.up.get("status")["alarms"])
+        assert rig.http.get("/api/v1/exports/incidents.gpx").is_success
+        saved = run(
+            "operation", "archive", rig.folder / f"{replay.run}.skysweep", "--data-dir", rig.up.data_dir
+        )
+        assert saved.returncode == 0, saved.stderr
+    finally:
+        hog.unlink()
     return time.time()

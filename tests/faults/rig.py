@@ -1,8 +1,11 @@
 """A whole Skysweep as real processes, with the means to find and kill each part."""
 
 import json
+import os
 import subprocess
 from contextlib import ExitStack, suppress
+from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 import psutil
@@ -12,7 +15,7 @@ from skysweep.services.process import LOOPBACK, claim_port
 from skysweep.services.redis_client import connect
 from skysweep.services.running import find_operation
 from skysweep.settings import load_settings
-from tests.support import SKYSWEEP, wait_for
+from tests.support import SKYSWEEP, small_disk, wait_for
 from tests.system.running import Running
 
 
@@ -79,14 +82,15 @@ class Rig:
 
     def __enter__(self):
         with ExitStack() as exits:
+            self.has_small_disk = exits.enter_context(small_disk(self.folder / "data", 2000))
+            exits.enter_context(patch.dict(os.environ, PYTHONPATH=str(Path(__file__).with_name("poison"))))
             exits.callback(self._stop)
             self.start()
-            self.http = self.up.http
-            exits.pop_all()
+            self.http, self._exits = self.up.http, exits.pop_all()
         return self
 
     def __exit__(self, *_):
-        self._stop()
+        self._exits.close()
 
     def start(self):
         for node in self.nodes:

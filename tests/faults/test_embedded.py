@@ -21,6 +21,8 @@ SLOW = [
     faults.late_packets,
     faults.undecodable_packets,
     faults.flooding_drone,
+    faults.poisoned_packet,
+    faults.full_disk,
 ]
 
 

@@ -29,6 +29,8 @@ FAULTS = [
     faults.truncated_packets,
     faults.undecodable_packets,
     faults.flooding_drone,
+    faults.poisoned_packet,
+    faults.full_disk,
 ]
 
 

@@ -1,14 +1,13 @@
 import json
 import shutil
 
-import pytest
 from lxml import etree
 
-from skysweep.errors import InputError
 from skysweep.handoff.exports import EXPORTS
 from skysweep.operations.archive import write_archive
 from skysweep.operations.restore import load_archive
-from skysweep.pipeline.results import scan_operation, write_results
+from skysweep.operations.state import Operation
+from skysweep.pipeline.results import Results
 from skysweep.video.files import decode_picture
 from tests.support import run
 
@@ -35,7 +34,7 @@ def test_a_second_scan_spares_only_an_archive_that_was_reviewed(desk, redis_sett
     (person,) = desk.find(1)
 
     def scan():
-        write_results(desk.store, redis_settings, scan_operation(tmp_path, None), [], tmp_path)
+        Results(tmp_path).write(desk.store, redis_settings, Operation(), [])
         return sorted(tmp_path.glob("*.skysweep"))
 
     archive = tmp_path / "operation.skysweep"
@@ -47,5 +46,5 @@ def test_a_second_scan_spares_only_an_archive_that_was_reviewed(desk, redis_sett
 
 
 def test_an_unknown_zone_is_refused(tmp_path):
-    with pytest.raises(InputError, match="'Mars' is not an IANA name"):
-        scan_operation(tmp_path, "Mars")
+    result = run("scan", tmp_path, "--out", tmp_path, "--time-zone", "Mars")
+    assert result.returncode == 1 and "'Mars' is not an IANA name" in result.stderr

@@ -1,7 +1,9 @@
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 
@@ -13,13 +15,17 @@ from skysweep.operations.lifecycle import Lifecycle
 from skysweep.operations.state import Operation, current_operation, is_closed
 from skysweep.pipeline.backends import open_log
 from skysweep.pipeline.backlog import WAITING_MS
+from skysweep.pipeline.tools import Tools
+from skysweep.pipeline.unread import unread_video
 from skysweep.pipeline.worker import Worker
 from skysweep.services.redis_client import connect
 from skysweep.services.stack import local_servers
 from skysweep.sources.spool import Spool
+from skysweep.telemetry.pose import Pose
 from skysweep.transport.chunking import read_file
+from skysweep.transport.messages import PoseReport
 from tests.incidents.world import Pass, merge_all
-from tests.pipeline.rig import send
+from tests.pipeline.rig import drain, send
 from tests.support import wait_for
 
 PLACE = {"latitude": 43.5, "longitude": 16.4}
@@ -71,7 +77,7 @@ def test_an_edit_that_lands_during_the_archiving_is_in_the_archive(store, settin
 
     monkeypatch.setattr(lifecycle, "write_archive", write_then_edit)
     merge_all(store, Pass("alpha").looks([(0, 0)]))
-    kept = Lifecycle(store, settings).start_new(Operation())
+    kept = Lifecycle(store, settings).start_new(Operation()).archive
     (drones,) = [part.items[::2] for part in read_parts(kept) if part.key == keys.DRONES.encode()]
     assert sorted(drones) == [b"alpha", b"late"]
 
@@ -133,17 +139,70 @@ def test_deferred_video_is_not_left_behind_unasked(store, operation):
     assert "Lake: open" in operation("new", "Lake", "--force").output
 
 
-def test_a_real_actor_puts_waiting_video_into_the_next_operation(http, store, settings, search):
-    def analysed():
-        return store.drone("east").ended and not store.drone("east").deferred_s
-
-    stop, chunks = threading.Event(), list(read_file(search.videos[0], "east", pytest.fail))
+@pytest.fixture
+def actor(store, settings):
+    stop = threading.Event()
     with ThreadPoolExecutor(1) as pool, ExitStack() as exits:
         exits.callback(stop.set)
         pool.submit(Worker(settings, 0, stop).run)
         wait_for(lambda: store.redis.exists(keys.heartbeat(0)))
-        http.post("operation/close").raise_for_status()
-        send(settings, chunks)
-        assert http.post("operation/new", json={"name": "Lake"}).json()["archive"] is None
-        wait_for(analysed)
-    assert sum(each["properties"]["alert"] for each in incidents(http)) == len(search.people)
+        yield
+
+
+@pytest.fixture
+def flight(search):
+    return list(read_file(search.videos[0], "east", pytest.fail))
+
+
+def has_read_everything(store, settings):
+    return not unread_video(open_log(settings), store.redis, time.time()).ends
+
+
+@pytest.mark.usefixtures("actor")
+def test_video_that_came_after_the_closing_goes_into_the_old_archive(http, store, settings, flight):
+    http.post("operation/close").raise_for_status()
+    send(settings, flight)
+    started = http.post("operation/new", json={"name": "Lake"}).raise_for_status().json()
+    assert started["late_alerts"] == 5
+    wait_for(lambda: has_read_everything(store, settings))
+    assert incidents(http) == []
+    http.put("operation/archive", content=Path(started["archive"]).read_bytes()).raise_for_status()
+    assert sum(each["properties"]["alert"] for each in incidents(http)) == 5
+
+
+def test_unread_video_is_left_only_by_force_and_never_enters_the_next(store, settings, operation, flight):
+    operation("close")
+    send(settings, flight)
+    assert "s of video is not analysed" in operation("new", "Lake").output
+    assert "Lake: open" in operation("new", "Lake", "--force").output
+    assert drain(store, Tools(settings, 1))["features"] == []
+    (kept,) = (settings.data_dir / "archives").iterdir()
+    operation("restore", kept)
+    assert store.drone("east").gap_s > 3
+
+
+def test_live_video_of_the_last_search_that_comes_late_is_refused_aloud(http, store, settings, flight):
+    def live(name, started_at):
+        changes = {"id": name, "clock": "arrival", "edition": "", "started_at": started_at}
+        recording = flight[0].recording.model_copy(update=changes)
+        return [chunk.model_copy(update={"recording": recording}) for chunk in flight]
+
+    store.redis.hset(keys.OPERATION, "started_at", "2026-01-01T00:00:00Z")
+    http.post("operation/new", json={"name": "Lake"}).raise_for_status()
+    send(settings, live("spooled", time.time() - 600))
+    tools = Tools(settings, 1)
+    assert drain(store, tools)["features"] == []
+    assert "flown before this operation" in str(http.get("status").json()["alarms"])
+    send(settings, live("fresh", time.time()))
+    assert sum(each["properties"]["alert"] for each in drain(store, tools)["features"]) == 5
+
+
+@pytest.mark.usefixtures("actor")
+def test_a_controller_that_sends_poses_does_not_block_a_restore(http, store, settings, operation, tmp_path):
+    merge_all(store, Pass("alpha").looks([(0, 0)]))
+    operation("archive", backup := tmp_path / "backup.skysweep")
+    operation("new", "Lake")
+    send(settings, [PoseReport(drone="parked", poses=[Pose(time.time(), 43.5, 16.4, 0)])])
+    wait_for(store.drones)
+    assert operation("restore", backup).exit_code == 0
+    assert len(incidents(http)) == 1

@@ -1,15 +1,21 @@
+import json
 import subprocess
 from contextlib import contextmanager
+from dataclasses import replace
 
 import httpx
+import numpy as np
 import pytest
 
 from skysweep.errors import InputError, ServiceError
 from skysweep.operations.archive import write_archive
 from skysweep.operations.review import reviewing
+from skysweep.operations.state import Operation
+from skysweep.pipeline.results import Results
 from skysweep.services.process import claim_port
+from skysweep.video.files import encode_jpeg
 from tests.incidents.world import Pass, merge_all
-from tests.support import SKYSWEEP
+from tests.support import SKYSWEEP, wait_for
 
 
 @pytest.fixture
@@ -85,3 +91,25 @@ def test_something_else_is_refused_and_nothing_is_left(settings, tmp_path):
     with pytest.raises(InputError, match="not a Skysweep archive"), review(settings, other):
         pass
     assert list(settings.data_dir.iterdir()) == [other]
+
+
+def test_a_scans_files_follow_the_verdicts_during_and_after_the_review(store, settings, tmp_path):
+    (folder := tmp_path / "scanned").mkdir()
+    crop = encode_jpeg(np.zeros((48, 48, 3), np.uint8))
+    for look in Pass("alpha").looks([(0, 0), (5, 5)]):
+        merge_all(store, [replace(look, sightings=[replace(each, picture=crop) for each in look.sightings])])
+    Results(folder).write(store, settings, Operation(), [])
+    with review(settings, folder) as http:
+        confirm(http)
+        wait_for(lambda: "1 PERSON" in (folder / "incidents.gpx").read_text(), 30)
+        dismissal = {"action": "dismiss", "reason": "animal", "edit": 0}
+        http.post("incidents/2/edits", json=dismissal).raise_for_status()
+    assert all("UNCHECKED" not in (folder / f"incidents.{kind}").read_text() for kind in ("gpx", "kml"))
+    assert all(
+        "Dismissed: animal" in (folder / name).read_text() for name in ("incidents.csv", "report.html")
+    )
+    shown = [
+        each["properties"] for each in json.loads((folder / "incidents.geojson").read_text())["features"]
+    ]
+    assert {each["status"] for each in shown} == {"confirmed", "dismissed"}
+    assert all((folder / each["picture"]).is_file() for each in shown)

@@ -89,7 +89,7 @@ def test_values_survive_however_the_text_is_cut_into_blocks(latitude, longitude,
     telemetry = parse(srt(cues), block)
     assert [pose.time_s for pose in telemetry.poses] == [0, 1, 2]
     assert telemetry.poses.at(2)[1:4] == (round(latitude, 6), round(side * longitude, 6), round(height_m, 3))
-    assert telemetry.started_at == START.replace(tzinfo=None).timestamp()
+    assert telemetry.started_at == START.timestamp()
 
 
 def test_a_file_cut_off_anywhere_gives_no_wrong_value():

@@ -1,5 +1,6 @@
 """The routes that close, replace, archive, restore and purge the operation."""
 
+import io
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -17,8 +18,8 @@ from skysweep.incidents.store import Store
 from skysweep.operations.lifecycle import Lifecycle, archive_name
 from skysweep.operations.restore import require_empty
 from skysweep.operations.state import Operation, TimeZone, current_operation
+from skysweep.services.disk import VIDEO_LEAVES_BYTES
 from skysweep.settings import Settings
-from skysweep.transport.log import DISK_RESERVE_BYTES
 from skysweep.transport.messages import Name
 
 MAX_ARCHIVE_BYTES = 8 * 2**30
@@ -46,6 +47,8 @@ class OperationChange(BaseModel):
 class StartedOperation(Operation):
     archive: str | None
     """The file on the server that holds the operation before it, unless that was empty."""
+    late_alerts: int
+    """Those in that archive that nobody has seen, since they came from video that was still waiting."""
 
 
 def router(store: Store, settings: Settings) -> APIRouter:
@@ -73,14 +76,15 @@ def router(store: Store, settings: Settings) -> APIRouter:
 
     @routes.post("/new")
     def new_operation(_: Operator, new: NewOperation) -> StartedOperation:
-        """Archive the current operation in the data folder, and start an empty one."""
-        kept = lifecycle.start_new(fresh := Operation(name=new.name, time_zone=new.time_zone), new.force)
-        return StartedOperation(**fresh.model_dump(), archive=kept and str(kept))
+        """Analyse the video that waits, archive the operation in the data folder, and start an empty one."""
+        fresh = Operation(name=new.name, time_zone=new.time_zone)
+        kept, late_alerts = lifecycle.start_new(fresh, new.force)
+        return StartedOperation(**fresh.model_dump(), archive=kept and str(kept), late_alerts=late_alerts)
 
     @routes.get("/archive", response_class=StreamingResponse, responses={200: _FILE})
     def download_archive(_: Operator) -> StreamingResponse:
         """The operation as it is now, in one file."""
-        lifecycle.pack(file := _scratch_file(settings))
+        lifecycle.pack(file := io.BytesIO())  # It fits, as Redis holds it all; and the disk may be full.
         name = archive_name(current_operation(store.redis))
         headers = {
             "Content-Length": str(file.tell()),
@@ -92,7 +96,8 @@ def router(store: Store, settings: Settings) -> APIRouter:
     async def restore_archive(_: Operator, request: Request) -> Operation:
         """Load an archive, if the current operation is empty. It comes back closed."""
         await run_in_threadpool(require_empty, store.redis)
-        with _scratch_file(settings) as file:
+        # It has no name, so no copy of the operation outlives the request.
+        with tempfile.TemporaryFile(dir=settings.data_dir) as file:
             async for block in request.stream():
                 await run_in_threadpool(_append, file, block, settings)
             return await run_in_threadpool(lifecycle.restore, file)
@@ -107,13 +112,8 @@ def router(store: Store, settings: Settings) -> APIRouter:
     return routes
 
 
-def _scratch_file(settings: Settings) -> IO[bytes]:
-    """It has no name, so no copy of the operation outlives the request."""
-    return tempfile.TemporaryFile(dir=settings.data_dir)
-
-
 def _append(file: IO[bytes], block: bytes, settings: Settings) -> None:
-    if shutil.disk_usage(settings.data_dir).free < DISK_RESERVE_BYTES:
+    if shutil.disk_usage(settings.data_dir).free < VIDEO_LEAVES_BYTES:
         raise ServiceError("the server's disk has no room for the archive")
     file.write(block)
 

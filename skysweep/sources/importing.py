@@ -1,0 +1,82 @@
+"""Reads files for a running operation: in its time zone, and again only where that would change something."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from redis import Redis
+
+from skysweep.errors import ServiceError, SkysweepError
+from skysweep.geo.optics import Optics
+from skysweep.incidents.editions import read_edition, read_hole
+from skysweep.operations.state import current_operation
+from skysweep.services.redis_client import connect, redis_errors
+from skysweep.services.running import find_operation
+from skysweep.settings import Settings
+from skysweep.transport.chunking import OnError, read_file
+from skysweep.transport.messages import Chunk, Recording
+
+logger = logging.getLogger(__name__)
+
+
+class AlreadyAnalysedError(SkysweepError):
+    """Sending the file would change nothing."""
+
+
+@dataclass
+class Importer:
+    settings: Settings
+    drone: str
+    on_error: OnError
+    optics: Optics | None
+    log: Path | None
+    time_zone: str | None
+    """In place of the operation's."""
+
+    def chunks(self, path: Path) -> Iterator[Chunk]:
+        """As `read_file`. Raises `AlreadyAnalysedError` before the first."""
+        chunks = read_file(path, self.drone, self.on_error, optics=self.optics, log=self.log, zone=self._zone)
+        first = next(chunks)
+        recording = first.recording.model_copy(update={"edition": self._edition(path, first.recording)})
+        return (chunk.model_copy(update={"recording": recording}) for chunk in chain([first], chunks))
+
+    @cached_property
+    def _redis(self) -> Redis | None:
+        """None for a sender that reaches only Kafka, or that starts before the server."""
+        with suppress(ServiceError):
+            return connect(find_operation(self.settings))
+        logger.info("The operation cannot be asked for its time zone, or for what it has analysed already")
+        return None
+
+    @cached_property
+    def _zone(self) -> ZoneInfo | None:
+        name = self.time_zone
+        if not name and self._redis:
+            with redis_errors(self._redis):
+                name = current_operation(self._redis).time_zone
+        return ZoneInfo(name) if name else None
+
+    def _edition(self, path: Path, recording: Recording) -> str:
+        if self._redis is None:
+            return recording.edition
+        with redis_errors(self._redis):
+            last = read_edition(self._redis, recording.id, self.drone)
+            has_hole = read_hole(self._redis, recording.id, self.drone)
+        if last is None:
+            return recording.edition
+        if recording.telemetry_grade < last.telemetry_grade:
+            advice = "; to fill the hole in it, send it with that telemetry" if has_hole else ""
+            raise AlreadyAnalysedError(f"{path}: already analysed, with better telemetry{advice}")
+        if has_hole or not last.name.startswith(recording.edition):
+            logger.info(
+                "%s: analysed again, %s", path, "to fill a hole" if has_hole else "with new telemetry"
+            )
+            return f"{recording.edition}-{last.number + 1}"
+        if last.is_sent:
+            raise AlreadyAnalysedError(f"{path}: already analysed")
+        return last.name
