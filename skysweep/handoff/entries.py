@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from skysweep.geo.earth import distance_m
 from skysweep.incidents.activity import URGENT
 from skysweep.incidents.incident import Incident, rank
 from skysweep.incidents.store import Store
@@ -89,6 +90,17 @@ class Entry:
         return [f"{note.by}, {clock(note.at, self.zone)}: {note.text}" for note in self.incident.review.notes]
 
     @property
+    def other_positions(self) -> list[str]:
+        shown = self.incident.position
+        return [
+            f"Also placed by {'the drones' if each.source == 'drones' else 'hand'} at "
+            f"{formats(each.position)['decimal']}, within {math.ceil(each.error_m)} m: "
+            f"{math.ceil(distance_m(each.position, shown))} m away"
+            for each in self.incident.other_positions
+            if shown
+        ]
+
+    @property
     def error_m(self) -> int | None:
         return math.ceil(self.incident.place.error_m) if self.incident.place else None
 
@@ -111,6 +123,7 @@ class Entry:
             self.activity,
             f"{'Last seen' if self.drones else 'Added'} {clock(incident.last_seen, self.zone)} {seen}",
             *(place.caveats if place else ()),
+            *self.other_positions,
             *self.notes,
         ]
         return "\n".join(filter(None, lines))

@@ -71,7 +71,7 @@ def _circle(centre: Position, radius_m: float) -> list[list[float]]:
 _COLUMNS = (
     "id verdict status reason team alert confidence latitude longitude error_m degrees_minutes utm mgrs "
     "first_seen last_seen drones sightings source video_time_s by_hand simulated caveats notes "
-    "action second_opinion"
+    "action second_opinion other_positions"
 )
 
 
@@ -104,6 +104,7 @@ def _row(entry: Entry) -> dict[str, object]:
         "longitude": longitude,
         "drones": ", ".join(properties["drones"]),
         "caveats": " | ".join(properties["caveats"]),
+        "other_positions": " | ".join(entry.other_positions),
         "notes": " | ".join(entry.notes),
         "second_opinion": (properties["second_opinion"] or {}).get("verdict"),
     }

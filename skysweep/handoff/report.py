@@ -19,7 +19,7 @@ from skysweep.incidents.editions import not_analysed
 from skysweep.media.views import View, run_view
 from skysweep.review.history import history
 
-# Each group's most: with pictures, then in all. Nobody who is confirmed is ever left out.
+# Each group's most: with pictures, then in all. Nobody who is confirmed is ever left out, nor any note.
 LIMITS: dict[Group, tuple[int, int | None]] = {
     "confirmed": (100, None),
     "assigned": (100, None),
@@ -59,6 +59,11 @@ def report(snapshot: Snapshot) -> bytes:
     return legible(page).encode()
 
 
+def _is_annotated(entry: Entry) -> bool:
+    """Whether a coordinator gave it a note or a position, which the next shift must get whatever its rank."""
+    return bool(entry.incident.review.notes or entry.incident.review.pin)
+
+
 def _picture(snapshot: Snapshot, entry: Entry, view: View) -> str | None:
     if (run := entry.incident.best_run) is None:
         return None
@@ -77,4 +82,5 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    environment.tests["annotated"] = _is_annotated
     return environment.from_string((files("skysweep.handoff") / "report.html").read_text("utf-8"))

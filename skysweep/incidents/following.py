@@ -1,14 +1,15 @@
 """Follows sightings that have no position from frame to frame, in pixels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from msgspec import Struct
 
 from skysweep.geo.camera import Points
 from skysweep.incidents.looks import Look, Sighting
-from skysweep.incidents.matching import assign
+from skysweep.incidents.matching import assign_allowed
+from skysweep.incidents.track import Deviation
 
 _LOST_AFTER_S = 10.0
 _GATE_SIZES = 0.8
@@ -60,7 +61,10 @@ def carry(followers: Sequence[Follower], look: Look) -> list[Follower]:
 
 
 def match_unlocated(
-    look: Look, sightings: Sequence[Sighting], followers: Sequence[Follower]
+    look: Look,
+    sightings: Sequence[Sighting],
+    followers: Sequence[Follower],
+    is_allowed: Callable[[int, int], bool],
 ) -> dict[int, int]:
     """Indices of `sightings` to those of `followers`."""
     if not sightings or not followers:
@@ -80,7 +84,16 @@ def match_unlocated(
         costs = np.linalg.norm(centres[:, None] - guesses, axis=-1) / gate_px + [0.0, 0.1, 0.3]
         resized = np.abs(np.log(sizes_px / follower.size_px))
         gains[:, column] = (1 - costs.min(1) - 0.5 * resized) * np.sqrt(scores * follower.score)
-    return assign(gains)
+    return assign_allowed(gains, is_allowed)
+
+
+def deviation(look: Look, sighting: Sighting, follower: Follower) -> Deviation:
+    """From the nearer of the ground that they stood on, and where they would have walked on to."""
+    elapsed_s = abs(look.video_time_s - follower.video_time_s)
+    gap_px = complex(*_centre(sighting)) - complex(*follower.ground_pixel)
+    distance_px = min(abs(gap_px), abs(gap_px - complex(*follower.velocity_px_s) * elapsed_s))
+    size_px = follower.size_px
+    return Deviation(distance_px, _GATE_SIZES * size_px, _GATE_SIZES_A_SECOND * size_px, elapsed_s)
 
 
 def follow(look: Look, sighting: Sighting, incident: int, run: str, before: Follower | None) -> Follower:

@@ -12,9 +12,9 @@ from skysweep.geo.earth import Position
 from skysweep.incidents import evidence
 from skysweep.incidents.activity import URGENT, Activity, activity
 from skysweep.incidents.looks import Look
-from skysweep.incidents.placing import Place, pinned, place, weight
+from skysweep.incidents.placing import OtherPosition, Place, gives_way, pinned, place, weight
 from skysweep.incidents.run import BestSighting, Run
-from skysweep.incidents.verdict import Review, Status
+from skysweep.incidents.verdict import Pin, Review, Status
 
 _MAX_RUNS = 10
 _DOUBTING_SHIFT = -0.5
@@ -65,7 +65,29 @@ class Incident(msgspec.Struct, omit_defaults=True):
     @property
     def place(self) -> Place | None:
         """Where the map shows it."""
-        return pinned(self.review.pin, self.measured) if self.review.pin else self.measured
+        return pinned(pin, self.measured) if (pin := self.shown_pin) else self.measured
+
+    @property
+    def tracked(self) -> bool:
+        """Whether a drone has fixed its position, and not merely its neighbourhood."""
+        return any(run.track for run in self.runs)
+
+    @property
+    def shown_pin(self) -> Pin | None:
+        """Its pin, unless the drones' position is the better."""
+        pin = self.review.pin
+        return None if pin and self.measured and gives_way(pin, self.measured, self.tracked) else pin
+
+    @property
+    def other_positions(self) -> list[OtherPosition]:
+        """Every position that it has, but for the one that the map shows."""
+        if self.review.pin is None:
+            return []
+        unused = self.review.other_pins if self.shown_pin else (self.review.pin, *self.review.other_pins)
+        others = [OtherPosition("hand", pin.position, pin.error_m) for pin in unused]
+        if self.shown_pin and self.measured:
+            others.insert(0, OtherPosition("drones", self.measured.position, self.measured.error_m))
+        return others
 
     @property
     def position(self) -> Position | None:
@@ -130,9 +152,7 @@ class Incident(msgspec.Struct, omit_defaults=True):
     def runs_for(self, look: Look) -> list[Run]:
         """The located runs that this look would continue: one, unless a coordinator has merged several."""
         going = [run for run in self.runs if run.track and run.continues_in(look)]
-        if (
-            self.review.likeness
-        ):  # What was dismissed stays as it was, and whatever follows is compared with it.
+        if self.review.reason == "object":  # It stays as it was, and whatever follows is compared with it.
             going = [run for run in going if not run.held]
         return [run for run in going[:-1] if run.held and run.recording == look.recording.id] + going[-1:]
 
@@ -168,6 +188,7 @@ class Incident(msgspec.Struct, omit_defaults=True):
             "urgent": doing in URGENT,
             "error_m": round(place.error_m, 1) if place else None,
             "caveats": list(place.caveats) if place else [],
+            "other_positions": [each.to_json(place) for each in self.other_positions] if place else [],
             "drones": sorted({drone for run in self.runs for drone in run.drones}),
             "sightings": self.sightings,
             "misses": self.misses,

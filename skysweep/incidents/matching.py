@@ -37,6 +37,16 @@ def assign(gains: Points) -> dict[int, int]:
     }
 
 
+def assign_allowed(gains: Points, is_allowed: Callable[[int, int], bool]) -> dict[int, int]:
+    """As `assign`, without the pairs that fail a test. Only those that would be chosen are tested."""
+    while True:
+        pairs = assign(gains)
+        if not (barred := [pair for pair in pairs.items() if not is_allowed(*pair)]):
+            return pairs
+        for pair in barred:
+            gains[pair] = 0
+
+
 def density(gaps: Vectors | Points, variances: Points) -> Points:
     """A round Gaussian, with the wider tail that real errors have."""
     scales = -0.5 / variances
@@ -58,6 +68,7 @@ def continue_tracks(
     scores: Sequence[float],
     tracks: Sequence[Track],
     usual_scores: Sequence[float],
+    is_allowed: Callable[[int, int], bool],
 ) -> dict[int, int]:
     """Indices of `fixes` to those of `tracks`, which have the same bias."""
     if not fixes or not tracks:
@@ -84,7 +95,9 @@ def continue_tracks(
     unmatched = [[_NEWCOMER_DENSITY + _CLUTTER_DENSITY * (1 - score) ** 4] for score in scores]
     gains = np.log(densities / unmatched + 1e-30)
     # Where two halves of one person are boxed, the stronger belongs to the older track, whichever it is.
-    return assign((gains > 0) * (gains + np.multiply.outer(scores, _SENIORITY * seniority)))
+    return assign_allowed(
+        (gains > 0) * (gains + np.multiply.outer(scores, _SENIORITY * seniority)), is_allowed
+    )
 
 
 def in_view(look: Look, incidents: Sequence[Incident]) -> list[Incident]:

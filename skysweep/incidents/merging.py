@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from skysweep.incidents import keys, track
 from skysweep.incidents.closer import GLIMPSED_SCORE, GLIMPSES
-from skysweep.incidents.following import Follower, carry, follow, match_unlocated
+from skysweep.incidents.following import Follower, carry, deviation, follow, match_unlocated
 from skysweep.incidents.incident import Incident
 from skysweep.incidents.linking import link
 from skysweep.incidents.looks import Look, Sighting
 from skysweep.incidents.matching import continue_tracks, in_view, within
 from skysweep.incidents.run import BestSighting, Run
-from skysweep.incidents.suppression import has_rival, may_join, outdoes
+from skysweep.incidents.suppression import has_rival, may_continue, may_join
 
 _CARRIED_VIEWS = 1.3
 _SETTLED_AFTER = 12
@@ -42,7 +42,7 @@ class Merge:
         going = [(column, run) for column, each in enumerate(candidates) for run in each.runs_for(self.look)]
         runs, holders = [run for _, run in going], {row: column for row, (column, _) in enumerate(going)}
         self._carry([(candidates[column], run.track) for column, run in going if run.track])
-        self._continue(runs)
+        self._continue(runs, [candidates[column] for column, _ in going])
         for row, (run, column) in enumerate(
             zip(runs, self._destinations(runs, holders, candidates), strict=True)
         ):
@@ -59,14 +59,35 @@ class Merge:
         """Follow the sightings that have no position; the followers for the next look."""
         sightings = [sighting for sighting in self.look.sightings if sighting.fix is None]
         followers = carry(before, self.look)
-        pairs = match_unlocated(self.look, sightings, followers)
-        known = dict(zip(pairs, load([followers[column] for column in pairs.values()]), strict=True))
+        homes = (
+            [
+                next(((run, incident) for run in incident.runs if run.key == each.run), None)
+                if incident
+                else None
+                for each, incident in zip(followers, load(followers), strict=True)
+            ]
+            if sightings
+            else []
+        )
+
+        def is_allowed(row: int, column: int) -> bool:
+            sighting, home = sightings[row], homes[column]
+            return (
+                home is None
+                or not home[1].review.closed
+                or may_continue(
+                    *home,
+                    sighting.score,
+                    deviation(self.look, sighting, followers[column]),
+                    self.alert_confidence,
+                )
+            )
+
+        pairs = match_unlocated(self.look, sightings, followers, is_allowed)
         for row, sighting in enumerate(sightings):
-            incident = known.get(row)
-            run = incident and next((r for r in incident.runs if r.key == followers[pairs[row]].run), None)
-            if not (incident and run) or outdoes(
-                sighting.score, incident.review.likeness, self.alert_confidence
-            ):
+            if row in pairs and (home := homes[pairs[row]]):
+                run, incident = home
+            else:
                 run = Run.begin(self.look, sighting)
                 incident = Incident(id=self.new_id(), runs=[run])
             self._add(run, sighting)
@@ -136,15 +157,27 @@ class Merge:
         if slips is not None:
             track.carry([each for _, each in followed if each.slip_error_m is not None], slips)
 
-    def _continue(self, runs: list[Run]) -> None:
-        """Add each located sighting to one of `runs`, or to a new one at their end."""
+    def _continue(self, runs: list[Run], homes: list[Incident]) -> None:
+        """Add each located sighting to one of `runs`, which are in `homes`, or to a new one at their end."""
         sightings = [sighting for sighting in self.look.sightings if sighting.fix]
+        fixes, tracks = [each.fix for each in sightings if each.fix], [run.track for run in runs if run.track]
+
+        def is_allowed(row: int, column: int) -> bool:
+            return not homes[column].review.closed or may_continue(
+                runs[column],
+                homes[column],
+                sightings[row].score,
+                tracks[column].deviation(self.look.time, fixes[row]),
+                self.alert_confidence,
+            )
+
         pairs = continue_tracks(
             self.look.time,
-            [sighting.fix for sighting in sightings if sighting.fix],
+            fixes,
             [sighting.score for sighting in sightings],
-            [run.track for run in runs if run.track],
+            tracks,
             [run.usual_score for run in runs],
+            is_allowed,
         )
         for row, sighting in enumerate(sightings):
             if row not in pairs:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from skysweep.geo.earth import Position, distance_m
 from skysweep.geo.view import RADIUS_90
@@ -24,6 +24,22 @@ class Place(NamedTuple):
     velocity_m_s: tuple[float, float] | None = None
     """East and north, for someone on the move."""
     trail: tuple[Position, ...] = ()
+
+
+class OtherPosition(NamedTuple):
+    """One that the map does not show. A team that finds nobody at the marker would try it next."""
+
+    source: Literal["drones", "hand"]
+    position: Position
+    error_m: float
+
+    def to_json(self, shown: Place) -> dict[str, Any]:
+        return {
+            "source": self.source,
+            "coordinates": self.position.to_coordinates(),
+            "error_m": round(self.error_m, 1),
+            "distance_m": round(distance_m(self.position, shown.position), 1),
+        }
 
 
 def weight(run: Run) -> float:
@@ -61,6 +77,15 @@ def place(runs: Sequence[Run]) -> Place | None:
     error_m = RADIUS_90 * math.sqrt(max(variance_m2, scatter_m2) + used[-1][1].warp_m ** 2)
     position = plane.position(centre_m)
     return Place(position, error_m, used[-1][0].caveats, velocity_m_s, _trail(tracks))
+
+
+def gives_way(pin: Pin, measured: Place, tracked: bool) -> bool:
+    """Whether the drones' position is better than a reported one.
+
+    A caller's radius is only a claim, so it counts only while a drone's fix does not contradict it.
+    """
+    contradicted = tracked and distance_m(pin.position, measured.position) > measured.error_m
+    return pin.reported and (contradicted or measured.error_m < pin.error_m)
 
 
 def pinned(pin: Pin, measured: Place | None) -> Place:

@@ -40,9 +40,11 @@ class Store:
             )
 
     def refresh_features(self) -> None:
-        """Give the features that release 0.1 stored the properties that it lacked."""
+        """Give the features that an earlier release stored the properties that it lacked."""
         stale = [
-            id for id, text in self.redis.hscan_iter(keys.FEATURES, count=2000) if b'"urgent":' not in text
+            id
+            for id, text in self.redis.hscan_iter(keys.FEATURES, count=2000)
+            if b'"other_positions":' not in text
         ]
 
         def rewrite(ids: list[bytes], transaction: Transaction) -> None:

@@ -1,4 +1,4 @@
-"""Which runs may join an incident that is dismissed or rescued, and so raise no alert.
+"""Which sightings and runs may join an incident that is dismissed or rescued, and so raise no alert.
 
 Whatever is in doubt stays out, and becomes an incident of its own.
 """
@@ -11,6 +11,7 @@ from skysweep.incidents import evidence
 from skysweep.incidents.incident import Incident
 from skysweep.incidents.placing import MOVING_CHANCE
 from skysweep.incidents.run import FRESH_S, Run
+from skysweep.incidents.track import Deviation, Track
 from skysweep.incidents.verdict import Likeness
 
 _STRONGER_LOG_ODDS = 0.75
@@ -19,42 +20,70 @@ _REACH_BIASES = 2.5
 _SAME_FLIGHT_SHARE = 0.6
 """Of that reach, within one recording: most of the GPS error is then the same on both passes."""
 
+_SAME_MOMENT_WARPS = 2.5
+"""The reach between two recordings that adjoin, which share all of the drone's bias."""
 
-def likeness(incident: Incident) -> Likeness | None:
-    """What later runs are compared with."""
-    if (best := incident.best_run) is None:
+_WAVERING_SCORE = 0.15
+"""An alert's score rises by so much from look to look, which near 1 is a great change in its odds."""
+
+_UNBROKEN_S = 2.5
+"""After a longer gap, whoever shows a stride away may as well be someone else."""
+
+
+def likeness(runs: Sequence[Run]) -> Likeness | None:
+    """What later sightings and runs are compared with."""
+    if not runs:
         return None
-    sizes_m = [run.size_m for run in incident.runs if run.size_m]
-    return Likeness(best.best.score, incident.alert, (min(sizes_m), max(sizes_m)) if sizes_m else None)
+    sizes_m = [run.size_m for run in runs if run.size_m]
+    return Likeness(
+        max(run.best.score for run in runs),
+        any(run.alert and not run.doubted for run in runs),
+        (min(sizes_m), max(sizes_m)) if sizes_m else None,
+    )
 
 
-def outdoes(score: float, known: Likeness | None, alert_confidence: float) -> bool:
-    """Whether a sighting is too much like a person to be the dismissed object."""
-    if known is None:
+def may_continue(
+    run: Run, closed: Incident, score: float, deviation: Deviation, alert_confidence: float
+) -> bool:
+    """Whether a sighting may be added to a run of a closed incident, being plainly the same thing."""
+    if (known := _known(closed)) is None:
         return False
-    stronger = evidence.log_odds(score) - evidence.log_odds(known.score) > _STRONGER_LOG_ODDS
-    return stronger or (score >= alert_confidence and not known.alert)
+    on_the_spot = deviation.distance <= deviation.noise
+    in_a_stride = deviation.distance <= deviation.noise + deviation.stride
+    if not (on_the_spot or (in_a_stride and deviation.elapsed_s <= _UNBROKEN_S)):
+        return False
+    if not run.held:  # `may_join` weighs such a run as a whole, after each look.
+        return True
+    if on_the_spot:
+        wavers = known.alert and (_is_person(closed) or score <= known.score + _WAVERING_SCORE)
+        return wavers or not _outdoes(score, known, alert_confidence)
+    if_repeated = evidence.confidence([score] * evidence.KEPT_SCORES, 1, 0)
+    is_news = not known.alert and score > known.score and if_repeated >= alert_confidence
+    return not (is_news or _outdoes(score, known, alert_confidence))
 
 
 def may_join(run: Run, closed: Incident, alert_confidence: float) -> bool:
     """Whether the run shows nothing that the coordinator has not already judged."""
-    if not any(_is_at(run, judged) for judged in closed.runs if judged.held):
+    known = _known(closed)
+    if known is None or not any(_is_at(run, judged) for judged in closed.runs if judged.held):
         return False
-    known = closed.review.likeness
-    # A copy may be sharper than what was judged. Past the original's end, it must look like the object.
-    if any(
-        _is_copy(run, each) and (known is None or run.last_seen <= each.last_seen + FRESH_S)
-        for each in closed.runs
-    ):
-        return True
-    if known is None or run.track is None or run.track.moving > MOVING_CHANCE:
+    is_news = not known.alert and evidence.confidence(run.scores, run.sightings, 0) >= alert_confidence
+    is_stronger = _outdoes(run.best.score, known, alert_confidence)
+    if originals := [each for each in closed.runs if _is_copy(run, each)]:
+        if is_news and run.best.score > known.score:
+            return False
+        # A copy may be sharper than what was judged, but only for as long as the original lasts.
+        if any(run.last_seen <= each.last_seen + FRESH_S for each in originals):
+            return True
+        if closed.review.reason != "object":
+            return (known.alert and _is_person(closed)) or not is_stronger
+    if closed.review.reason != "object" or run.track is None or run.track.moving > MOVING_CHANCE:
         return False
     if known.sizes_m and run.size_m:
         least_m, most_m = known.sizes_m
         if not least_m / _SIZE_RATIO <= run.size_m <= most_m * _SIZE_RATIO:
             return False
-    would_alert = evidence.confidence(run.scores, run.sightings, 0) >= alert_confidence
-    return not outdoes(run.best.score, known, alert_confidence) and (known.alert or not would_alert)
+    return not (is_stronger or is_news)
 
 
 def has_rival(run: Run, unexplained: Sequence[Run], closed: Incident, alert_confidence: float) -> bool:
@@ -68,19 +97,43 @@ def has_rival(run: Run, unexplained: Sequence[Run], closed: Incident, alert_conf
     )
 
 
+def _known(closed: Incident) -> Likeness | None:
+    """A stored verdict may have no likeness, and then the runs that were judged stand for it."""
+    return closed.review.likeness or likeness([run for run in closed.runs if run.held])
+
+
+def _outdoes(score: float, known: Likeness, alert_confidence: float) -> bool:
+    """Whether a sighting is too much like a person to be the thing that was judged."""
+    stronger = evidence.log_odds(score) - evidence.log_odds(known.score) > _STRONGER_LOG_ODDS
+    return stronger or (score >= alert_confidence and not known.alert)
+
+
+def _is_person(closed: Incident) -> bool:
+    """Whether the coordinator saw a person, so that a higher score tells of nobody new."""
+    return closed.status == "rescued" or closed.review.reason == "own_team"
+
+
 def _is_at(run: Run, judged: Run) -> bool:
     if run.track is None or judged.track is None:
         return False
     reach_m = _REACH_BIASES * math.hypot(run.track.bias_m, judged.track.bias_m)
     if (run.recording, run.source) == (judged.recording, judged.source):
         reach_m *= _SAME_FLIGHT_SHARE
-    # A walker is compared where they were at the time.
-    then = judged.track.nearest_point(run.track.time).position
-    return min(distance_m(run.track.position, each) for each in (then, judged.track.position)) <= reach_m
+    return _apart_m(run.track, judged.track) <= reach_m
+
+
+def _apart_m(track: Track, other: Track) -> float:
+    """A walker is compared where they were at the time."""
+    then = other.nearest_point(track.time).position
+    return min(distance_m(track.position, each) for each in (then, other.position))
 
 
 def _is_copy(run: Run, other: Run) -> bool:
     """Whether it is the same camera at the same time, as with the memory card of a flight seen live."""
     if run.drones[0] != other.drones[0] or (run.recording, run.lane) == (other.recording, other.lane):
         return False
-    return run.first_seen <= other.last_seen + FRESH_S and other.first_seen <= run.last_seen + FRESH_S
+    gap_s = max(run.first_seen, other.first_seen) - min(run.last_seen, other.last_seen)
+    if gap_s <= 0 or gap_s > FRESH_S or run.track is None or other.track is None:
+        return gap_s <= 0
+    # With no moment in common, the thing may be out of sight and this may be someone beside it.
+    return _apart_m(run.track, other.track) <= _SAME_MOMENT_WARPS * (run.track.warp_m + other.track.warp_m)

@@ -22,6 +22,8 @@ _TO_VECTORS = np.array([1, 1j])
 _TRAIL_POINTS = 100
 _TRAIL_STEP_M = 2.5
 _BOX_NOISE_M = 0.25
+_STRAY_NOISES = 2.5
+_STRIDE_M = 1.5
 _SEEMING_SPEED = 0.55
 """A still person seems to move as errors of height play out: this many times the noise, each second."""
 
@@ -29,6 +31,17 @@ _SEEMING_SPEED = 0.55
 class Point(NamedTuple):
     time: float
     position: Position
+
+
+class Deviation(NamedTuple):
+    """How far a sighting is from where its run leads, in metres or else in pixels."""
+
+    distance: float
+    noise: float
+    """As far as the boxes of something that keeps its course may stray."""
+    stride: float
+    """As far as someone gets between two looks by setting off or turning."""
+    elapsed_s: float
 
 
 class Track(Struct, kw_only=True, array_like=True, gc=False):
@@ -78,6 +91,13 @@ class Track(Struct, kw_only=True, array_like=True, gc=False):
         if self.slip_error_m is None:
             return max(fix.noise_m, glancing_m)
         return math.hypot(_BOX_NOISE_M, self.slip_error_m, glancing_m)
+
+    def deviation(self, time: float, fix: Fix) -> Deviation:
+        """From the nearer of where the person stood, and where they would have walked on to."""
+        gap_m, elapsed_s = Plane(self.expected).point(fix.position), time - self.time
+        ahead_m = complex(*self.velocity_m_s) * elapsed_s if self.moving > SEEMS_TO_MOVE else 0
+        noise_m = _STRAY_NOISES * math.hypot(self.step_noise_m(fix), self.noise_m)
+        return Deviation(min(abs(gap_m), abs(gap_m - ahead_m)), noise_m, _STRIDE_M, elapsed_s)
 
     def carry(self, east_m: float, north_m: float, doubt_m: float) -> None:
         """Follow the ground into a new look."""

@@ -23,10 +23,12 @@ class Pin(Struct, frozen=True):
     error_m: float
     measured: Position | None = None
     """Where the drones put the person at the time."""
+    reported: bool = False
+    """It was given with no drone's fix to go by, so that it corrects none and a better one replaces it."""
 
 
 class Likeness(Struct, frozen=True):
-    """How the thing looked to the drones when it was dismissed as an object."""
+    """How the thing looked to the drones when it was dismissed or rescued."""
 
     score: float
     alert: bool
@@ -43,6 +45,8 @@ class Review(Struct, frozen=True, omit_defaults=True):
     likeness: Likeness | None = None
     added_at: float | None = None
     """The Unix time at which it was added by hand."""
+    other_pins: tuple[Pin, ...] = ()
+    """Those that gave way to `pin`."""
 
     @property
     def closed(self) -> bool:

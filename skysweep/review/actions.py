@@ -67,6 +67,8 @@ class MergeInto(Checked):
     into: Id
     into_edit: int | None = None
     """The other incident's `edit` as you saw it."""
+    close: bool = False
+    """If only one of the two is dismissed or rescued, give both that verdict. Otherwise they stay open."""
 
 
 class Split(Checked):

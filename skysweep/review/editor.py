@@ -55,7 +55,7 @@ class _Edit:
         self._by, self._time = by, time.time()
 
     def add(self, new: NewIncident) -> Incident:
-        review = verdicts.pinned(Review(added_at=self._time), new)
+        review = verdicts.pinned(Incident(id=0, review=Review(added_at=self._time)), new)
         if new.note:
             review = verdicts.noted(review, Note(self._by, iso_time(self._time), new.note))
         incident = Incident(id=new_id(self._transaction), review=review)
@@ -79,7 +79,7 @@ class _Edit:
                 incident.review, Note(self._by, iso_time(self._time), action.text)
             )
         elif isinstance(action, Move):
-            incident.review = verdicts.pinned(incident.review, action)
+            incident.review = verdicts.pinned(incident, action)
         else:
             incident.review = verdicts.judged(incident, action)
         return self._save(incident, action.model_dump(exclude={"edit", "request_id"}))
@@ -97,9 +97,11 @@ class _Edit:
         if target.id == source.id:
             raise InputError(f"incident {source.id} cannot be merged into itself")
         self._check(action.into, target, action.into_edit)
-        moved = [run.key for run in source.runs]
-        self._push(target, Step("merge", target.review, replace(source, runs=[]), moved))
-        target.review = verdicts.combined(target, source)
+        moved, own = [run.key for run in source.runs], [run.key for run in target.runs]
+        review = verdicts.combined(target, source, action.close)
+        judged = own if target.review.closed and not review.closed else None
+        self._push(target, Step("merge", target.review, replace(source, runs=[]), moved, judged=judged))
+        target.review = review
         target.runs += source.runs
         self._log(source.id, {"action": "merge", "into": target.id})
         self._save(target, {"action": "merge", "from": source.id})
@@ -130,6 +132,8 @@ class _Edit:
             raise ConflictError(f"incident {number} has nothing to undo")
         entry: dict[str, object] = {"action": "undo", "undid": step.action}
         if step.merged:
+            if step.judged is not None:  # A run that has joined since must not be closed with the others.
+                step.runs = [run.key for run in incident.runs if run.key not in step.judged]
             step.merged.runs = _take(incident, step.runs)
             self._pipe.hdel(keys.MERGED, str(step.merged.id))
             self._save(step.merged, entry)

@@ -23,11 +23,23 @@ class Step(msgspec.Struct):
     """The keys of those runs."""
     split: int | None = None
     """The incident that was split off."""
+    judged: list[str] | None = None
+    """The keys of the incident's own runs, if the merge reopened it."""
 
 
 def history(redis: Any, incident: int) -> list[dict[str, Any]]:
     """Its edits, oldest first: `by`, `at`, `action`, and the action's own fields."""
     return [json.loads(entry) for entry in redis.lrange(keys.history(incident), 0, -1)]
+
+
+def last_standing(entries: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """The newest entry of a history that has not been undone."""
+    undone = 0
+    for entry in entries[::-1]:
+        undone += 1 if entry["action"] == "undo" else -1
+        if undone < 0:
+            return entry
+    return None
 
 
 def describe(entry: dict[str, Any]) -> str:

@@ -9,7 +9,7 @@ from skysweep.incidents.activity import Activity
 from skysweep.incidents.incident import Incident, iso_time, picture_url
 from skysweep.incidents.verdict import Reason, Status
 from skysweep.review.coordinates import Coordinates, formats
-from skysweep.review.history import history
+from skysweep.review.history import history, last_standing
 
 
 class _Shown(BaseModel):
@@ -46,6 +46,15 @@ class IncidentOpinion(_Shown):
     """Whether the incident would be an alert without it."""
 
 
+class IncidentOtherPosition(_Shown):
+    source: Literal["drones", "hand"]
+    coordinates: tuple[float, float]
+    """Longitude and latitude."""
+    error_m: float
+    distance_m: float
+    """From the marker."""
+
+
 class IncidentProperties(_Shown):
     id: int
     """The radio number."""
@@ -62,6 +71,8 @@ class IncidentProperties(_Shown):
     error_m: float | None
     """The radius that holds the person nine times in ten."""
     caveats: list[str]
+    other_positions: list[IncidentOtherPosition]
+    """Those that a merge or a move did not keep for the marker."""
     drones: list[str]
     sightings: int
     misses: int
@@ -124,6 +135,8 @@ class HistoryEntry(_Shown):
 class DetailProperties(IncidentProperties):
     runs: list[IncidentRun]
     history: list[HistoryEntry]
+    undoes: HistoryEntry | None
+    """The edit that an undo would take back."""
     coordinates: Coordinates | None
 
 
@@ -133,7 +146,7 @@ class IncidentDetail(IncidentFeature):
 
 def detail(redis: Any, incident: Incident) -> dict[str, Any]:
     """Its feature, with its runs (strongest first), history and coordinates."""
-    feature = incident.to_feature()
+    feature, entries = incident.to_feature(), history(redis, incident.id)
     feature["properties"] |= {
         "runs": [
             {
@@ -147,7 +160,8 @@ def detail(redis: Any, incident: Incident) -> dict[str, Any]:
             }
             for run in sorted(incident.runs, key=lambda run: -run.best.score)
         ],
-        "history": history(redis, incident.id),
+        "history": entries,
+        "undoes": last_standing(entries) if incident.undoable else None,
         "coordinates": formats(incident.position) if incident.position else None,
     }
     return feature

@@ -148,6 +148,28 @@ def test_a_long_report_says_what_it_leaves_out(desk, monkeypatch):
     assert "4 more are in incidents.csv" in page.text_content()
 
 
+@pytest.mark.parametrize(("group", "score"), [("alert", 0.8), ("weak", 0.15), ("dismissed", 0.8)])
+def test_a_note_reaches_the_report_whatever_its_rank(desk, monkeypatch, group, score):
+    monkeypatch.setitem(report.LIMITS, group, (0, 2))
+    numbers = desk.find(6, score=score)
+    for number in numbers if group == "dismissed" else []:
+        desk.edit(number, "dismiss", reason="other")
+    desk.edit(numbers[-1], "note", text=MARKUP)
+    text = html.fromstring(desk.export("report.html").decode()).text_content()
+    assert MARKUP in text
+    assert "3 more are in incidents.csv" in text
+
+
+def test_the_position_that_a_merge_did_not_keep_is_in_every_file(desk):
+    (alert,) = desk.find(1)
+    guess = desk.client.post("/api/v1/incidents", json={"latitude": 43.5004, "longitude": 16.4}).json()
+    desk.edit(alert, "merge", into=guess["id"])
+    for name in "incidents.gpx", "incidents.kml", "incidents.csv", "report.html":
+        assert b"Also placed by hand at 43.50040, 16.40000, within 10 m: 47 m away" in desk.export(name)
+    (feature,) = json.loads(desk.export("incidents.geojson"))["features"]
+    assert [each["coordinates"] for each in feature["properties"]["other_positions"]] == [[16.4, 43.5004]]
+
+
 def test_simulated_people_are_marked_in_every_file(desk):
     looks = Pass("demo", seconds=2).looks([(0, 0)])
     merge_all(

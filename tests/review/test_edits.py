@@ -65,6 +65,20 @@ def test_a_shift_is_recorded_and_undone_step_by_step(store, desk, night_desk):
     assert desk.send(1, "undo").json()["detail"] == "incident 1 has nothing to undo"
 
 
+def test_an_incident_names_the_edit_that_undo_would_take_back(store, desk, night_desk):
+    def named(incident):
+        return incident["undoes"] and (incident["undoes"]["by"], incident["undoes"]["action"])
+
+    merge_all(store, hover())
+    desk.edit(1, "confirm")
+    assert named(night_desk.edit(1, "note", text="Broken leg")) == ("Night desk", "note")
+    assert named(desk.edit(1, "merge", into=2)) == ("operator", "merge")
+    assert named(desk.edit(2, "undo")) is None
+    assert named(desk.get(1)) == ("Night desk", "note")
+    assert named(desk.edit(1, "undo")) == ("operator", "confirm")
+    assert named(desk.edit(1, "undo")) is None
+
+
 def test_a_stale_edit_is_refused_and_says_who_came_first(store, desk, night_desk):
     merge_all(store, hover())
     night_desk.edit(1, "assign", team="Team 2")
