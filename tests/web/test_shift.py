@@ -65,7 +65,7 @@ def test_a_whole_shift_with_two_coordinators(sit, fly, api, store):
 
     night.press("n")
     night.enter(MARKUP)
-    expect(day.page.locator("#history q")).to_have_text(MARKUP)
+    expect(day.page.locator("#notes q")).to_have_text(MARKUP)
     day.button("Export").click()
     assert "Team 5" in day.download("GPX")
     day.button("Export").click()
@@ -85,7 +85,7 @@ def test_a_whole_shift_with_two_coordinators(sit, fly, api, store):
     expect(day.page.locator("#tallies")).to_have_text("1 to review0 to assign0 team sent1 rescued")
     expect(day.page.locator("#notices")).not_to_contain_text("No connection")
     day.press("Enter")
-    expect(night.page.locator("#history")).to_contain_text("Stretcher needed")
+    expect(night.page.locator("#notes")).to_contain_text("Stretcher needed")
     assert day.chimes == 2
 
     # Neither a reconnection that must fetch everything, nor a reload, sounds again.
@@ -93,10 +93,10 @@ def test_a_whole_shift_with_two_coordinators(sit, fly, api, store):
     expect(day.page.locator("#connection")).to_have_text("Not connected")
     night.press("n")
     night.enter("At the road")
-    expect(night.page.locator("#history")).to_contain_text("At the road")
+    expect(night.page.locator("#notes")).to_contain_text("At the road")
     store.redis.xtrim(keys.EVENTS, 1, approximate=False)
     day.link.mend()
-    expect(day.page.locator("#history")).to_contain_text("At the road")
+    expect(day.page.locator("#notes")).to_contain_text("At the road")
     assert day.chimes == 2
     day.page.reload()
     expect(day.ready().rows("alert")).to_have_count(1)
@@ -218,7 +218,7 @@ def test_by_touch_an_alert_shows_through_its_cluster(sit, fly, api):
     desk.button("Dismiss").tap()
     desk.button("Our own team").tap()
     desk.shows("Dismissed: our own team")
-    desk.button("Undo").tap()
+    desk.button("Undo dismiss").tap()
     desk.shows("Assigned")
     desk.button("Close the card").tap()
     desk.button("Show all").tap()

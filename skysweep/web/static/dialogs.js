@@ -1,16 +1,22 @@
 import { button, byId, element } from "./dom.js";
 
 const TOAST_MS = 8000;
+const SLOW_MS = 700;
 
-let toastTimer;
+const toasts = new Map(); // By topic.
 
-// A refusal stays until it is closed, or until something else is done.
-export function toast(text, refusal = false) {
-  const node = byId("toast");
-  const close = () => node.replaceChildren();
-  node.replaceChildren(element("p", { className: refusal ? "refusal" : "" }, text, refusal && button("OK", close)));
-  clearTimeout(toastTimer);
-  if (!refusal) toastTimer = setTimeout(close, TOAST_MS);
+// A message replaces the last one on its topic. A refusal stays until then, or until it is closed.
+export function toast(text, refusal = false, topic = text) {
+  const node = element("p", { className: refusal ? "refusal" : "" }, text);
+  const close = (name) => {
+    toasts.get(name).remove();
+    toasts.delete(name);
+  };
+  if (refusal) node.append(button("OK", () => close(topic)));
+  else setTimeout(() => toasts.get(topic) === node && close(topic), TOAST_MS);
+  for (const [name, old] of toasts) if (name === topic || !old.matches(".refusal")) close(name);
+  toasts.set(topic, node);
+  byId("toast").append(node);
 }
 
 // For a button with no form of its own to show a refusal in.
@@ -26,29 +32,49 @@ export const attempt =
 
 export function openDialog(title, ...content) {
   const dialog = element("dialog", { ariaLabel: title });
-  dialog.addEventListener("close", () => dialog.remove());
-  const close = button("×", () => dialog.close(), { className: "close", ariaLabel: "Close" });
+  dialog.addEventListener("close", () => dialog.open || sendingForm(dialog) || dialog.remove());
+  const close = button("×", () => dialog.close(), { className: "close cancels", ariaLabel: "Close" });
   dialog.append(element("h2", {}, title), ...content.filter(Boolean), close);
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
 }
 
-// Sends a form once at a time. A refusal is shown in the form, which keeps what was typed.
+// The form within `node` whose request is under way, if any.
+export const sendingForm = (node) => node?.querySelector("form[aria-busy=true]");
+
+// Says why nothing is cancelled: a request that has been sent cannot be called back.
+export const explainWait = (form) => (form.querySelector(".sending").hidden = false);
+
+// Sends a form once at a time, and until the answer offers no way to cancel. A refusal is shown in the form, which
+// keeps what was typed. The form then gets a `settled` event, whose detail says whether it succeeded.
 export function handleForm(form, submit) {
-  let busy = false;
+  const refusal = form.querySelector("[role=alert]");
+  const wait = element("p", { className: "sending", role: "status", hidden: true });
+  wait.append("This has been sent, so it cannot be cancelled. Waiting for the server.");
+  refusal.after(wait);
+  const setBusy = (busy) => {
+    form.ariaBusy = busy;
+    wait.hidden = true;
+    for (const control of (form.closest("dialog") ?? form).querySelectorAll(".cancels")) control.disabled = busy;
+  };
   form.onsubmit = async (event) => {
     event.preventDefault();
-    if (busy) return;
-    const refusal = form.querySelector("[role=alert]");
+    if (form.ariaBusy === "true") return;
+    const values = new FormData(form, event.submitter);
+    const timer = setTimeout(explainWait, SLOW_MS, form);
+    let saved = false;
     refusal.textContent = "";
-    form.ariaBusy = busy = true;
+    setBusy(true);
     try {
-      await submit(new FormData(form, event.submitter));
+      await submit(values);
+      saved = true;
     } catch (error) {
       refusal.textContent = error.message;
     }
-    form.ariaBusy = busy = false;
+    clearTimeout(timer);
+    setBusy(false);
+    form.dispatchEvent(new CustomEvent("settled", { detail: saved }));
   };
 }
 
@@ -62,13 +88,25 @@ export function ask(title, fields, verb, submit) {
       "div",
       { className: "buttons" },
       verb && element("button", { className: "primary" }, verb),
-      button("Cancel", () => dialog.close()),
+      button("Cancel", () => dialog.close(), { className: "cancels" }),
     ),
   );
   const dialog = openDialog(title, form);
-  handleForm(form, async (values) => {
-    await submit(values);
-    dialog.close();
+  handleForm(form, submit);
+
+  // An archive can take minutes, and the search must go on meanwhile. A tablet's Back button also hides a dialog.
+  const topic = Symbol();
+  form.querySelector(".sending").append(button("Wait in the background", () => dialog.close()));
+  dialog.addEventListener("close", () => {
+    if (sendingForm(dialog)) toast(`“${title}” is not cancelled: it is still under way.`, true, topic);
+  });
+  form.addEventListener("settled", ({ detail: saved }) => {
+    if (dialog.open) return saved && dialog.close();
+    if (saved) toast(`“${title}” is done.`, false, topic);
+    else toast(`“${title}”: ${form.querySelector("[role=alert]").textContent}`, true, topic);
+    // What was typed must not be lost.
+    if (saved) dialog.remove();
+    else dialog.showModal();
   });
   return dialog;
 }

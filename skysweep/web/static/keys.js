@@ -1,28 +1,56 @@
-import { openDialog } from "./dialogs.js";
-import { element } from "./dom.js";
+import { explainWait, openDialog, sendingForm, toast } from "./dialogs.js";
+import { byId, element } from "./dom.js";
 import { KINDS, symbol } from "./kinds.js";
 
 const HELP_ORDER = "jkg/cardnuowvzmsphf?";
 const ALIASES = { ArrowDown: "j", ArrowUp: "k" };
+const STEPS = ["j", "k"];
+const TYPED_INTO = "textarea, select, input:not([type=checkbox], [type=radio])";
+
+const keyOf = (event) => (!event.target.closest("#map, #card") && ALIASES[event.key]) || event.key.toLowerCase();
+const controlOf = (key) => document.querySelector(`[data-key="${CSS.escape(key)}"]`);
+const topDialog = () => [...document.querySelectorAll("dialog[open]")].at(-1);
 
 // A key presses the button that has it as `data-key`, so whatever is hidden from a role is hidden from its keyboard.
-export function listenToKeys(onEscape) {
+// While a form is open, keys are the form's.
+export function listenToKeys(picker, onEscape) {
   for (const control of document.querySelectorAll("[data-key]")) {
     control.ariaKeyShortcuts = control.dataset.key;
     control.title = `${control.dataset.help} (${control.dataset.key.toUpperCase()})`;
   }
-  addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+  const route = (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const dialog = topDialog();
+    const sending = sendingForm(dialog ?? byId("picker"));
+    const typing = event.target.matches(TYPED_INTO);
+    if (sending && (!typing || sending.contains(event.target))) return keyWhileSending(sending, event);
+    if (dialog) return;
     if (event.key === "Escape" && event.target.closest("#find")) return event.target.blur();
-    if (event.key === "Escape") return document.querySelector(":popover-open") || onEscape();
-    if (event.target.matches("textarea, select, input:not([type=checkbox])")) return;
-    const key = (!event.target.closest("#map, #card") && ALIASES[event.key]) || event.key.toLowerCase();
-    const control = document.querySelector(`[data-key="${CSS.escape(key)}"]`);
-    if (!control || (event.repeat && !"jk".includes(key))) return;
+    if (event.key === "Escape") return document.querySelector(":popover-open") || picker.cancel() || onEscape();
+    if (typing) return;
+    if (picker.isOpen) return picker.takeKey(event);
+    const key = keyOf(event);
+    const control = controlOf(key);
+    if (!control || (event.repeat && !STEPS.includes(key))) return;
     event.preventDefault();
     if (control.matches("input")) control.focus();
     else if (control.checkVisibility() || "always" in control.dataset) control.click();
-  });
+  };
+  addEventListener("keydown", route, { capture: true }); // Before the map, which takes a minus sign for its zoom.
+}
+
+// A step waits for the answer, or the next verdict would fall on the wrong incident. Any other key may be text that
+// was meant for the form, so it is never acted on.
+function keyWhileSending(form, event) {
+  const key = keyOf(event);
+  if (key !== "escape" && (key.length > 1 || key === " ")) return;
+  event.preventDefault();
+  if (key === "escape") return explainWait(form);
+  if (!STEPS.includes(key)) return toast("Keys pressed while a form was saving were ignored, except J and K.", true);
+  const step = ({ detail: saved }) => saved && !topDialog() && controlOf(key).click();
+  form.addEventListener("settled", step, { once: true });
+  // Once the form waits in the background, the coordinator has moved on.
+  form.closest("dialog")?.addEventListener("close", () => form.removeEventListener("settled", step));
 }
 
 export function showHelp() {

@@ -69,7 +69,7 @@ function draw() {
 byId("close").onclick = () => page.select(null);
 byId("fit").onclick = () => page.chart?.showAll();
 byId("zoom").onclick = () => page.chart?.zoomTo(page.incident);
-listenToKeys(() => page.picker.cancel() || page.select(null));
+listenToKeys(page.picker, () => page.select(null));
 // Not `drawSoon`: in a hidden tab, a timer set from this one may wait a minute, and an alert would wait with it.
 setInterval(draw, 1000);
 

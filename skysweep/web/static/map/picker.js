@@ -1,10 +1,11 @@
-import { field, handleForm } from "../dialogs.js";
+import { explainWait, field, handleForm, sendingForm } from "../dialogs.js";
 import { button, byId, element } from "../dom.js";
 import { decimal, parsePosition } from "../format.js";
 
 // A form over the map, for what is pointed at on it: a position, or the corners of an area.
 export class Picker {
   #page;
+  #field; // The one that was last typed in.
 
   constructor(page) {
     this.#page = page;
@@ -50,9 +51,26 @@ export class Picker {
     });
   }
 
-  // Whether there was anything to cancel.
+  get isOpen() {
+    return byId("picker").hasChildNodes();
+  }
+
+  // Dragging the map takes the focus away, but what is typed next is still meant for the form.
+  takeKey(event) {
+    const pressesButton = event.key === " " && event.target.matches("button, summary, input");
+    if ((event.key.length > 1 && event.key !== "Backspace") || pressesButton) return;
+    event.stopPropagation();
+    this.#field.focus();
+  }
+
+  // Whether there was a form. One that has been sent stays until its answer.
   cancel() {
-    const wasOpen = byId("picker").hasChildNodes();
+    const sending = sendingForm(byId("picker"));
+    if (sending) {
+      explainWait(sending);
+      return true;
+    }
+    const wasOpen = this.isOpen;
     byId("picker").replaceChildren();
     const { chart } = this.#page;
     if (chart) {
@@ -65,7 +83,11 @@ export class Picker {
 
   #open(prompt, fields, verb, onPick, submit) {
     this.cancel();
-    const buttons = [element("button", { className: "primary" }, verb), button("Cancel", () => this.cancel())];
+    if (this.isOpen) return;
+    const buttons = [
+      element("button", { className: "primary" }, verb),
+      button("Cancel", () => this.cancel(), { className: "cancels" }),
+    ];
     const form = element(
       "form",
       { ariaLabel: prompt },
@@ -74,10 +96,10 @@ export class Picker {
       ...buttons,
       element("p", { role: "alert" }),
     );
-    handleForm(form, async (values) => {
-      await submit(values);
-      if (form.isConnected) this.cancel();
-    });
+    handleForm(form, submit);
+    form.addEventListener("settled", ({ detail: saved }) => saved && this.cancel());
+    this.#field = form.querySelector("input");
+    form.addEventListener("focusin", ({ target }) => target.matches("input") && (this.#field = target));
     byId("picker").append(form);
     this.#focus();
     const { chart } = this.#page;

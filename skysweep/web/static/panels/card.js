@@ -20,8 +20,12 @@ const DEEDS = {
   merge: (entry) => (entry.from ? `Took in #${entry.from}` : `Merged into #${entry.into}`),
   split: (entry) => (entry.from ? `Split from #${entry.from}` : `Split off #${entry.into}`),
   undo: ({ undid }) => `Undid: ${undid}`,
-  note: ({ text }) => element("q", {}, text),
+  note: () => "Added a note",
 };
+
+// An entry of an incident's history, in words.
+export const deed = (entry) => DEEDS[entry.action]?.(entry) ?? entry.action;
+export const signature = ({ by, at }) => quiet(`${by} · ${clock(at)}`);
 
 export const runText = (run) =>
   `${clock(run.first_seen)} · ${count(run.sightings, "sighting")} · ${confidence(run.score)}`;
@@ -53,7 +57,7 @@ export class Card {
     if (!incident) return;
     if (!(this.#detail?.properties.revision >= incident.revision)) this.#fetch(incident.id);
     const { id, kind, at, sightings } = incident;
-    const { runs = [], history = [] } = this.#detail?.properties ?? {};
+    const { runs = [], history = [], undoes } = this.#detail?.properties ?? {};
     fill(byId("card-title"), [id, describe(incident)], () => [
       symbol(kind),
       `#${id}`,
@@ -65,13 +69,19 @@ export class Card {
       incident.urgent ? warning(doing(incident)) : doing(incident) || (sightings && quiet("Action unknown")),
     ]);
     write(byId("opinion"), opinionText(incident.second_opinion));
-    write(byId("last-note"), incident.notes.at(-1)?.text ?? "");
+    fill(byId("notes"), incident.notes, () =>
+      incident.notes.toReversed().map((note) => element("li", {}, element("q", {}, note.text), signature(note))),
+    );
+    const next = this.#detail?.properties.edit === incident.edit && undoes;
+    write(byId("undo"), next ? `Undo ${next.action}` : "Undo");
     byId("frame").hidden = byId("clip").hidden = !incident.best;
     byId("zoom").hidden = !at;
     this.#showCrops(incident, runs);
     this.#showPosition(incident);
-    fill(byId("history"), [id, history.length], () =>
-      history.length ? history.toReversed().map(historyRow) : [element("li", {}, quiet("Nothing yet"))],
+    fill(byId("history"), [id, history.length, incident.notes.length], () =>
+      history.length
+        ? history.toReversed().map((entry) => historyRow(entry, incident.notes))
+        : [element("li", {}, quiet("Nothing yet"))],
     );
   }
 
@@ -106,7 +116,7 @@ export class Card {
     );
   }
 
-  #showPosition({ at, error_m, speed_m_s, heading_deg, caveats }) {
+  #showPosition({ at, error_m, speed_m_s, heading_deg, caveats, other_positions }) {
     // The formats lag the pin by one request. Once that fails, they must not be read out.
     const current = `${this.#detail?.geometry?.coordinates}` === `${at}` || !this.#failed;
     const values = (current && this.#detail?.properties.coordinates) || { decimal: at && decimal(at) };
@@ -121,6 +131,7 @@ export class Card {
     fill(byId("caveats"), doubts, () =>
       doubts.map((text) => element("li", {}, warning(text[0].toUpperCase() + text.slice(1)))),
     );
+    fill(byId("other-positions"), other_positions, () => other_positions.map(otherPositionRow));
   }
 
   async #fetch(id) {
@@ -144,11 +155,14 @@ function opinionText(opinion) {
   return `Second opinion: ${VERDICTS[opinion.verdict]} (${before})`;
 }
 
-function historyRow(entry) {
-  return element(
-    "li",
-    {},
-    element("span", {}, DEEDS[entry.action]?.(entry) ?? entry.action),
-    quiet(`${entry.by} · ${clock(entry.at)}`),
-  );
+function otherPositionRow({ source, coordinates, error_m, distance_m }) {
+  const who = source === "drones" ? "the drones" : "hand";
+  const text = `Also placed by ${who}, ${metres(distance_m)} away`;
+  return element("li", {}, text, copier(`± ${metres(error_m)}`, decimal(coordinates)));
+}
+
+// A note that was undone is no longer among the notes, so the history keeps its text.
+function historyRow(entry, notes) {
+  const isGone = entry.text && !notes.some(({ at, text }) => at === entry.at && text === entry.text);
+  return element("li", {}, element("span", {}, deed(entry)), isGone && element("q", {}, entry.text), signature(entry));
 }

@@ -1,13 +1,10 @@
 import { get, send } from "../api.js";
 import { ask, attempt, field, paragraph, toast } from "../dialogs.js";
 import { byId, element, quiet } from "../dom.js";
-import { metres } from "../format.js";
 import { REASONS, describe } from "../kinds.js";
-import { distanceM } from "../map/shapes.js";
-import { runText } from "./card.js";
+import { deed, runText, signature } from "./card.js";
+import { askToMerge } from "./merge.js";
 import { crop } from "./pictures.js";
-
-const NEIGHBOURS = 4;
 
 const AVAILABLE = {
   confirm: ({ status }) => status === "new" || status === "dismissed", // A late key must not call a team off.
@@ -20,22 +17,28 @@ const AVAILABLE = {
 // A form that is sent again, after the answer was lost, takes effect once.
 const requestId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
 
+const entryKey = (id, { at }) => `${id} ${at}`;
+
 // What a coordinator does to incidents.
 export class Edits {
   #page;
   #buttons = [...document.querySelectorAll("[data-action]")];
   #queued = Promise.resolve();
   #mine = new Map(); // By "id edit": the count that this page's own edit of that state led to.
+  #made = new Set(); // The entries of histories that this page made. A name will not do: desks can share a token.
+  #notes = new Set(); // Those that this page has called saved.
+  #undoing = new Set();
   #shown;
 
   constructor(page) {
     this.#page = page;
     for (const control of this.#buttons) {
       const { action } = control.dataset;
-      control.onclick = attempt(() => {
+      control.onclick = attempt((event) => {
+        if (event.detail > 1) return; // The second half of a double click.
         const incident = this.#shown;
         const edit = this.#editor(incident, action);
-        return this[action] ? this[action](incident, edit) : edit();
+        return this[action] ? this[action](incident, edit) : this.#report(incident, action, edit());
       });
     }
     byId("add").onclick = () => this.#add();
@@ -43,8 +46,10 @@ export class Edits {
 
   show() {
     const incident = (this.#shown = this.#page.incident);
-    if (incident)
-      for (const control of this.#buttons) control.disabled = AVAILABLE[control.dataset.action]?.(incident) === false;
+    this.#checkNotes();
+    if (!incident) return;
+    for (const control of this.#buttons) control.disabled = AVAILABLE[control.dataset.action]?.(incident) === false;
+    byId("undo").disabled ||= this.#undoing.has(incident.id);
   }
 
   dismiss({ id }, edit) {
@@ -63,7 +68,8 @@ export class Edits {
       `Dismiss #${id}: what is it?`,
       [element("div", { className: "options" }, ...reasons), hint],
       null,
-      (values) => edit({ reason: values.get("reason") }),
+      // Nothing was typed that could be lost, so the form does not wait and the next keys act at once.
+      (values) => void this.#report({ id }, "dismiss", edit({ reason: values.get("reason") })),
     );
     dialog.onkeydown = (event) => event.repeat || reasons[event.key - 1]?.click();
   }
@@ -84,39 +90,47 @@ export class Edits {
       event.preventDefault();
       text.form.requestSubmit();
     };
-    ask(`Note on #${id}`, [element("label", {}, "Note", text)], "Save note", () => edit({ text: text.value }));
+    ask(`Note on #${id}`, [element("label", {}, "Note", text)], "Save note", async () => {
+      const { properties } = await edit({ text: text.value });
+      const note = properties.notes.findLast(({ by }) => by === this.#page.feed.me.name);
+      if (note) this.#notes.add({ id: properties.id, ...note });
+    });
   }
 
   move({ id }, edit) {
     this.#page.picker.position(`Move #${id}`, "Move here", [], edit);
   }
 
-  merge({ id, at }, edit) {
-    const into = field("Number of the incident to keep", "into", { type: "number", min: 1, required: true });
-    const others = [...this.#page.feed.incidents.values()].filter((each) => at && each.at && each.id !== id);
-    const nearest = others
-      .map((each) => [distanceM(at, each.at), each])
-      .sort(([a], [b]) => a - b)
-      .slice(0, NEIGHBOURS);
-    const rows = nearest.map(([apartM, other]) => {
-      const lines = element(
-        "span",
-        { className: "lines" },
-        element("strong", {}, `#${other.id}`),
-        quiet(`${metres(apartM)} away · ${describe(other)}`),
-      );
-      const choose = () => (into.control.value = other.id);
-      return element(
-        "button",
-        { type: "button", className: "row", onclick: choose },
-        other.picture && crop(other, ""),
-        lines,
-      );
+  merge(incident, edit) {
+    askToMerge(this.#page, incident, (target, close) =>
+      edit(() => ({ into: target.id, into_edit: this.#afterMine(target.id, target.edit), close })),
+    );
+  }
+
+  // Takes back at once what this page has just done. Anything else is shown first.
+  async undo({ id, edit: seen }) {
+    this.#undoing.add(id);
+    this.show();
+    const work = this.#inTurn(async () => {
+      const { undoes, edit, id: now } = (await get(`incidents/${id}`)).properties;
+      if (now !== id) throw new Error(`It has been merged into #${now}`);
+      if (!undoes) throw new Error("There is nothing to undo");
+      const request_id = requestId();
+      // Unlike other edits, one that is refused never goes ahead when repeated: it would undo something else.
+      const takeBack = async () => {
+        const mine = [...this.#notes].find(({ at }) => at === undoes.at);
+        this.#notes.delete(mine);
+        await this.#send(id, { action: "undo", edit, request_id });
+        toast(`#${id}: undid “${deed(undoes)}”`, false, `${id} undo`);
+      };
+      if (this.#made.has(entryKey(id, undoes)) && edit === this.#afterMine(id, seen)) return takeBack();
+      const what = element("p", {}, element("strong", {}, deed(undoes)), " ", signature(undoes));
+      const text = undoes.text && element("q", {}, undoes.text);
+      ask(`Undo ${undoes.by}'s change to #${id}?`, [what, text], "Undo it", () => this.#inTurn(takeBack));
     });
-    ask(`#${id} is the same person as`, [into, element("div", {}, ...rows)], "Merge", async () => {
-      const kept = await edit({ into: into.control.valueAsNumber });
-      this.#page.select(kept.id);
-    });
+    await this.#report({ id }, "undo", work);
+    this.#undoing.delete(id);
+    this.#page.draw();
   }
 
   async split(incident, edit) {
@@ -151,24 +165,42 @@ export class Edits {
     const request_id = requestId();
     this.#page.picker.position("Add a person", "Add here", [note], async (place, values) => {
       const added = await send("POST", "incidents", { ...place, request_id, note: values.get("note") || undefined });
+      const { id, properties } = added;
+      this.#made.add(entryKey(id, properties.history[0]));
       this.#page.feed.keep(added);
-      this.#page.select(added.id);
+      this.#page.select(id);
     });
+  }
+
+  // For an edit with no form to show a refusal in. Another card may be open by then, so it names the incident.
+  #report({ id }, action, work) {
+    return work.catch((error) => toast(`Could not ${action} #${id}. ${error.message}`, true, `${id} ${action}`));
+  }
+
+  // Whoever was told that a note is saved is also told when a colleague takes it back.
+  #checkNotes() {
+    const { incidents } = this.#page.feed;
+    for (const note of this.#notes) {
+      const { id } = note;
+      const isHeldBy = ({ notes }) => notes.some(({ at, text }) => at === note.at && text === note.text);
+      if (!incidents.has(id) || isHeldBy(incidents.get(id))) continue;
+      this.#notes.delete(note);
+      toast(`Your note on #${id} has been undone at another desk: “${note.text}”`, true);
+    }
   }
 
   // The function that sends one edit. It names the state that the coordinator saw on starting, so the server
   // refuses it if someone else has acted since. Once that has been said, sending again goes ahead.
+  // Its details may be a function, which is called when the edit's turn comes.
   #editor({ id, edit: seen }, action) {
-    const { feed, draw } = this.#page;
+    const { feed } = this.#page;
     const request_id = requestId();
     const sendEdit = async (details) => {
-      while (this.#mine.has(`${id} ${seen}`)) seen = this.#mine.get(`${id} ${seen}`);
+      seen = this.#afterMine(id, seen);
       try {
-        const reply = await send("POST", `incidents/${id}/edits`, { action, edit: seen, request_id, ...details });
-        if (reply.id === id && reply.properties.edit === seen + 1) this.#mine.set(`${id} ${seen}`, seen + 1);
-        feed.keep(reply);
-        draw();
-        toast(action === "note" ? `Note saved on #${id}` : `#${reply.id}: ${describe(feed.incidents.get(reply.id))}`);
+        const reply = await this.#send(id, { action, edit: seen, request_id, ...details });
+        const state = `#${reply.id}: ${describe(feed.incidents.get(reply.id))}`;
+        toast(action === "note" ? `Note saved on #${id}` : state, false, `${id} ${action}`);
         return reply;
       } catch (error) {
         if (error.status === 409) {
@@ -180,11 +212,30 @@ export class Edits {
         throw error;
       }
     };
-    // Keys pressed faster than the server answers take effect in their order.
-    return (details = {}) => {
-      const sent = this.#queued.then(() => sendEdit(details));
-      this.#queued = sent.catch(() => {});
-      return sent;
-    };
+    return (details) => this.#inTurn(() => sendEdit(typeof details === "function" ? details() : details));
+  }
+
+  async #send(id, body) {
+    const { feed, draw } = this.#page;
+    const reply = await send("POST", `incidents/${id}/edits`, body);
+    const { edit, undoes } = reply.properties;
+    if (reply.id === id && edit === body.edit + 1) this.#mine.set(`${id} ${body.edit}`, edit);
+    if (undoes?.by === feed.me.name && undoes.action === body.action) this.#made.add(entryKey(reply.id, undoes));
+    feed.keep(reply);
+    draw();
+    return reply;
+  }
+
+  // The count of edits that this page's own have led to, from the one that the coordinator saw.
+  #afterMine(id, seen) {
+    while (this.#mine.has(`${id} ${seen}`)) seen = this.#mine.get(`${id} ${seen}`);
+    return seen;
+  }
+
+  // Keys pressed faster than the server answers take effect in their order.
+  #inTurn(work) {
+    const done = this.#queued.then(work);
+    this.#queued = done.catch(() => {});
+    return done;
   }
 }
