@@ -28,10 +28,14 @@ def command(
     config: Path | None,
     **options: object,
 ) -> None:
-    """Say what is missing, and how to get it."""
-    from skysweep.services.area_checks import areas_in_files, check_areas, running_search
-    from skysweep.services.checks import run_checks
-    from skysweep.settings import load_settings
+    """Test that a person can be found, and say what is missing and how to get it."""
+    try:
+        from skysweep.services.area_checks import areas_in_files, check_areas, running_search
+        from skysweep.services.checks import run_checks
+        from skysweep.settings import load_settings
+    except ImportError as error:
+        cause = " ".join(str(error).split())
+        raise click.ClickException(f"a library cannot be loaded ({cause}): install Skysweep again") from error
 
     show_notices()
     settings = load_settings(config, **options)
@@ -40,12 +44,12 @@ def command(
     files |= {key: list(map(str, given)) for key, given in [("maps", maps), ("terrain", terrain)] if given}
     settings = load_settings(config, **options, **{key: {"files": each} for key, each in files.items()})
     click.echo(f"The {settings.profile} profile:")
-    missing = 0
+    failures = 0
     for check in chain(run_checks(settings, fetch), check_areas(settings, areas)):
-        missing += not check.ok and not check.optional
-        verdict = "ok" if check.ok else "optional" if check.optional else "MISSING"
+        failures += not check.ok and not check.optional
+        verdict = "ok" if check.ok else "optional" if check.optional else check.failure
         click.echo(f"  {verdict:<8}  {check.subject}: {check.detail}")
     if settings.profile == "embedded":
         click.echo("`skysweep doctor --profile fleet` checks Kafka and Triton too.")
-    if missing:
+    if failures:
         raise click.exceptions.Exit(1)

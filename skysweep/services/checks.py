@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import traceback
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from skysweep.services.mosquitto_server import MOSQUITTO
 from skysweep.services.programs import Download, Program
 from skysweep.services.redis_client import connect, redis_errors
 from skysweep.services.redis_server import REDIS
+from skysweep.services.self_test import find_drawn_person
 from skysweep.services.triton_server import TRITON
 from skysweep.settings import Settings
 
@@ -26,6 +29,8 @@ class Check(NamedTuple):
     ok: bool
     detail: str
     optional: bool = False
+    failure: str = "MISSING"
+    """The word that is printed for it if it is neither ok nor optional."""
 
 
 def run_checks(settings: Settings, fetch: bool) -> Iterator[Check]:
@@ -48,6 +53,7 @@ def run_checks(settings: Settings, fetch: bool) -> Iterator[Check]:
         return attempt(needed.title, find)._replace(optional=only_for is not None and not fetch)
 
     yield attempt("Models", lambda: _run_models(settings.with_local_models()))
+    yield attempt("Test clip", lambda: find_drawn_person(settings))._replace(failure="FAILED")
     if settings.models.second_opinion != "off":
         in_use = settings.models.opinion_folder(settings.cache_dir) is not None
         yield attempt("Second opinion", lambda: _run_opinion(settings.with_local_models()))._replace(
@@ -74,10 +80,15 @@ def run_checks(settings: Settings, fetch: bool) -> Iterator[Check]:
 
 
 def attempt(subject: str, probe: Callable[[], str]) -> Check:
+    """Any error fails the check in one line, so that the other checks still run."""
     try:
         return Check(subject, True, probe())
     except (SkysweepError, OSError) as error:
-        return Check(subject, False, str(error))
+        cause = str(error)
+    except Exception as error:  # A library that has changed under us can raise anything.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"{type(error).__name__}: {error} (at {Path(place.filename).name}:{place.lineno})"
+    return Check(subject, False, " ".join(cause.split()))
 
 
 def _run_models(settings: Settings) -> str:
