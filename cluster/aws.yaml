@@ -48,17 +48,18 @@ available_node_types:
 
 file_mounts:
   ~/skysweep/dist: dist
+  ~/skysweep/constraints.txt: constraints.txt
   ~/skysweep/settings.yaml: cluster/settings.yaml
 
 setup_commands:
   - sudo apt-get update -qq && sudo apt-get -o DPkg::Lock::Timeout=300 install -y -qq python3-venv tmux
   - python3 -m venv ~/skysweep/venv
   - grep -q skysweep/venv ~/.bashrc || echo 'export PATH=~/skysweep/venv/bin:$PATH' >> ~/.bashrc
-  - pip install --quiet "$(ls -t ~/skysweep/dist/*.whl | head -1)[fleet]"
+  - pip install --quiet -c ~/skysweep/constraints.txt "$(ls -t ~/skysweep/dist/*.whl | head -1)[fleet]"
   - pip install --quiet --force-reinstall --no-deps "$(ls -t ~/skysweep/dist/*.whl | head -1)"
 
 head_setup_commands:
-  - pip install --quiet boto3
+  - pip install --quiet -c ~/skysweep/constraints.txt "boto3<2"
   - skysweep doctor --fetch --profile fleet
 
 worker_setup_commands: []

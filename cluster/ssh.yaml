@@ -15,12 +15,13 @@ auth:
 
 file_mounts:
   ~/skysweep/dist: dist
+  ~/skysweep/constraints.txt: constraints.txt
   ~/skysweep/settings.yaml: cluster/settings.yaml
 
 setup_commands:
   - python3 -m venv ~/skysweep/venv
   - grep -q skysweep/venv ~/.bashrc || echo 'export PATH=~/skysweep/venv/bin:$PATH' >> ~/.bashrc
-  - pip install --quiet "$(ls -t ~/skysweep/dist/*.whl | head -1)[fleet]"
+  - pip install --quiet -c ~/skysweep/constraints.txt "$(ls -t ~/skysweep/dist/*.whl | head -1)[fleet]"
   - pip install --quiet --force-reinstall --no-deps "$(ls -t ~/skysweep/dist/*.whl | head -1)"
 
 head_setup_commands:

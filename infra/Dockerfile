@@ -2,7 +2,9 @@
 # Each image holds every program that its profile starts, so it runs with no internet.
 FROM python:3.11-slim-bookworm AS wheel
 COPY . /source
-RUN pip wheel --no-cache-dir --no-deps --wheel-dir /wheel /source
+RUN pip install --no-cache-dir -c /source/constraints.txt setuptools \
+    && pip wheel --no-cache-dir --no-deps --no-build-isolation --wheel-dir /wheel /source \
+    && cp /source/constraints.txt /wheel
 
 FROM python:3.11-slim-bookworm AS embedded
 RUN useradd --create-home --uid 1000 skysweep
@@ -11,7 +13,7 @@ WORKDIR /home/skysweep
 ENV PATH=/home/skysweep/venv/bin:$PATH
 # The folders are made here so that volumes mounted on them belong to this user.
 RUN --mount=from=wheel,source=/wheel,target=/wheel \
-    python -m venv venv && pip install --no-cache-dir /wheel/*.whl \
+    python -m venv venv && pip install --no-cache-dir -c /wheel/constraints.txt /wheel/*.whl \
     && mkdir -p .local/share && mkdir -m 700 .ray .local/share/skysweep \
     && skysweep doctor --fetch && rm -rf .cache/skysweep/conda
 VOLUME /home/skysweep/.local/share/skysweep
@@ -24,5 +26,5 @@ CMD ["up"]
 FROM embedded AS fleet
 ENV SKYSWEEP_PROFILE=fleet
 RUN --mount=from=wheel,source=/wheel,target=/wheel \
-    pip install --no-cache-dir "$(ls /wheel/*.whl)[fleet]" \
+    pip install --no-cache-dir -c /wheel/constraints.txt "$(ls /wheel/*.whl)[fleet]" \
     && skysweep doctor --fetch && rm -rf .cache/skysweep/conda .cache/pip .m2

@@ -1,4 +1,4 @@
-"""The package as users get it: no checkout, no extras, no torch."""
+"""The package as users get it: no checkout, no extras, no torch, and the newest that its bounds allow."""
 
 import json
 import subprocess
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from skysweep.loadtest.scoring import score
+from skysweep.loadtest.scoring import read_truth, score
 from skysweep.simulate.fleet import FLIGHTS, demo_scene
 from tests.support import run
 from tests.system.running import Running
@@ -34,13 +34,28 @@ def build_wheel(folder):
     return wheel
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_scan_and_demo_run(tmp_path, search, source):
-    package = build_wheel(tmp_path) if source == "wheel" else f"git+{ROOT.as_uri()}"
-    uv("venv", "--python", sys.executable, tmp_path / "venv")
-    uv("pip", "install", "--python", tmp_path / "venv", package)
-    assert not list(tmp_path.glob("venv/lib/*/site-packages/torch"))
-    program = [tmp_path / "venv/bin/skysweep"]
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def program(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param)
+    package = build_wheel(folder) if request.param == "wheel" else f"git+{ROOT.as_uri()}"
+    uv("venv", "--python", sys.executable, folder / "venv")
+    # Without --upgrade, uv may go by a list of versions that it cached before the newest came out.
+    uv("pip", "install", "--upgrade", "--python", folder / "venv", package)
+    assert not list(folder.glob("venv/lib/*/site-packages/torch"))
+    return [folder / "venv/bin/skysweep"]
+
+
+def test_scan_finds_the_people_in_a_real_park(program, shared_data, tmp_path):
+    scan = run("scan", shared_data / "flights", "--out", "out", program=program, cwd=tmp_path)
+    assert scan.returncode == 0, scan.stderr
+    people, hard = read_truth(shared_data / "flights/truth.geojson")
+    assert len(people) == 20
+    assert score(json.loads((tmp_path / "out/incidents.geojson").read_text()), people, hard).found >= 19
+
+
+def test_doctor_scan_and_demo_run(program, search, tmp_path):
+    doctor = run("doctor", "--data-dir", tmp_path, program=program)
+    assert "ok        Test clip" in doctor.stdout, doctor.stdout + doctor.stderr
 
     scan = run("scan", *search.videos, "--out", "out", program=program, cwd=tmp_path)
     assert scan.returncode == 0, scan.stderr
