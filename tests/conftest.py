@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ from skysweep.services.stack import local_servers
 from skysweep.settings import load_settings
 from tests.support import TOKEN, record_search
 
+pytest_plugins = ["tests.quick"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -17,7 +20,9 @@ settings.load_profile("seeded")
 def shared_data():
     path = Path(__file__).parents[2] / "shared" / "data"
     if not path.is_dir():
-        pytest.skip("needs the working data in ../shared/data, which is not part of the project")
+        # CI is given the data, so there a skip would only hide that these tests had stopped running.
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("needs the working data in ../shared/data, which is not part of the project")
     return path
 
 
