@@ -12,7 +12,13 @@ _NEED_TORCH_OR_ONNX = [
     "vision/test_enhancers.py",
 ]
 _NEED_A_BROWSER = ["web"]
-_NEED_KAFKA_OR_TRITON = ["cluster/test_security.py", "faults", "system", "vision/test_triton.py"]
+_NEED_KAFKA_OR_TRITON = [
+    "cluster/test_one_machine.py",
+    "cluster/test_security.py",
+    "faults",
+    "system",
+    "vision/test_triton.py",
+]
 _SLOW = [
     "access/test_schema.py",
     "access/test_tokens.py",

@@ -17,12 +17,12 @@ from skysweep.settings.log import LogSettings
 _VERSION = "4.1.2"
 _USER = "skysweep"
 
-JAVA = Program("Java", "java", "openjdk 21.*", "-version", r'version "(\d+)', oldest_major=17)
-_MAVEN = Program("Maven", "mvn", "maven 3.*", "--version", r"Maven (\d+)", oldest_major=3)
+JAVA = Program("Java", "java", "openjdk", "17.0.3", "26", "-version", 'version "')
+MAVEN = Program("Maven", "mvn", "maven", "3.8.7", "4", "--version", "Maven ")
 
 
 def _install(folder: Path) -> None:
-    java, maven = JAVA.fetch(folder.parent), _MAVEN.fetch(folder.parent)
+    java, maven = JAVA.fetch(folder.parent), MAVEN.fetch(folder.parent)
     pom = str(files("skysweep.infra") / "pom.xml")
     options = [f"-Dkafka.version={_VERSION}", f"-DoutputDirectory={folder}", "-DincludeScope=runtime"]
     path = {"PATH": f"{java.parent}{os.pathsep}{os.environ.get('PATH', '')}"}

@@ -15,7 +15,7 @@ from skysweep.services.programs import Program
 from skysweep.settings.sources import SourceSettings
 
 # conda-forge's build gives its version as 0.0.0, so one on PATH cannot be told from one that is too old.
-MEDIAMTX = Program("MediaMTX", "mediamtx", "mediamtx >=1.15,<1.18", None, "", oldest_major=1)
+MEDIAMTX = Program("MediaMTX", "mediamtx", "mediamtx", oldest="1.16.2", below="1.18")
 
 PUBLISHER = "publisher"
 """The source of a path that is pushed to."""

@@ -14,7 +14,7 @@ from skysweep.services.process import Server, claim_port, write_private
 from skysweep.services.programs import Program
 from skysweep.settings.sources import SourceSettings
 
-MOSQUITTO = Program("Mosquitto", "mosquitto", "mosquitto 2.0.*", "-h", r"version (\d+)", 2, folder="sbin")
+MOSQUITTO = Program("Mosquitto", "mosquitto", "mosquitto", "2.0.20", "2.1", "-h", "version ", folder="sbin")
 
 _MAX_PACKET_BYTES = 256 * 2**10
 _HASH_ROUNDS = 101

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -26,10 +27,12 @@ class Download:
     folder_name: str
     """Changes with the version, so that an upgrade fetches again."""
     install: Callable[[Path], None]
+    is_current: Callable[[Path], bool] = lambda folder: True
+    """For a folder whose name holds no version: whether what an earlier Skysweep fetched will still do."""
 
     def find(self, cache_dir: Path) -> Path | None:
         folder = cache_dir / self.folder_name
-        return folder if (folder / ".complete").exists() else None
+        return folder if (folder / ".complete").exists() and self.is_current(folder) else None
 
     def fetch(self, cache_dir: Path) -> Path:
         """The folder, installed first if need be."""
@@ -54,19 +57,24 @@ class Download:
 
 @dataclass(frozen=True)
 class Program:
-    """One on `PATH` is used if it is new enough; otherwise conda-forge's."""
+    """One on `PATH` is used if its version is within the bounds; otherwise conda-forge's."""
 
     title: str
     command: str
     package: str
-    version_flag: str | None
+    """Its name on conda-forge."""
+    oldest: str
+    """The oldest version that is accepted, which `make test-floors` tests."""
+    below: str
+    """The next version that may break what Skysweep does with it."""
+    version_flag: str | None = None
     """None for a program that is never taken from `PATH`."""
-    version_pattern: str
-    oldest_major: int
+    version_prefix: str = ""
+    """What it prints just before its version."""
     folder: str = "bin"
 
     def find(self, cache_dir: Path) -> Path | None:
-        if (on_path := shutil.which(self.command)) and self._new_enough(on_path):
+        if (on_path := shutil.which(self.command)) and self._accepts(self._reported_version(on_path)):
             return Path(on_path)
         folder = self._download.find(cache_dir)
         return folder and folder / self.folder / self.command
@@ -77,16 +85,29 @@ class Program:
 
     @property
     def _download(self) -> Download:
-        return Download(self.title, self.command, lambda folder: install_conda([self.package], folder))
+        install = partial(install_conda, [f"{self.package} >={self.oldest},<{self.below}"])
+        return Download(self.title, self.command, install, self._is_current)
 
-    def _new_enough(self, executable: str) -> bool:
+    def _is_current(self, folder: Path) -> bool:
+        installed = (record.stem.rsplit("-", 2) for record in folder.glob("conda-meta/*.json"))
+        return any(name == self.package and self._accepts(version) for name, version, _ in installed)
+
+    def _accepts(self, version: str) -> bool:
+        return _numbers(self.oldest) <= _numbers(version) < _numbers(self.below)
+
+    def _reported_version(self, executable: str) -> str:
+        """Empty if it cannot be told."""
         if self.version_flag is None:
-            return False
+            return ""
         reply = subprocess.run(
             [executable, self.version_flag], capture_output=True, text=True, errors="replace"
         )
-        major = re.search(self.version_pattern, reply.stdout + reply.stderr)
-        return major is not None and int(major[1]) >= self.oldest_major
+        version = re.search(re.escape(self.version_prefix) + r"(\d[\d.]*)", reply.stdout + reply.stderr)
+        return version[1] if version else ""
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(each) for each in re.findall(r"\d+", version)]
 
 
 def install_conda(packages: Sequence[str], prefix: Path) -> None:

@@ -13,7 +13,7 @@ from skysweep.services.membership import Member
 from skysweep.services.process import LOOPBACK, Server, claim_port, write_private
 from skysweep.services.programs import Program
 
-REDIS = Program("Redis", "redis-server", "redis-server >=7", "--version", r"v=(\d+)", oldest_major=7)
+REDIS = Program("Redis", "redis-server", "redis-server", "7.0.0", "9", "--version", "v=")
 _LEAST_FREE_BYTES = 2**20
 
 

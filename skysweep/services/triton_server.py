@@ -39,14 +39,14 @@ def _install(folder: Path) -> None:
     libc, libc_version = platform.libc_ver()
     if sys.platform != "linux" or libc != "glibc" or tuple(map(int, libc_version.split("."))) < (2, 35):
         raise ServiceError("it needs Linux with glibc 2.35; elsewhere, set models.triton_address")
-    install_conda([f"python {_PYTHON}.*", "pip"], folder)
+    install_conda([f"python {_PYTHON}.*", "pip >=26.2.1,<27"], folder)
     pip: list[str | Path] = [folder / "bin/python3", "-I", "-m", "pip", "install", "--quiet", "--no-deps"]
     # With NumPy 2, this server's Python backend returns empty tensors and no error. OpenCV's wheel asks
     # for NumPy 2 but runs on either.
     packages = ["numpy==1.26.4", f"opencv-python-headless=={_OPENCV}", f"openvino=={_OPENVINO}"]
     run_tool([*pip, "nvidia-pytriton==0.7.0", *packages])
     if _HAS_GPU:  # With its dependencies, which hold CUDA's libraries.
-        run_tool([*pip[:-1], packages[0], "onnx", "onnxruntime-gpu[cuda,cudnn]>=1.21"])
+        run_tool([*pip[:-1], packages[0], "onnx>=1.20,<2", "onnxruntime-gpu[cuda,cudnn]>=1.24.1,<2"])
     server = folder / _SERVER
     shutil.copy(
         server / f"python_backend_stubs/{_PYTHON}/triton_python_backend_stub", server / "backends/python"

@@ -1,0 +1,36 @@
+"""Runs pytest with the oldest version of each program that is accepted, for `make test-floors`."""
+
+import os
+import sys
+
+from skysweep.services.kafka_server import JAVA, MAVEN
+from skysweep.services.mediamtx_server import MEDIAMTX
+from skysweep.services.mosquitto_server import MOSQUITTO
+from skysweep.services.programs import Download, install_conda
+from skysweep.services.redis_server import REDIS
+from skysweep.settings import load_settings
+
+
+def fetch_oldest(program, cache_dir):
+    """Returns the folder that holds its executable."""
+    oldest = [f"{program.package} =={program.oldest}"]
+    download = Download(program.title, program.command, lambda folder: install_conda(oldest, folder))
+    return download.fetch(cache_dir) / program.folder
+
+
+if __name__ == "__main__":
+    assert "SKYSWEEP_CACHE_DIR" in os.environ, (
+        "the oldest programs must not replace those in the user's cache"
+    )
+    cache_dir, programs = load_settings().cache_dir, [REDIS]
+    if "--quick" not in sys.argv:
+        programs += [
+            MEDIAMTX,
+            MOSQUITTO,
+            JAVA,
+            MAVEN,
+        ]  # Maven brings a newer Java, so it comes later on PATH.
+    # They go first on PATH, or else the machine's own would be taken.
+    path = [*(str(fetch_oldest(each, cache_dir)) for each in programs), os.environ["PATH"]]
+    os.environ["PATH"] = os.pathsep.join(path)
+    os.execv(sys.executable, [sys.executable, "-m", "pytest", *sys.argv[1:]])
