@@ -3,7 +3,7 @@
 import os
 import sys
 
-from skysweep.services.kafka_server import JAVA, MAVEN
+from skysweep.services.kafka_server import JAVA, KAFKA, MAVEN
 from skysweep.services.mediamtx_server import MEDIAMTX
 from skysweep.services.mosquitto_server import MOSQUITTO
 from skysweep.services.programs import Download, install_conda
@@ -30,7 +30,9 @@ if __name__ == "__main__":
             JAVA,
             MAVEN,
         ]  # Maven brings a newer Java, so it comes later on PATH.
-    # They go first on PATH, or else the machine's own would be taken.
-    path = [*(str(fetch_oldest(each, cache_dir)) for each in programs), os.environ["PATH"]]
-    os.environ["PATH"] = os.pathsep.join(path)
+    folders = [str(fetch_oldest(each, cache_dir)) for each in programs]
+    if JAVA in programs:
+        # The machine's own Java and Maven, if any, fetch the jars: only they trust a proxy that it trusts.
+        KAFKA.fetch(cache_dir)
+    os.environ["PATH"] = os.pathsep.join([*folders, os.environ["PATH"]])
     os.execv(sys.executable, [sys.executable, "-m", "pytest", *sys.argv[1:]])
