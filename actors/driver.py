@@ -7,7 +7,6 @@ import importlib
 import json
 import logging
 import os
-import secrets
 import signal
 import sys
 import threading
@@ -34,7 +33,7 @@ def main(folder: Path, scratch: Path) -> None:
     logging.getLogger("skysweep").setLevel(logging.INFO)
     settings = Settings.model_validate(json.loads((folder / SETTINGS).read_bytes()))
     alarm_on_errors(settings)
-    configure(membership(settings.ray) or Member(LOOPBACK, secrets.token_hex(32)), folder, settings.ray.tls)
+    configure(membership(settings.ray) or Member.alone(), folder, settings.ray.tls)
     import ray
 
     with ExitStack() as exits:

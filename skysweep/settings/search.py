@@ -12,7 +12,7 @@ class SearchSettings(Section):
     looks_per_spot: int = Field(2, ge=1, le=20)
     """The fewest looks that a passing drone gives each spot. A weak sighting adds one."""
     min_score: float = Field(0.1, ge=0, lt=1)
-    """A box needs this score to count as a sighting at all."""
+    """The detector must give a box this score for it to be a sighting."""
     alert_confidence: float = Field(0.7, gt=0, lt=1)
     """The confidence at which an incident becomes an alert."""
     gps_error_m: float = Field(2.1, gt=0, le=50)

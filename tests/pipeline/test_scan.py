@@ -51,9 +51,7 @@ def whole(search, tmp_path_factory):
     return scan(search.videos[0], out).stdout.count("look"), features(out / "incidents.geojson")
 
 
-KILLED = (
-    "after(results.Results, 'write', lambda *given: given[1].alert_ids(), lambda: os.kill(os.getpid(), 9))"
-)
+KILLED = "after(results.Results, 'write', lambda *a: a[1].alert_ids(), lambda: os.kill(os.getpid(), 9))"
 LATE_ERROR = "from skysweep.examine.examiner import Examiner; after(Examiner, 'finish', bool, lambda: 1 / 0)"
 
 
