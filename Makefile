@@ -21,6 +21,7 @@ test-quick: .venv/.test
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy skysweep actors benchmarks
 
 # Installs the last commit from a wheel and from git, with the newest packages that the bounds allow and no

@@ -9,12 +9,13 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from filelock import FileLock, Timeout
 
-from skysweep.errors import ServiceError
-from skysweep.services.background import repeating
-from skysweep.services.membership import head_note
-from skysweep.services.process import Server, is_listening, plain, write_private
-from skysweep.settings import Settings
-from skysweep.settings.ray import RaySettings
+from skysweep.core.background import repeating
+from skysweep.core.errors import ServiceError
+from skysweep.core.files import write_private
+from skysweep.core.membership import head_note
+from skysweep.core.process import Server, is_listening, plain
+from skysweep.core.settings import Settings
+from skysweep.core.settings.ray import RaySettings
 
 from .driver import READY, SERVICES_READY, SETTINGS
 

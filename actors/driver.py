@@ -15,11 +15,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from skysweep.monitoring.errors import alarm_on_errors
-from skysweep.services.membership import Member, membership
-from skysweep.services.node import NodePlan, wait_for_head
-from skysweep.services.process import LOOPBACK
-from skysweep.settings import Settings, available_cores
+from skysweep.core.membership import Member, membership
+from skysweep.core.process import LOOPBACK
+from skysweep.core.settings import Settings, available_cores
+from skysweep.search.alarms import alarm_on_errors
+from skysweep.server.cluster.node import NodePlan, wait_for_head
 
 from .node_launcher import configure, head_is_gone, ray_node
 
@@ -53,24 +53,24 @@ def main(folder: Path, scratch: Path) -> None:
 
 
 def _run(settings: Settings, folder: Path, exits: ExitStack) -> None:
-    from .crew import Crew
+    from .autoscaler import Autoscaler
     from .serving import serving, start_proxy
 
-    crew = Crew(settings)
+    autoscaler = Autoscaler(settings)
     if (folder / SERVICES_READY).exists():
-        crew.adjust()  # They load their models while Serve starts.
+        autoscaler.adjust()  # They load their models while Serve starts.
     start_proxy(settings)
     while not (folder / SERVICES_READY).exists():
         time.sleep(0.05)
-    crew.adjust()
+    autoscaler.adjust()
     exits.enter_context(serving(settings))
-    while not crew.is_at_work():
+    while not autoscaler.is_at_work():
         time.sleep(0.1)
-        crew.adjust()
+        autoscaler.adjust()
     (folder / READY).touch()
     while True:
         time.sleep(1)
-        crew.adjust()
+        autoscaler.adjust()
 
 
 def _end(*_: object) -> None:

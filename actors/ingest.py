@@ -6,9 +6,9 @@ import threading
 
 import ray
 
-from skysweep.monitoring.errors import alarm_on_errors
-from skysweep.monitoring.logs import log_to
-from skysweep.settings import Settings
+from skysweep.core.logs import log_to
+from skysweep.core.settings import Settings
+from skysweep.search.alarms import alarm_on_errors
 
 _LEAVE_TIMEOUT_S = 10
 
@@ -21,7 +21,7 @@ class IngestActor:
     def __init__(self, settings: Settings, index: int) -> None:
         import cv2  # These are imported here, so that the driver never loads them.
 
-        from skysweep.pipeline.worker import Worker
+        from skysweep.pipeline.live.worker import Worker
 
         cv2.setNumThreads(1)
         log_to(settings.data_dir / "logs" / f"ingest-{index}.log", settings)

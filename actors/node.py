@@ -5,8 +5,8 @@ import sys
 import time
 from pathlib import Path
 
-from skysweep.services.membership import Member, read_token
-from skysweep.services.node import PLAN, READY, RETIRED, NodePlan
+from skysweep.core.membership import Member, read_token
+from skysweep.server.cluster.node import PLAN, READY, RETIRED, NodePlan
 
 from .node_launcher import configure, head_is_gone, ray_node
 

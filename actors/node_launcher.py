@@ -14,8 +14,8 @@ from unittest.mock import patch
 
 import psutil
 
-from skysweep.services.membership import Member
-from skysweep.services.node import NodePlan
+from skysweep.core.membership import Member
+from skysweep.server.cluster.node import NodePlan
 
 TRITON = "triton"
 """The resource of nodes that may run Triton."""

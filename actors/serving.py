@@ -8,10 +8,10 @@ from typing import Any, cast
 
 from ray import serve
 
-from skysweep.errors import ServiceError
-from skysweep.monitoring.errors import alarm_on_errors
-from skysweep.services.process import LOOPBACK, claim_port
-from skysweep.settings import Settings
+from skysweep.core.errors import ServiceError
+from skysweep.core.process import LOOPBACK, claim_port
+from skysweep.core.settings import Settings
+from skysweep.search.alarms import alarm_on_errors
 
 _MAX_CONNECTIONS = 1000
 _ON_THE_HEAD = {"node:__internal_head__": 0.001}
@@ -42,7 +42,9 @@ def serving(settings: Settings) -> Iterator[None]:
     """Serve the API and the map, beside the data folder."""
 
     def build() -> Any:
-        from skysweep.api.app import create_app  # In the replica: an app with clients cannot be pickled.
+        from skysweep.server.api.app import (
+            create_app,  # In the replica: an app with clients cannot be pickled.
+        )
 
         alarm_on_errors(settings)
         _keep_replica_on_loopback()

@@ -4,10 +4,10 @@ import logging
 
 import ray
 
-from skysweep.monitoring.errors import alarm_on_errors
-from skysweep.services.membership import Member
-from skysweep.services.triton_server import local_triton
-from skysweep.settings import Settings
+from skysweep.core.membership import Member
+from skysweep.core.settings import Settings
+from skysweep.search.alarms import alarm_on_errors
+from skysweep.server.startup.triton_server import local_triton
 
 logger = logging.getLogger("skysweep.actors")
 

@@ -9,17 +9,17 @@ import click
 import cv2
 import numpy as np
 
-from skysweep.simulate.weather import CONDITIONS
-from skysweep.training.calibration import verdicts
-from skysweep.training.corpus import to_picture
-from skysweep.training.labels import find_pictures, read_labels
-from skysweep.training.scoring import CLEAR, picture_in, score
-from skysweep.video.files import read_picture
+from skysweep.core.types import Enhancement, Precision
+from skysweep.footage.video.files import read_picture
+from skysweep.lab.simulate.weather import CONDITIONS
+from skysweep.lab.training.calibration import verdicts
+from skysweep.lab.training.corpus import to_picture
+from skysweep.lab.training.labels import find_pictures, read_labels
+from skysweep.lab.training.scoring import CLEAR, picture_in, score
 from skysweep.vision.ensemble import LocalEnsemble
 from skysweep.vision.predictor import Predictor
 from skysweep.vision.runtime import Processor
 from skysweep.vision.scales import search_scales
-from skysweep.vision.types import Enhancement, Precision
 
 PERSON = ("person",)
 TOWN_SETS = ("campus", "street", "city")

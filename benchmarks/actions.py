@@ -12,20 +12,21 @@ import click
 import numpy as np
 
 from benchmarks.flights import scan
+from skysweep.core.types import Image
+from skysweep.footage.video.files import read_picture
 from skysweep.geo.earth import distance_m, offset_to_position
-from skysweep.incidents.activity import SURE
-from skysweep.incidents.matching import assign
-from skysweep.loadtest.scoring import alerts_in, position_of
-from skysweep.simulate.figures import Sun
-from skysweep.simulate.flight import Flight, write_flight
-from skysweep.simulate.ground import draw_ground
-from skysweep.simulate.scene import Person, draw_scene, scatter_people
-from skysweep.training.labels import read_coco
-from skysweep.training.posed import draw_posture, posture_of
-from skysweep.video.files import read_picture
+from skysweep.lab.loadtest.scoring import alerts_in, position_of
+from skysweep.lab.simulate.figures import Sun
+from skysweep.lab.simulate.flight import Flight, write_flight
+from skysweep.lab.simulate.ground import draw_ground
+from skysweep.lab.simulate.scene import DrawnPerson, draw_scene, scatter_people
+from skysweep.lab.training.labels import read_coco
+from skysweep.lab.training.posed import draw_posture, posture_of
+from skysweep.search.incidents.activity import SURE
+from skysweep.search.tracking.matching import assign
 from skysweep.vision.postures import PostureClassifier, posture_crop
 from skysweep.vision.runtime import Processor
-from skysweep.vision.types import POSTURES, Floats, Image
+from skysweep.vision.types import POSTURES, Floats
 
 _REAL = POSTURES[:3]
 _START = datetime(2026, 6, 1, 12, tzinfo=UTC)
@@ -95,14 +96,16 @@ def postures(data: Path, labels: Path, model: Path | None) -> None:
     _confusion(truths, classify(crops), POSTURES)
 
 
-def _cast(flight: Flight, seed: int) -> list[Person]:
+def _cast(flight: Flight, seed: int) -> list[DrawnPerson]:
     """Each passes their spot as the middle of the picture does."""
     rng, people = np.random.default_rng(seed), []
     for role, spot in zip(rng.permutation(_CAST).tolist(), scatter_people(9, (30, 24), seed), strict=True):
         velocity = cmath.rect(rng.uniform(*_SPEEDS_M_S.get(role, (0, 0))), rng.uniform(0, math.tau))
         start = complex(*spot[:2]) - velocity * flight.duration_s / 2
         action, swings_hz = ("waving", 0.0) if role == "posing" else (role, rng.uniform(0.7, 1.6))
-        people.append(Person(start.real, start.imag, action, None, (velocity.real, velocity.imag), swings_hz))
+        people.append(
+            DrawnPerson(start.real, start.imag, action, None, (velocity.real, velocity.imag), swings_hz)
+        )
     return people
 
 

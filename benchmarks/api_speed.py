@@ -15,12 +15,12 @@ import click
 import numpy as np
 
 from benchmarks.merge_speed import CENTRE, STORED_APART_M, fill
+from skysweep.core.process import LOOPBACK, claim_port
+from skysweep.core.redis_client import connect
+from skysweep.core.running import find_api, find_operation
+from skysweep.core.settings import Settings, load_settings
 from skysweep.geo.earth import offset_to_position
-from skysweep.incidents.store import Store
-from skysweep.services.process import LOOPBACK, claim_port
-from skysweep.services.redis_client import connect
-from skysweep.services.running import find_api, find_operation
-from skysweep.settings import Settings, load_settings
+from skysweep.search.store.store import Store
 
 _RADIUS_M = 100
 _EVENTS = 40

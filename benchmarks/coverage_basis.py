@@ -10,15 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.accuracy import PERSON, TOWN_SETS, val_argument
-from skysweep.coverage.clarity import judge, sample_patches
-from skysweep.coverage.estimate import kept_by
-from skysweep.simulate.weather import CONDITIONS, degrade
-from skysweep.training.corpus import to_picture
-from skysweep.training.labels import read_labels
-from skysweep.video.files import decode_picture, read_picture
+from skysweep.core.types import Image
+from skysweep.footage.video.files import decode_picture, read_picture
+from skysweep.lab.simulate.weather import CONDITIONS, degrade
+from skysweep.lab.training.corpus import to_picture
+from skysweep.lab.training.labels import read_labels
+from skysweep.search.coverage.clarity import judge, sample_patches
+from skysweep.search.coverage.estimate import kept_by
 from skysweep.vision.boxes import longer_sides, overlaps
 from skysweep.vision.ensemble import LocalEnsemble
-from skysweep.vision.types import DEFAULT_MIN_SCORE, Floats, Image
+from skysweep.vision.types import DEFAULT_MIN_SCORE, Floats
 
 _PICTURES_A_SET = 12
 _USUAL_PX = 22

@@ -15,23 +15,23 @@ import numpy as np
 import rasterio
 import shapely
 
-from skysweep.coverage import areas
-from skysweep.coverage.grid import TILE_CELLS, ZOOM, cell_size_m, cells_to_degrees, degrees_to_cells
-from skysweep.coverage.outlines import tidy
-from skysweep.coverage.picture import coverage_picture, coverage_tile
-from skysweep.coverage.summary import summarise
-from skysweep.coverage.sweep import Sweep, queue_sweep
-from skysweep.coverage.sweeper import Sweeper
+from skysweep.core.redis_client import connect
+from skysweep.core.settings import load_settings
 from skysweep.geo.camera import Camera
 from skysweep.geo.earth import Position, offset_to_position
 from skysweep.geo.ground import FlatGround, TerrainGround
 from skysweep.geo.terrain import Terrain
 from skysweep.geo.view import Errors, View
-from skysweep.incidents.looks import Look
-from skysweep.pipeline.frames import Frame
-from skysweep.services.redis_client import connect
-from skysweep.services.stack import local_servers
-from skysweep.settings import load_settings
+from skysweep.pipeline.analysis.recording import Frame
+from skysweep.pipeline.analysis.sweeper import Sweeper
+from skysweep.search.coverage import areas
+from skysweep.search.coverage.grid import TILE_CELLS, ZOOM, cell_size_m, cells_to_degrees, degrees_to_cells
+from skysweep.search.coverage.outlines import tidy
+from skysweep.search.coverage.picture import coverage_picture, coverage_tile
+from skysweep.search.coverage.summary import summarise
+from skysweep.search.coverage.sweep import Sweep, queue_sweep
+from skysweep.search.incidents.looks import Look
+from skysweep.server.startup.stack import local_servers
 from skysweep.vision.types import Weather
 
 _HERE = Position(43.5, 16.4)

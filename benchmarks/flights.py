@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import click
 import numpy as np
 
+from skysweep.footage.video.files import read_picture
 from skysweep.geo.earth import Position, offset_to_position
-from skysweep.loadtest.scoring import read_truth, score
-from skysweep.simulate.flight import Flight, write_flight
-from skysweep.simulate.scene import Scene, scatter_people
-from skysweep.video.files import read_picture
+from skysweep.lab.loadtest.scoring import read_truth, score
+from skysweep.lab.simulate.flight import Flight, write_flight
+from skysweep.lab.simulate.scene import Scene, scatter_people
 
 _PASS = Flight(height_m=32, size_px=(1920, 1080), frame_rate=5, speed_m_s=5)
 _WEATHERS = {

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import av
 
-from skysweep.simulate.flight import Flight, write_flight
-from skysweep.simulate.scene import draw_scene, scatter_people
-from skysweep.telemetry.srt import find_srt
-from skysweep.video.reader import VideoFile
+from skysweep.footage.telemetry.formats.srt import find_srt
+from skysweep.footage.video.reader import VideoFile
+from skysweep.lab.simulate.flight import Flight, write_flight
+from skysweep.lab.simulate.scene import draw_scene, scatter_people
 
 _USUAL = Flight(
     duration_s=10,

@@ -11,15 +11,15 @@ import rasterio
 from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter1d
 
+from skysweep.core.settings import Settings
+from skysweep.footage.transport.messages import Recording
+from skysweep.footage.video.motion import Motion
 from skysweep.geo.camera import Camera, Points
 from skysweep.geo.earth import Position, metres_per_degree, offset_to_position
+from skysweep.geo.pose import Pose, PoseTrack
 from skysweep.geo.terrain import Terrain
-from skysweep.incidents.looks import Look, Sighting
-from skysweep.navigation.navigator import Navigator
-from skysweep.settings import Settings
-from skysweep.telemetry.pose import Pose, PoseTrack
-from skysweep.transport.messages import Recording
-from skysweep.video.motion import Motion
+from skysweep.pipeline.analysis.navigator import Navigator
+from skysweep.search.incidents.looks import Look, Sighting
 from skysweep.vision.types import Weather
 
 CENTRE = Position(46.5, 9.8)
@@ -129,7 +129,7 @@ class Sortie:
             if delay_s is not None:
                 arrived = (pose for pose in poses if second - 3 < pose.time_s <= second + max(delay_s, 2.5))
                 reports.extend(pose._replace(time_s=STARTED_AT + pose.time_s) for pose in arrived)
-            whereabouts, view = navigator.locate(second, SIZE_PX, self._motion(second))
+            location, view = navigator.locate(second, SIZE_PX, self._motion(second))
             people_m = crowd.at(second)
             pixels = self._pixels(second, people_m, 0.8) + self._rng.normal(0, 3, people_m.shape)
             found = np.flatnonzero(_in_frame(pixels) & (self._rng.random(len(pixels)) < _RECALL))
@@ -140,7 +140,7 @@ class Sortie:
                 if fix
             ]
             seen.update(int(sighting.picture) for sighting in sightings)
-            yield Look(recording, second, whereabouts, SIZE_PX, Weather(0, 0, 0, 0), sightings)
+            yield Look(recording, second, location, SIZE_PX, Weather(0, 0, 0, 0), sightings)
 
     def _camera(self, tick: int) -> Camera:
         place = offset_to_position(CENTRE, *self._path_m[tick])

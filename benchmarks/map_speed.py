@@ -14,17 +14,17 @@ import numpy as np
 from playwright.sync_api import Page, expect, sync_playwright
 
 from benchmarks.merge_speed import fill
-from skysweep.access.links import sign_in_link
-from skysweep.api.app import create_app
-from skysweep.api.server import serve_in_thread
+from skysweep.core.http.server import serve_in_thread
+from skysweep.core.process import LOOPBACK, claim_port
+from skysweep.core.redis_client import connect
+from skysweep.core.settings import load_settings
 from skysweep.geo.earth import offset_to_position
-from skysweep.incidents.store import Store
-from skysweep.review.actions import Move
-from skysweep.review.editor import edit_incident
-from skysweep.services.process import LOOPBACK, claim_port
-from skysweep.services.redis_client import connect
-from skysweep.services.stack import local_servers
-from skysweep.settings import load_settings
+from skysweep.search.review.actions import Move
+from skysweep.search.review.editor import edit_incident
+from skysweep.search.store.store import Store
+from skysweep.server.access.links import sign_in_link
+from skysweep.server.api.app import create_app
+from skysweep.server.startup.stack import local_servers
 
 _SETTLE = """async () => {
   const { page } = await import("/static/main.js");

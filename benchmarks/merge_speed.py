@@ -12,26 +12,25 @@ import click
 import numpy as np
 from scipy.spatial import KDTree
 
-from skysweep.coverage.grid import cell_size_m, degrees_to_cells
-from skysweep.coverage.sweep import Sweep
+from skysweep.core.redis_client import connect
+from skysweep.core.settings import load_settings
+from skysweep.core.settings.search import SearchSettings
+from skysweep.footage.transport.messages import Recording
 from skysweep.geo.camera import Points
 from skysweep.geo.earth import Position, offset_to_position
+from skysweep.geo.pose import Pose
 from skysweep.geo.view import Fix, Slips
-from skysweep.incidents import keys
-from skysweep.incidents.drone import Drone
-from skysweep.incidents.incident import Incident
-from skysweep.incidents.looks import Look, Sighting
-from skysweep.incidents.merger import Merger
-from skysweep.incidents.merging import Merge
-from skysweep.incidents.run import Run
-from skysweep.incidents.store import Store, queue_merge
-from skysweep.navigation.navigator import Whereabouts
-from skysweep.services.redis_client import connect
-from skysweep.services.stack import local_servers
-from skysweep.settings import load_settings
-from skysweep.settings.search import SearchSettings
-from skysweep.telemetry.pose import Pose
-from skysweep.transport.messages import Recording
+from skysweep.search.coverage.grid import cell_size_m, degrees_to_cells
+from skysweep.search.coverage.sweep import Sweep
+from skysweep.search.incidents.drone import Drone
+from skysweep.search.incidents.incident import Incident
+from skysweep.search.incidents.looks import FrameLocation, Look, Sighting
+from skysweep.search.incidents.run import Run
+from skysweep.search.store import keys
+from skysweep.search.store.store import Store, queue_merge
+from skysweep.search.tracking.merger import Merger
+from skysweep.search.tracking.merging import Merge
+from skysweep.server.startup.stack import local_servers
 from skysweep.vision.types import Weather
 
 CENTRE = Position(46.5, 9.8)
@@ -67,7 +66,7 @@ def _look(drone: int, second: int, here_m: Points, people_m: Points, rng: np.ran
         )
     ]
     corners_m = here_m + _HALF_VIEW_M * [(-1, 1), (1, 1), (1, -1), (-1, -1)]
-    where = Whereabouts(
+    where = FrameLocation(
         STARTED_AT + second,
         Pose(second, *here, 35, 0, -90, 0, 24),
         True,

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from benchmarks.flights import Case, clutter_cases, recorded_cases, scan
-from skysweep.loadtest.scoring import alerts_in, pair
+from skysweep.lab.loadtest.scoring import alerts_in, pair
 
 
 def _scanned(case: Case, model: str, out: Path) -> tuple[set[int], int, int, float]:

@@ -10,13 +10,13 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from benchmarks.hillside import CENTRE, STARTED_AT, Crowd, Link, Sortie, write_terrain
+from skysweep.core.redis_client import connect
+from skysweep.core.settings import load_settings
+from skysweep.core.settings.search import SearchSettings
 from skysweep.geo.earth import position_to_offset
-from skysweep.incidents.merger import Merger
-from skysweep.incidents.store import Store
-from skysweep.services.redis_client import connect
-from skysweep.services.stack import local_servers
-from skysweep.settings import load_settings
-from skysweep.settings.search import SearchSettings
+from skysweep.search.store.store import Store
+from skysweep.search.tracking.merger import Merger
+from skysweep.server.startup.stack import local_servers
 
 CASES = {"recorded": (False, True), "live, late": (True, True), "no terrain": (False, False)}
 """Whether the video is late with poses at 0.5 Hz, and whether there is a terrain file."""

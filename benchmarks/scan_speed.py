@@ -17,7 +17,7 @@ import click
 import cv2
 
 from benchmarks.footage import CASES, drawn, loop
-from skysweep.video.reader import VideoFile
+from skysweep.footage.video.reader import VideoFile
 from skysweep.vision.runtime import CORE
 
 _SHORT_S, _LONGER = 48, 4

@@ -7,7 +7,7 @@ import time
 
 import psutil
 
-from skysweep.services.process import claim_port
+from skysweep.core.process import claim_port
 
 _RUNS = 3
 _IDLE_S = 10

@@ -81,7 +81,7 @@ def _tlog() -> Iterator[bytes]:
 
 
 def _klv() -> Iterator[bytes]:
-    from skysweep.telemetry.klv import KEY, checksum
+    from skysweep.footage.telemetry.klv import KEY, checksum
 
     for time_s, north, east, _, yaw_deg in _flight(5):
         items = {
@@ -98,7 +98,7 @@ def _klv() -> Iterator[bytes]:
 
 
 def _measure(path: Path) -> None:
-    from skysweep.telemetry.load import read_any
+    from skysweep.footage.telemetry.load import read_any
 
     began, began_cpu = time.perf_counter(), time.process_time()
     count = len(read_any(path).poses)

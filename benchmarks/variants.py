@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 from benchmarks.accuracy import PERSON, model_option, val_argument
-from skysweep.training.labels import Labelled, read_labels
-from skysweep.training.scoring import CLEAR, HEAVY, picture_in, score
+from skysweep.lab.training.labels import Labelled, read_labels
+from skysweep.lab.training.scoring import CLEAR, HEAVY, picture_in, score
 from skysweep.vision.ensemble import LocalEnsemble
 from skysweep.vision.scales import analyse_at
 

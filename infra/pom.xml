@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The jars of the local Apache Kafka broker. skysweep/services/kafka_server.py passes the version. -->
+<!-- The jars of the local Apache Kafka broker. skysweep/server/startup/kafka_server.py passes the version. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>skysweep</groupId>

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from skysweep.incidents.store import Store
-from skysweep.services.redis_client import connect
-from skysweep.services.stack import local_servers
-from skysweep.settings import load_settings
+from skysweep.core.redis_client import connect
+from skysweep.core.settings import load_settings
+from skysweep.search.store.store import Store
+from skysweep.server.startup.stack import local_servers
 from tests.support import TOKEN, record_search
 
 pytest_plugins = ["tests.quick"]

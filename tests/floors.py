@@ -3,12 +3,12 @@
 import os
 import sys
 
-from skysweep.services.kafka_server import JAVA, KAFKA, MAVEN
-from skysweep.services.mediamtx_server import MEDIAMTX
-from skysweep.services.mosquitto_server import MOSQUITTO
-from skysweep.services.programs import Download, install_conda
-from skysweep.services.redis_server import REDIS
-from skysweep.settings import load_settings
+from skysweep.core.programs import Download, install_conda
+from skysweep.core.redis_server import REDIS
+from skysweep.core.settings import load_settings
+from skysweep.server.startup.kafka_server import JAVA, KAFKA, MAVEN
+from skysweep.sources.mediamtx_server import MEDIAMTX
+from skysweep.sources.mosquitto_server import MOSQUITTO
 
 
 def fetch_oldest(program, cache_dir):

@@ -13,9 +13,9 @@ import av
 import numpy as np
 
 from skysweep.geo.earth import Position
-from skysweep.simulate.fleet import Demo
-from skysweep.simulate.flight import Flight, write_flight
-from skysweep.simulate.scene import Person, draw_scene
+from skysweep.lab.simulate.fleet import Demo
+from skysweep.lab.simulate.flight import Flight, write_flight
+from skysweep.lab.simulate.scene import DrawnPerson, draw_scene
 
 TOKEN = "a-token-for-the-tests"
 SKYSWEEP = (sys.executable, "-m", "skysweep")
@@ -23,11 +23,11 @@ SKYSWEEP = (sys.executable, "-m", "skysweep")
 
 def record_search(folder):
     people = [
-        Person(-9, 4, "waving", (40, 40, 205)),
-        Person(-7.5, 5, "walking", (200, 110, 40)),
-        Person(-1, -6, "lying", (50, 205, 235)),
-        Person(6, 6, "running", (30, 120, 240)),
-        Person(9, -3, "lying", (40, 40, 205)),
+        DrawnPerson(-9, 4, "waving", (40, 40, 205)),
+        DrawnPerson(-7.5, 5, "walking", (200, 110, 40)),
+        DrawnPerson(-1, -6, "lying", (50, 205, 235)),
+        DrawnPerson(6, 6, "running", (30, 120, 240)),
+        DrawnPerson(9, -3, "lying", (40, 40, 205)),
     ]
     scene = draw_scene(people, size_m=(70, 70), centre=Position(-16.8, 180.0), seed=3)
     east = Flight(duration_s=6, gps_bias_m=(0.9, -0.6), start_time=datetime(2026, 3, 14, 9, tzinfo=UTC))

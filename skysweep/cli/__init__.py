@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from skysweep.errors import SkysweepError
+from skysweep.core.errors import SkysweepError
 
 
 class _Commands(click.Group):

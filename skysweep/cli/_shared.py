@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, NoReturn, TypeVar
 import click
 from tqdm import tqdm
 
-from skysweep.errors import InputError, SkysweepError
+from skysweep.core.errors import InputError, SkysweepError
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from skysweep.services.stack import Stack
-    from skysweep.video.card import Unread
+    from skysweep.footage.video.card import Unread
+    from skysweep.server.startup.stack import Stack
 
 F = TypeVar("F", bound=Callable[..., object])
 

@@ -6,12 +6,12 @@ from typing import Any
 import click
 
 from skysweep.cli._shared import F, config_option, data_dir_option, profile_option
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
 
 
 def checked_drone(_context: click.Context, parameter: click.Parameter, drone: str) -> str:
     """A click callback."""
-    from skysweep.transport.messages import check_name
+    from skysweep.footage.transport.messages import check_name
 
     try:
         return check_name(drone)
@@ -44,7 +44,7 @@ def optics_options(command: F) -> F:
 
 def call(method: str, route: str, body: object = None, *, config: Path | None, **options: object) -> Any:
     """Call the API of the operation that `operation_options` name."""
-    from skysweep.api.client import call_api
-    from skysweep.settings import load_settings
+    from skysweep.core.settings import load_settings
+    from skysweep.server.client import call_api
 
     return call_api(load_settings(config, **options), method, route, body)

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from skysweep.cli._shared import Failures, server_options, until_interrupted, watch
-from skysweep.errors import SkysweepError
+from skysweep.core.errors import SkysweepError
 
 
 @click.command()
@@ -17,11 +17,11 @@ def command(config: Path | None, **options: object) -> None:
 
     The demo has servers and a temporary folder of its own, so its people never reach a real search.
     """
-    from skysweep.access.links import sign_in_link
-    from skysweep.pipeline.publish import publish_file
-    from skysweep.services.operation import run_operation
-    from skysweep.settings import load_settings
-    from skysweep.simulate.fleet import write_demo
+    from skysweep.core.settings import load_settings
+    from skysweep.footage.transport.publish import publish_file
+    from skysweep.lab.simulate.fleet import write_demo
+    from skysweep.server.access.links import sign_in_link
+    from skysweep.server.startup.up import run_operation
 
     settings = load_settings(config, **options)
     parent = settings.data_dir if options["data_dir"] else None

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from skysweep.cli._shared import Failures, path_type
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
 from skysweep.vision.types import DEFAULT_MIN_SCORE
 
 if TYPE_CHECKING:
-    from skysweep.finder import Result
+    from skysweep.vision.finder import Result
 
 
 @click.command()
@@ -25,10 +25,10 @@ def command(
     paths: tuple[Path, ...], as_json: bool, min_score: float, model: Path | None, draw: Path | None
 ) -> None:
     """Find people in pictures, videos or folders. Needs no service."""
-    from skysweep.finder import Finder
-    from skysweep.video.card import read_card
-    from skysweep.video.drawing import Drawings
-    from skysweep.video.files import PICTURE_SUFFIXES
+    from skysweep.footage.video.card import read_card
+    from skysweep.footage.video.files import PICTURE_SUFFIXES
+    from skysweep.vision.drawing import Drawings
+    from skysweep.vision.finder import Finder
 
     finder, failures = Finder(model, min_score), Failures()
     card = read_card(paths)

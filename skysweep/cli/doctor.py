@@ -30,9 +30,9 @@ def command(
 ) -> None:
     """Test that a person can be found, and say what is missing and how to get it."""
     try:
-        from skysweep.services.area_checks import areas_in_files, check_areas, running_search
-        from skysweep.services.checks import run_checks
-        from skysweep.settings import load_settings
+        from skysweep.core.settings import load_settings
+        from skysweep.lab.doctor.area_checks import areas_in_files, check_areas, running_search
+        from skysweep.lab.doctor.checks import run_checks
     except ImportError as error:
         cause = " ".join(str(error).split())
         raise click.ClickException(f"a library cannot be loaded ({cause}): install Skysweep again") from error

@@ -6,7 +6,7 @@ from urllib.parse import quote
 import click
 
 from skysweep.cli._sources import call, checked_drone, operation_options, optics_options
-from skysweep.errors import ServiceError
+from skysweep.core.errors import ServiceError
 
 _START_TIMEOUT_S = 120
 _TITLES = {"rtmp": "Push RTMP to", "srt": "or SRT to", "dji_pilot": "In DJI Pilot 2, open"}

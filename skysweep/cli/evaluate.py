@@ -9,10 +9,10 @@ import click
 from tqdm import tqdm
 
 from skysweep.cli._shared import path_type
-from skysweep.errors import InputError
-from skysweep.simulate.weather import CONDITIONS
-from skysweep.training import train_extra
-from skysweep.vision.types import Enhancement
+from skysweep.core.errors import InputError
+from skysweep.core.types import Enhancement
+from skysweep.lab.simulate.weather import CONDITIONS
+from skysweep.lab.training import train_extra
 
 _ALL = ("clear", *CONDITIONS)
 
@@ -48,8 +48,8 @@ def command(
     DATA is a COCO file, or a folder with COCO, YOLO or Pascal VOC labels.
     """
     with train_extra():
-        from skysweep.training.labels import class_names, read_labels
-        from skysweep.training.scoring import HEAVY, picture_in, score
+        from skysweep.lab.training.labels import class_names, read_labels
+        from skysweep.lab.training.scoring import HEAVY, picture_in, score
     from skysweep.vision.detector import DetectorSpec
     from skysweep.vision.ensemble import LocalEnsemble
     from skysweep.vision.scales import search_scales

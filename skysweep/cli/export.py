@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from skysweep.cli._shared import path_type
-from skysweep.training import train_extra
+from skysweep.lab.training import train_extra
 
 
 @click.command()
@@ -18,10 +18,10 @@ from skysweep.training import train_extra
 def command(runs: tuple[Path, ...], out: Path, data: Path | None, recipe: Path | None) -> None:
     """Turn the RUNS of `skysweep train` into a model folder. The shipped models stand in for any it lacks."""
     with train_extra():
-        from skysweep.training.calibration import calibrate
-        from skysweep.training.corpus import load_corpus
-        from skysweep.training.packaging import export_run
-        from skysweep.training.recipe import Recipe, read_recipe
+        from skysweep.lab.training.calibration import calibrate
+        from skysweep.lab.training.corpus import load_corpus
+        from skysweep.lab.training.packaging import export_run
+        from skysweep.lab.training.recipe import Recipe, read_recipe
 
     exported = [export_run(run, out) for run in runs]
     click.echo(f"Wrote the {' and the '.join(exported)} to {out}.")

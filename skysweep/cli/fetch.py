@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from skysweep.cli._shared import config_option, path_type
-from skysweep.training import train_extra
+from skysweep.lab.training import train_extra
 from skysweep.vision.types import OPINION_BACKBONE
 
 
@@ -20,11 +20,11 @@ def command(name: str, out: Path | None, tile_px: int, config: Path | None) -> N
     NAME is facebook/dinov2-small unless given, or a DETR-family detector such as facebook/detr-resnet-50.
     """
     with train_extra():
-        from skysweep.training.foreign import export_foreign
-        from skysweep.training.hub import load_config
-        from skysweep.training.opinion import export_opinion
-    from skysweep.settings import load_settings
-    from skysweep.settings.models import FETCHED_OPINION
+        from skysweep.lab.training.foreign import export_foreign
+        from skysweep.lab.training.hub import load_config
+        from skysweep.lab.training.opinion import export_opinion
+    from skysweep.core.settings import load_settings
+    from skysweep.core.settings.models import FETCHED_OPINION
 
     default = load_settings(config).cache_dir / FETCHED_OPINION
     if load_config(name).model_type == "dinov2":

@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from skysweep.cli._shared import Failures, path_type, show_notices, zone_option
 from skysweep.cli._sources import drone_option, operation_options, optics_options
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
 
 
 @click.command()
@@ -32,15 +32,15 @@ def command(
 
     A file that is sent again is analysed again only if it has better telemetry, or its analysis had a hole.
     """
-    from skysweep.pipeline.backends import open_log
-    from skysweep.services.running import find_operation
-    from skysweep.settings import load_settings
+    from skysweep.core.files import require_content
+    from skysweep.core.running import find_operation
+    from skysweep.core.settings import load_settings
+    from skysweep.footage.transport.backends import open_log
+    from skysweep.footage.transport.chunking import unread_message
+    from skysweep.footage.transport.messages import encode
+    from skysweep.footage.video.card import Unread, read_card
     from skysweep.sources.importing import AlreadyAnalysedError, Importer
     from skysweep.sources.optics import choose_optics
-    from skysweep.transport.chunking import unread_message
-    from skysweep.transport.messages import encode
-    from skysweep.video.card import Unread, read_card
-    from skysweep.video.files import require_content
 
     show_notices()
     settings, optics = load_settings(config, **options), choose_optics(camera, focal_35mm, mount_pitch_deg)

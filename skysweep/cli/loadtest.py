@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from skysweep.cli._shared import config_option, interrupt_on_signals, path_type, profile_option, show_notices
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
 
 if TYPE_CHECKING:
-    from skysweep.loadtest.report import Report
+    from skysweep.lab.loadtest.report import Report
 
 _MAX_DRONES = 1000
 
@@ -75,13 +75,13 @@ def command(
     It has servers and a temporary folder of its own, so its people never reach a real search.
     Ctrl-C ends it early, with a report.
     """
-    from skysweep.loadtest.fleet import Link
-    from skysweep.loadtest.footage import read_footage, simulated_footage
-    from skysweep.loadtest.page import report_page
-    from skysweep.loadtest.targets import deployed_target, scratch_target
-    from skysweep.loadtest.trial import Plan, Trial
-    from skysweep.services.process import claim_port
-    from skysweep.settings import load_settings
+    from skysweep.core.process import claim_port
+    from skysweep.core.settings import load_settings
+    from skysweep.lab.loadtest.fleet import LinkQuality
+    from skysweep.lab.loadtest.footage import read_footage, simulated_footage
+    from skysweep.lab.loadtest.page import report_page
+    from skysweep.lab.loadtest.targets import deployed_target, scratch_target
+    from skysweep.lab.loadtest.trial import Plan, Trial
 
     if truth and not video:
         raise InputError("--truth goes with a video of your own: the simulated flight has its own")
@@ -93,7 +93,7 @@ def command(
     tempfile.TemporaryFile(dir=out).close()  # Better refused now than after the test.
     click.echo(f"Replaying {footage.description}", err=True)
     parent = settings.data_dir if options["data_dir"] else settings.cache_dir
-    plan = Plan(drones, duration, Link(loss, delay, skew), drain, ramp, _MAX_DRONES)
+    plan = Plan(drones, duration, LinkQuality(loss, delay, skew), drain, ramp, _MAX_DRONES)
     with deployed_target(settings) if deployed else scratch_target(settings, parent) as target:
         report = Trial(footage, plan, target).run()
         (out / "report.json").write_text(report.model_dump_json(indent=1), encoding="utf-8")

@@ -9,7 +9,7 @@ import click
 import platformdirs
 
 from skysweep.cli._shared import F, config_option, path_type, until_interrupted
-from skysweep.errors import InputError, ServiceError
+from skysweep.core.errors import InputError, ServiceError
 
 _DETACH_TIMEOUT_S = 180
 
@@ -67,7 +67,7 @@ def head(address: IPv4Address, port: int, autoscaling_config: Path | None, **opt
 @_node_options
 def join(head_address: str, **options: Any) -> None:
     """Join a head, and again whenever it returns. This machine needs a copy of its token."""
-    from skysweep.services.membership import facing, resolved
+    from skysweep.core.membership import facing, resolved
 
     address = resolved(head_address)
     _run(host=facing(address), head=address, **options)
@@ -77,14 +77,14 @@ def join(head_address: str, **options: Any) -> None:
 @_folder_option
 def stop(folder: Path) -> None:
     """Stop this machine's node, and no other Ray."""
-    from skysweep.services.node import stop_node
+    from skysweep.server.cluster.node import stop_node
 
     click.echo("Stopped." if stop_node(folder) else f"No node is running in {folder}")
 
 
 def _run(config: Path | None, folder: Path, cpus: int | None, detach: bool, **plan: Any) -> None:
-    from skysweep.services.node import NodePlan, run_node
-    from skysweep.settings import available_cores, load_settings
+    from skysweep.core.settings import available_cores, load_settings
+    from skysweep.server.cluster.node import NodePlan, run_node
 
     node = NodePlan(cpus=available_cores() if cpus is None else cpus, ray=load_settings(config).ray, **plan)
     address = node.head or f"{node.host}:{node.port}"
@@ -98,8 +98,8 @@ def _run(config: Path | None, folder: Path, cpus: int | None, detach: bool, **pl
 
 
 def _run_detached(folder: Path) -> None:
-    from skysweep.services.node import READY, stop_node
-    from skysweep.services.process import telling_line
+    from skysweep.core.process import telling_line
+    from skysweep.server.cluster.node import READY, stop_node
 
     stop_node(folder)
     folder.mkdir(0o700, parents=True, exist_ok=True)

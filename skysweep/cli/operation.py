@@ -6,7 +6,7 @@ import click
 
 from skysweep.cli._shared import path_type, zone_option
 from skysweep.cli._sources import operation_options
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
 
 _PATIENCE_S = 3600
 
@@ -73,9 +73,10 @@ def new(name: str, time_zone: str | None, force: bool, **options: Any) -> None:
 @operation_options
 def archive(file: Path, force: bool, config: Path | None, **options: Any) -> None:
     """Copy the operation to FILE, as a backup or to hand it on. The search goes on."""
-    from skysweep.api.client import open_reply
-    from skysweep.operations.archive import check_archive, replacing
-    from skysweep.settings import load_settings
+    from skysweep.core.files import replacing
+    from skysweep.core.settings import load_settings
+    from skysweep.search.archives.archive import check_archive
+    from skysweep.server.client import open_reply
 
     if file.is_dir() or not file.parent.is_dir():
         raise InputError(f"{file}: expected a file's name in a folder that exists")
@@ -96,7 +97,7 @@ def archive(file: Path, force: bool, config: Path | None, **options: Any) -> Non
 @operation_options
 def restore(file: Path, **options: Any) -> None:
     """Load an archive into an empty operation."""
-    from skysweep.operations.archive import read_manifest
+    from skysweep.search.archives.archive import read_manifest
 
     read_manifest(file)  # A wrong file is refused before it is sent.
     with file.open("rb") as content:
@@ -118,8 +119,8 @@ def purge(yes: bool, **options: Any) -> None:
 
 
 def _call(options: dict[str, Any], method: str, route: str = "", **request: Any) -> Any:
-    from skysweep.api.client import call_api
-    from skysweep.settings import load_settings
+    from skysweep.core.settings import load_settings
+    from skysweep.server.client import call_api
 
     return call_api(load_settings(**options), method, f"operation{route}", timeout=_PATIENCE_S, **request)
 

@@ -14,8 +14,8 @@ from skysweep.cli._sources import checked_drone
 @config_option
 def command(path: Path, name: str, config: Path | None, **options: object) -> None:
     """Open an archive, or the folder that `scan` wrote, on the map. Verdicts go into its files."""
-    from skysweep.operations.review import reviewing
-    from skysweep.settings import load_settings
+    from skysweep.core.settings import load_settings
+    from skysweep.server.operation.reviewing import reviewing
 
     with until_interrupted(), reviewing(load_settings(config, **options), path, name) as review:
         click.echo(f"Skysweep is ready. Open the map: {review.link}")

@@ -51,18 +51,18 @@ def command(
 
     If it is stopped, the same command goes on from where it was.
     """
-    from skysweep.incidents.store import Store
-    from skysweep.operations.state import Operation
-    from skysweep.pipeline.journal import open_journal
-    from skysweep.pipeline.results import PARTIAL, Results, scan_into
-    from skysweep.pipeline.scan import Scan, scan_method
-    from skysweep.pipeline.tools import open_terrain
-    from skysweep.services.redis_client import connect, redis_errors
-    from skysweep.services.stack import local_servers
-    from skysweep.settings import load_settings
+    from skysweep.core.files import printable
+    from skysweep.core.redis_client import connect, redis_errors
+    from skysweep.core.settings import load_settings
+    from skysweep.footage.video.card import read_card
+    from skysweep.pipeline.analysis.models import open_terrain
+    from skysweep.pipeline.scan.analysis import Scan, scan_method
+    from skysweep.pipeline.scan.journal import open_journal
+    from skysweep.pipeline.scan.results import PARTIAL, Results, scan_into
+    from skysweep.search.store.operation import Operation
+    from skysweep.search.store.store import Store
+    from skysweep.server.startup.stack import local_servers
     from skysweep.sources.optics import choose_optics
-    from skysweep.video.card import read_card
-    from skysweep.video.files import printable
 
     show_notices()
     interrupt_on_signals()

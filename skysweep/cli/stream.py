@@ -6,11 +6,11 @@ from tqdm import tqdm
 
 from skysweep.cli._shared import Failures, interrupt_on_signals, show_notices, until_interrupted, zone_option
 from skysweep.cli._sources import drone_option, operation_options, optics_options
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
 
 if TYPE_CHECKING:
+    from skysweep.core.settings import Settings
     from skysweep.geo.optics import Optics
-    from skysweep.settings import Settings
     from skysweep.sources.importing import Importer
 
 
@@ -50,7 +50,7 @@ def command(
     SOURCE is a file, or rtsp://, rtmp://, srt:// or udp://:PORT for MPEG-TS. A dropped source is tried
     again, and video waits on disk while Skysweep is out of reach.
     """
-    from skysweep.settings import load_settings
+    from skysweep.core.settings import load_settings
     from skysweep.sources.addresses import is_url
     from skysweep.sources.importing import Importer
     from skysweep.sources.optics import choose_optics
@@ -78,11 +78,11 @@ def _send_live(
 
 
 def _send_file(importer: "Importer", path: Path, speed: float, wait: bool) -> None:
-    from skysweep.pipeline.publish import paced
+    from skysweep.core.files import require_content
+    from skysweep.footage.transport.publish import paced
+    from skysweep.footage.video.card import duration_s
     from skysweep.sources.importing import AlreadyAnalysedError
     from skysweep.sources.streaming import open_outbox
-    from skysweep.video.card import duration_s
-    from skysweep.video.files import require_content
 
     total_s = duration_s(path)
     if importer.log is not None:

@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 import click
 
 from skysweep.cli._shared import path_type, zone_option
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
 
 if TYPE_CHECKING:
-    from skysweep.telemetry.load import Telemetry
+    from skysweep.footage.telemetry.load import Telemetry
 
 _RANGES = {
     "height_m": ("Above take-off", " m"),
@@ -36,8 +36,8 @@ _RANGES = {
 @zone_option
 def command(file: Path, as_json: bool, log: Path | None, time_zone: str | None) -> None:
     """Show what is understood of a video, photo, SRT, flight log or KLV file, and what is missing."""
-    from skysweep.telemetry.load import read_any
-    from skysweep.video.files import printable
+    from skysweep.core.files import printable
+    from skysweep.footage.telemetry.load import read_any
 
     telemetry = read_any(file, log, ZoneInfo(time_zone) if time_zone else None)
     if not len(telemetry.poses):
@@ -73,7 +73,7 @@ def _time(telemetry: "Telemetry", time_s: float) -> str | None:
 def _summary(telemetry: "Telemetry") -> Iterator[tuple[str, str]]:
     import numpy as np
 
-    from skysweep.telemetry.align import recordings
+    from skysweep.footage.telemetry.align import recordings
 
     columns = telemetry.poses.to_columns()
     times = columns["time_s"]

@@ -5,7 +5,7 @@ import click
 
 from skysweep.cli._shared import show_qr_code
 from skysweep.cli._sources import call, operation_options
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
 
 
 @click.group()

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from skysweep.cli._shared import path_type
-from skysweep.errors import InputError
-from skysweep.training import train_extra
-from skysweep.training.enhancers.command import command as enhancer
-from skysweep.training.rtdetr import PRETRAINED, VARIANTS
+from skysweep.core.errors import InputError
+from skysweep.lab.training import train_extra
+from skysweep.lab.training.enhancers.command import command as enhancer
+from skysweep.lab.training.rtdetr import PRETRAINED, VARIANTS
 
 if TYPE_CHECKING:
-    from skysweep.training.corpus import Corpus
-    from skysweep.training.detector import Run
-    from skysweep.training.recipe import Recipe
+    from skysweep.lab.training.corpus import Corpus
+    from skysweep.lab.training.detector import TrainingRun
+    from skysweep.lab.training.recipe import Recipe
 
 _SHARED_OPTIONS = (
     click.argument("data", type=path_type, required=False),
@@ -66,7 +66,7 @@ command.add_command(enhancer)
 def detector(data: Path, start: str, **options: Any) -> None:
     """Train the detector on DATA: a COCO file, or a folder with COCO, YOLO or Pascal VOC labels."""
     with train_extra():
-        from skysweep.training.detector import detector_weights, train_detector
+        from skysweep.lab.training.detector import detector_weights, train_detector
 
     weights = None if start == "imagenet" else detector_weights(start)
     train_detector(data, *_prepare(data, **options), weights)
@@ -78,7 +78,7 @@ def detector(data: Path, start: str, **options: Any) -> None:
 def predictor(data: Path, **options: Any) -> None:
     """Train the weather predictor on the clear pictures that --recipe lists within DATA."""
     with train_extra():
-        from skysweep.training.predictor import train_predictor
+        from skysweep.lab.training.predictor import train_predictor
 
     train_predictor(*_prepare(data, **options))
     _say_done(options["out"])
@@ -92,8 +92,8 @@ def predictor(data: Path, **options: Any) -> None:
 def verifier(data: Path, proposer: str, **options: Any) -> None:
     """Train the second-stage check on the candidates that a detector finds in DATA."""
     with train_extra():
-        from skysweep.training.detector import detector_weights
-        from skysweep.training.verifier import train_verifier
+        from skysweep.lab.training.detector import detector_weights
+        from skysweep.lab.training.verifier import train_verifier
 
     weights = detector_weights(proposer)
     train_verifier(data, *_prepare(data, **options), weights)
@@ -106,7 +106,7 @@ def verifier(data: Path, proposer: str, **options: Any) -> None:
 def opinion(data: Path, proposer: Path | None, **options: Any) -> None:
     """Train the default second opinion's head on the candidates that a detector finds in DATA."""
     with train_extra():
-        from skysweep.training.opinion import train_opinion
+        from skysweep.lab.training.opinion import train_opinion
 
     count = train_opinion(data, *_prepare(data, **options), proposer)
     click.echo(f"Fitted to {count} candidates. Next: set models.second_opinion to {options['out']}")
@@ -117,7 +117,7 @@ def opinion(data: Path, proposer: Path | None, **options: Any) -> None:
 def postures(data: Path, **options: Any) -> None:
     """Train the classifier behind actions, on boxes in DATA that are labelled by action or posture."""
     with train_extra():
-        from skysweep.training.postures import train_postures
+        from skysweep.lab.training.postures import train_postures
 
     train_postures(data, *_prepare(data, **options))
     _say_done(options["out"])
@@ -136,9 +136,9 @@ def postures(data: Path, **options: Any) -> None:
 def rtdetr(data: Path, variant: str, start: str | None, teacher: Path | None, **options: Any) -> None:
     """Train a weather-aware RT-DETR on DATA. The run's folder then works with --model."""
     with train_extra():
-        from skysweep.training.calibration import calibrate
-        from skysweep.training.packaging import export_run
-        from skysweep.training.rtdetr.train import train_rtdetr, validation_loss
+        from skysweep.lab.training.calibration import calibrate
+        from skysweep.lab.training.packaging import export_run
+        from skysweep.lab.training.rtdetr.train import train_rtdetr, validation_loss
 
     corpus, recipe, run = _prepare(data, **options)
     network = train_rtdetr(data, corpus, recipe, run, variant, start, teacher, click.echo)
@@ -154,11 +154,11 @@ def rtdetr(data: Path, variant: str, start: str | None, teacher: Path | None, **
 
 def _prepare(
     data: Path, out: Path, recipe: Path | None, minutes: float, resume: bool, device: str, workers: int | None
-) -> tuple["Corpus", "Recipe", "Run"]:
-    from skysweep.training.corpus import load_corpus
-    from skysweep.training.detector import Run
-    from skysweep.training.loop import pick_device
-    from skysweep.training.recipe import Recipe, read_recipe
+) -> tuple["Corpus", "Recipe", "TrainingRun"]:
+    from skysweep.lab.training.corpus import load_corpus
+    from skysweep.lab.training.detector import TrainingRun
+    from skysweep.lab.training.loop import pick_device
+    from skysweep.lab.training.recipe import Recipe, read_recipe
 
     chosen = pick_device(device)
     if workers is None:
@@ -169,7 +169,7 @@ def _prepare(
     click.echo(
         f"Training on {count} pictures on {chosen}; {len(corpus.calibration)} more are kept to calibrate on."
     )
-    return corpus, settings, Run(out, minutes, chosen, workers, resume)
+    return corpus, settings, TrainingRun(out, minutes, chosen, workers, resume)
 
 
 def _say_done(out: Path) -> None:

@@ -7,7 +7,7 @@ import click
 from skysweep.cli._shared import path_type, server_options, show_qr_code, until_interrupted, watch
 
 if TYPE_CHECKING:
-    from skysweep.settings import Settings
+    from skysweep.core.settings import Settings
 
 
 @click.command()
@@ -31,9 +31,9 @@ def command(
     config: Path | None, terrain: tuple[Path, ...], lan: bool, lan_address: str | None, **options: object
 ) -> None:
     """Start the pipeline, the API and the map. Ctrl-C stops them all."""
-    from skysweep.access.links import sign_in_link
-    from skysweep.services.operation import run_operation
-    from skysweep.settings import load_settings
+    from skysweep.core.settings import load_settings
+    from skysweep.server.access.links import sign_in_link
+    from skysweep.server.startup.up import run_operation
 
     settings = load_settings(
         config,
@@ -56,11 +56,11 @@ def command(
 
 
 def _show_state(settings: "Settings") -> None:
-    from skysweep.access.links import sign_in_link
-    from skysweep.access.tls import certificate_for
-    from skysweep.access.tokens import Tokens
-    from skysweep.operations.state import current_operation
-    from skysweep.services.redis_client import connect, redis_errors
+    from skysweep.core.redis_client import connect, redis_errors
+    from skysweep.search.store.operation import current_operation
+    from skysweep.server.access.links import sign_in_link
+    from skysweep.server.access.tls import certificate_for
+    from skysweep.server.access.tokens import Tokens
 
     with connect(settings) as redis, redis_errors(redis):
         if settings.web.lan:

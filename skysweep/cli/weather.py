@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
-from skysweep.errors import InputError
-from skysweep.simulate.weather import CONDITIONS
+from skysweep.core.errors import InputError
+from skysweep.lab.simulate.weather import CONDITIONS
 
 
 @click.command()
@@ -35,7 +35,7 @@ def command(source: Path, out: Path, conditions: tuple[str, ...], strength: floa
 
     Labels (COCO, YOLO or Pascal VOC) and SRT files are carried over, so each copy is ready to use.
     """
-    from skysweep.simulate.copies import Copy, list_sources
+    from skysweep.lab.simulate.copies import Copy, list_sources
 
     failed: set[Path] = set()
 

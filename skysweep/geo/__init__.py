@@ -1,0 +1,1 @@
+"""Where things are: the earth, terrain, poses, cameras and what a pixel shows."""

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from skysweep.geo.earth import MAX_LATITUDE_DEG, Position
 from skysweep.geo.optics import Optics
-from skysweep.telemetry.pose import Pose
+from skysweep.geo.pose import Pose
 
 Points = NDArray[np.float64]
 

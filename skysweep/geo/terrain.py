@@ -12,9 +12,9 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 from scipy.ndimage import map_coordinates
 
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
+from skysweep.core.files import find_files, require_content
 from skysweep.geo.camera import Points
-from skysweep.video.files import find_files, require_content
 
 _DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".hgt": "SRTMHGT"}
 _FOOT_M = 0.3048

@@ -1,0 +1,1 @@
+"""Footage in, incidents out: live, from the backlog, or by `scan`."""

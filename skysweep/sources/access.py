@@ -1,6 +1,6 @@
 """What a pilot types into a controller to reach a registered drone's inputs. Each holds the drone's key."""
 
-from skysweep.settings.sources import SourceSettings
+from skysweep.core.settings.sources import SourceSettings
 from skysweep.sources.registry import DJI, PUSH, Source
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from ipaddress import IPv4Address
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
 
 MAX_URL_LENGTH = 2048
 

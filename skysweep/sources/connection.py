@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import av
 
-from skysweep.errors import InputError, ServiceError
+from skysweep.core.errors import InputError, ServiceError
+from skysweep.footage.telemetry.klv import KlvDecoder
+from skysweep.footage.video.reader import Codec
+from skysweep.geo.pose import Pose
 from skysweep.sources.addresses import Address
 from skysweep.sources.parameter_sets import CODECS, ParameterSets
 from skysweep.sources.udp import UdpFeed
-from skysweep.telemetry.klv import KlvDecoder
-from skysweep.telemetry.pose import Pose
-from skysweep.video.reader import Codec
 
 TIMEOUT_S = 5.0
 """A source that sends nothing for this long has dropped."""

@@ -11,12 +11,12 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from pydantic import BaseModel, Field, ValidationError
 
-from skysweep.errors import InputError
-from skysweep.services.mosquitto_server import Account, Mosquitto
+from skysweep.core.errors import InputError
+from skysweep.footage.telemetry.dji_cloud import pose_from_osd
+from skysweep.geo.pose import Pose
+from skysweep.sources.mosquitto_server import Account, Mosquitto
 from skysweep.sources.registry import DJI, Registry, Source
 from skysweep.sources.spool import drone_digest
-from skysweep.telemetry.dji_cloud import pose_from_osd
-from skysweep.telemetry.pose import Pose
 
 Serial = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 """It goes into topics and the broker's access list, so it may hold no wildcard or line break."""

@@ -11,15 +11,15 @@ from zoneinfo import ZoneInfo
 
 from redis import Redis
 
-from skysweep.errors import ServiceError, SkysweepError
+from skysweep.core.errors import ServiceError, SkysweepError
+from skysweep.core.redis_client import connect, redis_errors
+from skysweep.core.running import find_operation
+from skysweep.core.settings import Settings
+from skysweep.footage.transport.chunking import OnError, read_file
+from skysweep.footage.transport.messages import Chunk, Recording
 from skysweep.geo.optics import Optics
-from skysweep.incidents.editions import read_edition, read_hole
-from skysweep.operations.state import current_operation
-from skysweep.services.redis_client import connect, redis_errors
-from skysweep.services.running import find_operation
-from skysweep.settings import Settings
-from skysweep.transport.chunking import OnError, read_file
-from skysweep.transport.messages import Chunk, Recording
+from skysweep.search.store.editions import read_edition, read_hole
+from skysweep.search.store.operation import current_operation
 
 logger = logging.getLogger(__name__)
 

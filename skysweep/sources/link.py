@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 
-from skysweep.errors import InputError, SkysweepError
+from skysweep.core.errors import InputError, SkysweepError
 
 _RETRY_S = 0.5
 _REST_S = 5.0

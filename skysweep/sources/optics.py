@@ -2,9 +2,9 @@
 
 from pydantic import ValidationError
 
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
+from skysweep.footage.telemetry.cameras import find_optics
 from skysweep.geo.optics import Optics
-from skysweep.telemetry.cameras import find_optics
 
 
 def choose_optics(

@@ -5,11 +5,11 @@ import threading
 from collections.abc import Callable
 from contextlib import closing
 
-from skysweep.errors import ServiceError, SkysweepError
-from skysweep.settings import Settings
+from skysweep.core.errors import ServiceError, SkysweepError
+from skysweep.core.settings import Settings
+from skysweep.footage.transport.log import LogWriter
+from skysweep.footage.transport.messages import Chunk, PoseReport, encode
 from skysweep.sources.spool import Spool
-from skysweep.transport.log import LogWriter
-from skysweep.transport.messages import Chunk, PoseReport, encode
 
 _RETRY_S = 1.0
 _CLOSING_S = 5.0

@@ -4,7 +4,7 @@ from typing import cast
 
 import av
 
-from skysweep.video.reader import MAX_FRAME_PIXELS, Codec
+from skysweep.footage.video.reader import MAX_FRAME_PIXELS, Codec
 
 _START_CODE = b"\0\0\1"
 _SET_TYPES = {"h264": {7, 8}, "hevc": {32, 33, 34}}

@@ -5,17 +5,17 @@ import time
 from contextlib import ExitStack, closing
 from ipaddress import IPv4Address
 
-from skysweep.errors import ServiceError
+from skysweep.core.errors import ServiceError
+from skysweep.footage.telemetry.mavlink import MavlinkDecoder
+from skysweep.footage.transport.messages import PoseReport
 from skysweep.geo.optics import Optics
+from skysweep.geo.pose import Pose
 from skysweep.sources.addresses import Address
 from skysweep.sources.connection import SILENCE, TIMEOUT_S, Connection
 from skysweep.sources.link import Link
 from skysweep.sources.outbox import Outbox
 from skysweep.sources.recorder import record
 from skysweep.sources.udp import MAX_DATAGRAM_BYTES, UdpFeed, listen
-from skysweep.telemetry.mavlink import MavlinkDecoder
-from skysweep.telemetry.pose import Pose
-from skysweep.transport.messages import PoseReport
 
 _REPORT_EVERY_S = 0.2
 _BEHIND_RELAY = {"push": "no video is being pushed", "srt": "no answer, or a wrong stream id or passphrase"}

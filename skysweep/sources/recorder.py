@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from itertools import count, groupby
 from typing import NamedTuple
 
+from skysweep.footage.transport.chunking import runs
+from skysweep.footage.transport.messages import Chunk, Recording
+from skysweep.footage.video.reader import Codec, Packet
 from skysweep.geo.optics import Optics
+from skysweep.geo.pose import MAX_GAP_S, Pose, PoseTrack
 from skysweep.sources.connection import JUMP_S, Arrival
-from skysweep.telemetry.pose import MAX_GAP_S, Pose, PoseTrack
-from skysweep.transport.chunking import runs
-from skysweep.transport.messages import Chunk, Recording
-from skysweep.video.reader import Codec, Packet
 
 _SETTLE_S = 0.5
 """Frames held while a connection opens come in a rush, so the clock is set from those after them."""

@@ -10,12 +10,12 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from redis import Redis
 
-from skysweep.errors import ConflictError, InputError, ServiceError
+from skysweep.core.errors import ConflictError, InputError, ServiceError
+from skysweep.footage.telemetry.dji_cloud import Lens
+from skysweep.footage.transport.messages import Name
 from skysweep.geo.optics import Optics
-from skysweep.incidents import keys
+from skysweep.search.store import keys
 from skysweep.sources.addresses import Address, parse_mavlink, parse_video
-from skysweep.telemetry.dji_cloud import Lens
-from skysweep.transport.messages import Name
 
 FORMAT_VERSION = 1
 MAX_DRONES = 256

@@ -8,8 +8,8 @@ import threading
 from contextlib import closing
 from pathlib import Path
 
-from skysweep.monitoring.errors import alarm_on_errors
-from skysweep.settings import Settings
+from skysweep.core.settings import Settings
+from skysweep.search.alarms import alarm_on_errors
 from skysweep.sources.supervisor import Supervisor
 
 _STEP_S = 0.25

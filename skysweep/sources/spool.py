@@ -7,9 +7,9 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from skysweep.errors import ServiceError
-from skysweep.services.disk import FULL_BYTES, VIDEO_LEAVES_BYTES, free_bytes
-from skysweep.services.process import write_private
+from skysweep.core.disk import FULL_BYTES, VIDEO_LEAVES_BYTES, free_bytes
+from skysweep.core.errors import ServiceError
+from skysweep.core.files import write_private
 
 FORMAT_VERSION = 1
 

@@ -8,17 +8,17 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NoReturn
 
-from skysweep.errors import ServiceError
+from skysweep.core.errors import ServiceError
+from skysweep.core.running import find_operation
+from skysweep.core.settings import Settings
+from skysweep.footage.transport.backends import open_log
+from skysweep.footage.transport.log import LogWriter
 from skysweep.geo.optics import Optics
-from skysweep.pipeline.backends import open_log
-from skysweep.services.mediamtx_server import MediaMtx
-from skysweep.services.running import find_operation
-from skysweep.settings import Settings
 from skysweep.sources.addresses import Address, parse_video
 from skysweep.sources.link import Link
+from skysweep.sources.mediamtx_server import MediaMtx
 from skysweep.sources.outbox import Outbox
 from skysweep.sources.receivers import mavlink_link, video_link
-from skysweep.transport.log import LogWriter
 
 logger = logging.getLogger(__name__)
 

@@ -7,23 +7,23 @@ from contextlib import ExitStack
 
 from redis import RedisError
 
-from skysweep.api.pilot import serve_pilot_page
-from skysweep.errors import ServiceError, SkysweepError
-from skysweep.pipeline.backends import open_log
-from skysweep.services.mediamtx_server import PUBLISHER, MediaMtx
-from skysweep.services.mosquitto_server import Mosquitto
-from skysweep.services.redis_client import connect
-from skysweep.settings import Settings
+from skysweep.core.errors import ServiceError, SkysweepError
+from skysweep.core.redis_client import connect
+from skysweep.core.settings import Settings
+from skysweep.footage.transport.backends import open_log
+from skysweep.footage.transport.messages import PoseReport
+from skysweep.geo.pose import Pose
 from skysweep.sources.access import push_path
 from skysweep.sources.addresses import parse_video
 from skysweep.sources.dji_bridge import DjiBridge
 from skysweep.sources.link import Link
+from skysweep.sources.mediamtx_server import PUBLISHER, MediaMtx
+from skysweep.sources.mosquitto_server import Mosquitto
 from skysweep.sources.outbox import Outbox
+from skysweep.sources.pilot_page import serve_pilot_page
 from skysweep.sources.receivers import mavlink_link, video_link
 from skysweep.sources.registry import DJI, Registry, Source, SourceStatus
 from skysweep.sources.spool import drone_digest
-from skysweep.telemetry.pose import Pose
-from skysweep.transport.messages import PoseReport
 
 _RETRY_S = 10.0
 

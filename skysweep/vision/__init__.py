@@ -1,0 +1,1 @@
+"""Pictures in, boxes out: the ensemble, its weights and its detectors."""

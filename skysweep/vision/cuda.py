@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 
-from skysweep.errors import ServiceError
+from skysweep.core.errors import ServiceError
+from skysweep.core.types import Precision
 from skysweep.vision.engine import Net, Recurring, Shape
 from skysweep.vision.peaks import MOST_PEAKS, WEAKEST_LOGIT, Peaks
-from skysweep.vision.types import Precision
 
 # What `find_peaks` does, so that a thousand rows leave the card and not five whole maps.
 _PEAKS = f"""
@@ -48,7 +48,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Card:
+class Gpu:
     """An `Engine`. With `device` None the same graphs run on the processor, which is only good for tests."""
 
     device: int | None

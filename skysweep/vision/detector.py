@@ -11,13 +11,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
+from skysweep.core.types import Enhancement, Image
 from skysweep.vision.boxes import areas, distinct, joined, select
 from skysweep.vision.engine import Engine
 from skysweep.vision.peaks import Peaks
 from skysweep.vision.queries import Stream, TiledQueries
 from skysweep.vision.runtime import EVERY_CORE, model_file
-from skysweep.vision.types import Detections, Enhancement, Floats, Image
+from skysweep.vision.types import Detections, Floats
 from skysweep.vision.verifier import Verifier
 
 STRIDE_PX = 4

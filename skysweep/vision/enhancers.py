@@ -6,9 +6,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
+from skysweep.core.types import Image
 from skysweep.vision.engine import Engine
-from skysweep.vision.types import Image
 
 Enhancer = Callable[[Image], Image]
 

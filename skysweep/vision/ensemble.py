@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
+from skysweep.core.types import Enhancement, Image, Precision
 from skysweep.vision.detector import Detector
 from skysweep.vision.enhancers import load_enhancer
 from skysweep.vision.predictor import Predictor
 from skysweep.vision.routing import Router, smooth_weather
 from skysweep.vision.runtime import Processor, check_model_dir
-from skysweep.vision.types import Analysis, Enhancement, Image, Precision, Weather
+from skysweep.vision.types import Analysis, Weather
 
 
 class LocalEnsemble:

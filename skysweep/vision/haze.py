@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from skysweep.vision.types import Image
+from skysweep.core.types import Image
 
 _PATCH_PX = 15
 

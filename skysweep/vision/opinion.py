@@ -8,13 +8,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
+from skysweep.core.types import Image
 from skysweep.vision.boxes import longer_sides
 from skysweep.vision.detector import Detector
 from skysweep.vision.engine import Engine
 from skysweep.vision.enhancers import stretch
 from skysweep.vision.runtime import EVERY_CORE
-from skysweep.vision.types import PICTURE_CONTEXT, Image
+from skysweep.vision.types import PICTURE_CONTEXT
 
 Opinion = Callable[[Image], float]
 """Takes a square picture whose middle third holds the candidate. For one thread at a time."""

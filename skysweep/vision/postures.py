@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from skysweep.core.types import Image
 from skysweep.vision.engine import Engine
 from skysweep.vision.runtime import EVERY_CORE, model_file
-from skysweep.vision.types import Floats, Image
+from skysweep.vision.types import Floats
 from skysweep.vision.verifier import close_up
 
 _CONTEXT = 1.6

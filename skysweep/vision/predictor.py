@@ -5,9 +5,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from skysweep.core.types import Image
 from skysweep.vision.engine import Engine
 from skysweep.vision.runtime import EVERY_CORE, model_file
-from skysweep.vision.types import Image, Weather
+from skysweep.vision.types import Weather
 
 SIDE_PX = 256
 

@@ -8,11 +8,12 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from skysweep.core.types import Image
 from skysweep.vision.boxes import areas, distinct, joined, select
 from skysweep.vision.engine import Net
 from skysweep.vision.enhancers import stretch
 from skysweep.vision.haze import fog_density
-from skysweep.vision.types import Detections, Floats, Image
+from skysweep.vision.types import Detections, Floats
 
 Stream = Literal["none", "enhanced", "fog_density"]
 """What a network is shown beside the picture."""

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from skysweep.core.types import Enhancement, Image
 from skysweep.vision.detector import DetectorSpec
-from skysweep.vision.types import Enhancement, Image, Weather
+from skysweep.vision.types import Weather
 
 _NEWEST_FRAME_SHARE = 0.4
 """Under a half, so that one odd frame cannot change a settled route, and two can."""

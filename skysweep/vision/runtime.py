@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
+from skysweep.core.types import Precision
 from skysweep.vision.engine import Net, Recurring, Shape
 from skysweep.vision.peaks import Peaks, find_peaks
-from skysweep.vision.types import Precision
 
 # Importing OpenVINO reports to its makers unless this module is unavailable.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
-SHIPPED_MODELS = Path(__file__).parent.parent / "weights"
+SHIPPED_MODELS = Path(__file__).with_name("weights")
 
 # Never freed: a core leaves its signal stack installed when it goes, and the next Ctrl-C would crash.
 CORE = openvino.Core()

@@ -7,8 +7,9 @@ from itertools import pairwise, product
 import cv2
 import numpy as np
 
+from skysweep.core.types import Image
 from skysweep.vision.boxes import distinct, joined, longer_sides, overlaps, select
-from skysweep.vision.types import Analysis, Detections, Ensemble, Floats, Image, Weather
+from skysweep.vision.types import Analysis, Detections, Ensemble, Floats, Weather
 
 _TILE_PX = 2048
 _TILE_MARGIN_PX = 96

@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 from tritonclient.grpc import InferenceServerClient, InferInput
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
-from skysweep.errors import InputError, ServiceError
+from skysweep.core.errors import InputError, ServiceError
+from skysweep.core.types import Image
 from skysweep.vision.triton_stages import STAGE_FAULT
-from skysweep.vision.types import Analysis, Detections, Image, Weather
+from skysweep.vision.types import Analysis, Detections, Weather
 
 if TYPE_CHECKING:
-    from skysweep.settings.models import ModelSettings
+    from skysweep.core.settings.models import ModelSettings
 
 _MODEL, _OPINION = "skysweep", "second_opinion"
 _PROBE_TIMEOUT_S = 5

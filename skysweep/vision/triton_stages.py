@@ -11,6 +11,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from skysweep.core.types import Enhancement, Image, Precision
 from skysweep.vision.detector import Detector
 from skysweep.vision.engine import Engine
 from skysweep.vision.enhancers import load_enhancer
@@ -18,7 +19,7 @@ from skysweep.vision.opinion import Opinion, load_opinion
 from skysweep.vision.predictor import Predictor
 from skysweep.vision.routing import Router, smooth_weather
 from skysweep.vision.runtime import Processor
-from skysweep.vision.types import Enhancement, Image, Precision, Weather
+from skysweep.vision.types import Weather
 
 STAGE_FAULT = "stage failed on this picture"
 """Marks a failure that trying again would not mend, unlike one of the server."""
@@ -34,11 +35,9 @@ class _Stage(ABC):
         precision = cast(Precision, os.environ.get("SKYSWEEP_MODELS__PRECISION", "auto"))
         if arguments["model_instance_kind"] == "GPU":
             try:
-                from skysweep.vision.cuda import Card
+                from skysweep.vision.cuda import Gpu
 
-                return self._load(
-                    name, model_dir, Card(int(arguments["model_instance_device_id"]), precision)
-                )
+                return self._load(name, model_dir, Gpu(int(arguments["model_instance_device_id"]), precision))
             except Exception as error:  # A slow search is better than none.
                 self._backend.Logger.log_warn(f"{name} runs on the processor, as the GPU failed: {error!r}")
         instances = sum(group["count"] for group in json.loads(arguments["model_config"])["instance_group"])

@@ -1,20 +1,15 @@
 """What the vision stages take and give."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-Image = NDArray[np.uint8]
-"""Height × width × 3, in OpenCV's blue, green, red order."""
+from skysweep.core.types import Image
 
 Floats = NDArray[np.float32]
 
-Enhancement = Literal["none", "stretch", "routed", "unified"]
-
-Precision = Literal["auto", "full"]
-"""`auto` computes in 16 bits where the processor is faster so."""
 
 POSTURES = ("upright", "sitting", "lying", "waving", "handshaking")
 """What one crop can show. Here `waving` is only an arm in the air."""

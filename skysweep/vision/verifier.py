@@ -6,10 +6,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from skysweep.core.types import Image
 from skysweep.vision.boxes import longer_sides
 from skysweep.vision.engine import Engine
 from skysweep.vision.runtime import EVERY_CORE, model_file
-from skysweep.vision.types import Detections, Floats, Image
+from skysweep.vision.types import Detections, Floats
 
 CROP_PX = 96
 CONTEXT = 2.0

@@ -8,9 +8,9 @@ import pytest
 from PIL import ExifTags, Image
 
 from skysweep import Finder, InputError
-from skysweep.loadtest.scoring import read_truth, score
-from skysweep.telemetry.load import load_telemetry
-from skysweep.video.reader import VideoFile
+from skysweep.footage.telemetry.load import load_telemetry
+from skysweep.footage.video.reader import VideoFile
+from skysweep.lab.loadtest.scoring import read_truth, score
 from tests.geo.test_terrain import write
 from tests.support import run, write_counter_video
 

@@ -7,10 +7,10 @@ import pytest
 from click.testing import CliRunner
 
 from skysweep.cli import doctor
+from skysweep.core.settings import load_settings
 from skysweep.geo.earth import offset_to_position
-from skysweep.services import self_test
-from skysweep.settings import load_settings
-from skysweep.simulate.scene import Scene
+from skysweep.lab.doctor import self_test
+from skysweep.lab.simulate.scene import Scene
 from tests.support import run
 
 

@@ -9,10 +9,10 @@ import yaml
 from click.testing import CliRunner
 
 from skysweep.cli import main
-from skysweep.simulate.encoder import H264Writer
-from skysweep.simulate.weather import CONDITIONS
-from skysweep.training.labels import read_labels
-from skysweep.video.reader import VideoFile
+from skysweep.footage.video.reader import VideoFile
+from skysweep.lab.simulate.encoder import H264Writer
+from skysweep.lab.simulate.weather import CONDITIONS
+from skysweep.lab.training.labels import read_labels
 
 PICTURE = np.random.default_rng(0).integers(60, 200, (48, 64, 3), dtype=np.uint8)
 LABELS = {

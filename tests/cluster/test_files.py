@@ -10,8 +10,8 @@ import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from skysweep.cli import main, node
-from skysweep.monitoring.metrics import Metrics
-from skysweep.settings import load_settings
+from skysweep.core.settings import load_settings
+from skysweep.server.monitoring.metrics import Metrics
 
 ROOT = Path(__file__).parents[2]
 

@@ -7,7 +7,7 @@ import httpx
 import psutil
 import pytest
 
-from skysweep.services.process import claim_port, is_listening
+from skysweep.core.process import claim_port, is_listening
 from tests.support import SKYSWEEP, run, wait_for
 from tests.system.running import Running
 

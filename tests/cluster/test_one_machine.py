@@ -15,16 +15,17 @@ from aiokafka.conn import create_conn
 from aiokafka.errors import KafkaError
 from aiokafka.protocol.admin import DescribeConfigsRequest
 
-from skysweep.errors import ServiceError
-from skysweep.pipeline.backends import open_ensemble, open_log
-from skysweep.services.running import advertise, find_operation
-from skysweep.services.stack import local_servers
-from skysweep.settings import load_settings
+from skysweep.core.errors import ServiceError
+from skysweep.core.running import advertise, find_operation
+from skysweep.core.settings import load_settings
+from skysweep.footage.transport.backends import open_log
+from skysweep.footage.transport.kafka_options import client_options
+from skysweep.footage.transport.log import partition_of
+from skysweep.footage.transport.messages import PoseReport, encode
+from skysweep.geo.pose import Pose
+from skysweep.pipeline.analysis.models import open_ensemble
+from skysweep.server.startup.stack import local_servers
 from skysweep.sources.streaming import open_outbox
-from skysweep.telemetry.pose import Pose
-from skysweep.transport.kafka_options import client_options
-from skysweep.transport.log import partition_of
-from skysweep.transport.messages import PoseReport, encode
 from tests.cluster import visitor
 from tests.support import wait_for
 

@@ -11,8 +11,8 @@ import psutil
 import pytest
 import yaml
 
-from skysweep.loadtest.scoring import score
-from skysweep.services.membership import Member
+from skysweep.core.membership import Member
+from skysweep.lab.loadtest.scoring import score
 from tests.cluster.network import HOME, can_make_namespaces, network
 from tests.support import wait_for
 
@@ -91,10 +91,10 @@ def shares(cluster):
 
 _OWNERS = """
 import json
-from skysweep.pipeline.leases import owner_of
-from skysweep.services.redis_client import connect
-from skysweep.services.running import find_operation
-from skysweep.settings import load_settings
+from skysweep.pipeline.live.leases import owner_of
+from skysweep.core.redis_client import connect
+from skysweep.core.running import find_operation
+from skysweep.core.settings import load_settings
 redis = connect(find_operation(load_settings()))
 owners = {f"drone-{n}": owner_of(redis, f"drone-{n}") for n in range(16)}
 print(json.dumps({drone: owner and owner.host for drone, owner in owners.items()}))
@@ -142,10 +142,10 @@ def test_the_node_with_a_gpu_takes_over_inference(cluster, search):
 
 
 _TRITONS = """
-from skysweep.services.redis_client import connect
-from skysweep.services.running import find_operation
-from skysweep.services.triton_registry import announced
-from skysweep.settings import load_settings
+from skysweep.core.redis_client import connect
+from skysweep.core.running import find_operation
+from skysweep.search.store.tritons import announced
+from skysweep.core.settings import load_settings
 print(announced(connect(find_operation(load_settings()))))
 """
 

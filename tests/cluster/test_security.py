@@ -9,15 +9,16 @@ import yaml
 from tritonclient.grpc import InferenceServerClient
 from tritonclient.utils import InferenceServerException
 
-from skysweep.errors import InputError, ServiceError
-from skysweep.pipeline.backends import open_ensemble, open_log
-from skysweep.services.kafka_server import local_kafka
-from skysweep.services.membership import Member
-from skysweep.services.process import LOOPBACK
-from skysweep.services.redis_client import connect, redis_errors
-from skysweep.services.redis_server import local_redis
-from skysweep.services.triton_server import local_triton
-from skysweep.settings import load_settings
+from skysweep.core.errors import InputError, ServiceError
+from skysweep.core.membership import Member
+from skysweep.core.process import LOOPBACK
+from skysweep.core.redis_client import connect, redis_errors
+from skysweep.core.redis_server import local_redis
+from skysweep.core.settings import load_settings
+from skysweep.footage.transport.backends import open_log
+from skysweep.pipeline.analysis.models import open_ensemble
+from skysweep.server.startup.kafka_server import local_kafka
+from skysweep.server.startup.triton_server import local_triton
 from skysweep.vision.triton import TritonEnsemble
 from tests.cluster import visitor
 

@@ -2,7 +2,7 @@
 
 import time
 
-from skysweep.loadtest.scoring import alerts_in, pair
+from skysweep.lab.loadtest.scoring import alerts_in, pair
 from tests.faults.replay import PATIENCE_S, Replay
 from tests.support import wait_for
 

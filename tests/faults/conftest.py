@@ -2,17 +2,17 @@ from dataclasses import replace
 
 import pytest
 
-from skysweep.loadtest.footage import read_footage
-from skysweep.simulate.fleet import Demo
-from skysweep.simulate.flight import Flight, write_flight
-from skysweep.simulate.scene import Person, draw_scene
+from skysweep.lab.loadtest.footage import read_footage
+from skysweep.lab.simulate.fleet import Demo
+from skysweep.lab.simulate.flight import Flight, write_flight
+from skysweep.lab.simulate.scene import DrawnPerson, draw_scene
 
 PEOPLE = [
-    Person(-4, 4, "waving", (40, 40, 205)),
-    Person(-2, 5.2, "walking", (200, 110, 40)),
-    Person(-1, -6, "walking", (50, 205, 235)),
-    Person(4, 6, "running", (30, 120, 240)),
-    Person(5, -3, "lying", (40, 40, 205)),
+    DrawnPerson(-4, 4, "waving", (40, 40, 205)),
+    DrawnPerson(-2, 5.2, "walking", (200, 110, 40)),
+    DrawnPerson(-1, -6, "walking", (50, 205, 235)),
+    DrawnPerson(4, 6, "running", (30, 120, 240)),
+    DrawnPerson(5, -3, "lying", (40, 40, 205)),
 ]
 """All plain to see, so that any look finds them, and only a fault can change the result."""
 

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from skysweep.transport.log import partition_of
-from skysweep.transport.messages import decode, encode
+from skysweep.footage.transport.log import partition_of
+from skysweep.footage.transport.messages import decode, encode
 from tests.faults.replay import PATIENCE_S
 from tests.faults.rig import kill, signal_all
 from tests.support import fill, run, wait_for

@@ -9,12 +9,12 @@ from contextlib import closing
 
 import httpx
 
-from skysweep.loadtest.judging import by_plot
-from skysweep.loadtest.laps import Plot
-from skysweep.loadtest.observer import Observer, all_incidents
-from skysweep.pipeline.backends import open_log
-from skysweep.services.running import find_operation
-from skysweep.settings import load_settings
+from skysweep.core.running import find_operation
+from skysweep.core.settings import load_settings
+from skysweep.footage.transport.backends import open_log
+from skysweep.lab.loadtest.judging import by_plot
+from skysweep.lab.loadtest.laps import Plot
+from skysweep.lab.loadtest.observer import Observer, all_incidents
 from skysweep.sources.outbox import Outbox
 from tests.support import wait_for
 

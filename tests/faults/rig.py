@@ -10,11 +10,11 @@ from unittest.mock import patch
 import httpx
 import psutil
 
-from skysweep.pipeline.leases import owner_of
-from skysweep.services.process import LOOPBACK, claim_port
-from skysweep.services.redis_client import connect
-from skysweep.services.running import find_operation
-from skysweep.settings import load_settings
+from skysweep.core.process import LOOPBACK, claim_port
+from skysweep.core.redis_client import connect
+from skysweep.core.running import find_operation
+from skysweep.core.settings import load_settings
+from skysweep.pipeline.live.leases import owner_of
 from tests.support import SKYSWEEP, small_disk, wait_for
 from tests.system.running import Running
 

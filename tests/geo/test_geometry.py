@@ -9,8 +9,8 @@ from skysweep.geo.camera import Camera
 from skysweep.geo.earth import Position, distance_m, offset_to_position, position_to_offset
 from skysweep.geo.ground import FlatGround
 from skysweep.geo.optics import Optics
+from skysweep.geo.pose import Pose
 from skysweep.geo.view import RADIUS_90, Errors, View
-from skysweep.telemetry.pose import Pose
 
 positions = st.builds(Position, st.floats(-84, 84), st.floats(-180, 180) | st.sampled_from([179.9999, -180]))
 metres = st.floats(-300, 300)

@@ -5,7 +5,7 @@ import rasterio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
 from skysweep.geo.earth import Position, metres_per_degree, wrap_deg
 from skysweep.geo.ground import TerrainGround
 from skysweep.geo.terrain import Terrain

@@ -3,15 +3,15 @@
 from contextlib import closing, contextmanager
 from unittest.mock import patch
 
-from skysweep.incidents.incident import feature_collection
-from skysweep.pipeline.backends import open_log
-from skysweep.pipeline.backlog import deferred_seconds
-from skysweep.pipeline.ingest import Ingest
-from skysweep.pipeline.leases import Leases
-from skysweep.pipeline.turns import Turn
-from skysweep.pipeline.watch import Watch
-from skysweep.settings.ingest import IngestSettings
-from skysweep.transport.messages import encode
+from skysweep.core.settings.ingest import IngestSettings
+from skysweep.footage.transport.backends import open_log
+from skysweep.footage.transport.messages import encode
+from skysweep.pipeline.live.admission import AdmissionControl
+from skysweep.pipeline.live.consumer import Consumer
+from skysweep.pipeline.live.drone_state import DroneState
+from skysweep.pipeline.live.leases import Leases
+from skysweep.search.incidents.incident import feature_collection
+from skysweep.search.store.backlog import deferred_seconds
 
 STEADY = IngestSettings(late_s=1e9, spare_looks=False)
 
@@ -26,16 +26,16 @@ def send(settings, messages):
 def ingesting(store, tools, deferred=lambda chunk: False):
     """Defers just the chosen chunks, and those up to the next keyframe, however slow the machine is."""
     leases = Leases(store.redis, 0)
-    lacks_poses = Watch._lacks_poses
+    lacks_poses = DroneState._lacks_poses
     with (
         patch.object(tools, "settings", tools.settings.model_copy(update={"ingest": STEADY})),
-        patch("skysweep.pipeline.leases.LEASE_S", 1e9),
-        patch("skysweep.pipeline.ingest._READ_EVERY_S", -1),
-        patch.object(Turn, "may_start", lambda *_: True),
+        patch("skysweep.pipeline.live.leases.LEASE_S", 1e9),
+        patch("skysweep.pipeline.live.consumer._READ_EVERY_S", -1),
+        patch.object(AdmissionControl, "may_start", lambda *_: True),
         patch.object(
-            Watch, "_lacks_poses", lambda watch, chunk: deferred(chunk) or lacks_poses(watch, chunk)
+            DroneState, "_lacks_poses", lambda watch, chunk: deferred(chunk) or lacks_poses(watch, chunk)
         ),
-        closing(Ingest(open_log(tools.settings), store, tools, leases)) as ingest,
+        closing(Consumer(open_log(tools.settings), store, tools, leases)) as ingest,
     ):
         try:
             yield ingest

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import av
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from skysweep.services.mediamtx_server import MEDIAMTX
-from skysweep.services.process import Server, claim_port
-from skysweep.telemetry.klv import KEY, checksum
+from skysweep.core.process import Server, claim_port
+from skysweep.footage.telemetry.klv import KEY, checksum
+from skysweep.sources.mediamtx_server import MEDIAMTX
 
 TICKS = 90_000
 FORMATS = {"rtsp": "rtsp", "rtmp": "flv", "udp": "mpegts"}

@@ -1,7 +1,7 @@
 import pytest
 
-from skysweep.settings import load_settings
-from skysweep.settings.sources import SourceSettings
+from skysweep.core.settings import load_settings
+from skysweep.core.settings.sources import SourceSettings
 from tests.sources.aircraft import Camera, read_clip
 from tests.sources.logs import free_ports
 from tests.support import write_counter_video

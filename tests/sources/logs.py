@@ -5,12 +5,12 @@ import socket
 from collections import defaultdict
 from contextlib import closing, contextmanager, suppress
 
-from skysweep.errors import ServiceError
-from skysweep.pipeline.backends import open_log
-from skysweep.services.process import claim_port
+from skysweep.core.errors import ServiceError
+from skysweep.core.process import claim_port
+from skysweep.footage.transport.backends import open_log
+from skysweep.footage.transport.log import PARTITIONS
+from skysweep.footage.transport.messages import Chunk, PoseReport, decode
 from skysweep.sources.supervisor import Supervisor
-from skysweep.transport.log import PARTITIONS
-from skysweep.transport.messages import Chunk, PoseReport, decode
 from tests.sources.aircraft import repeating
 
 

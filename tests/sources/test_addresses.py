@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skysweep.errors import InputError
+from skysweep.core.errors import InputError
 from skysweep.sources.addresses import parse_mavlink, parse_video
 
 

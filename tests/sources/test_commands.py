@@ -1,7 +1,7 @@
 import pytest
 
-from skysweep.services.process import claim_port
-from skysweep.services.running import advertise
+from skysweep.core.process import claim_port
+from skysweep.core.running import advertise
 from tests.sources.logs import Tap
 from tests.support import run
 

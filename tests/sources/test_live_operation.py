@@ -11,12 +11,12 @@ from contextlib import ExitStack, contextmanager
 import psutil
 import pytest
 
+from skysweep.footage.video.files import encode_jpeg
+from skysweep.footage.video.reader import VideoFile
 from skysweep.geo.earth import distance_m
-from skysweep.loadtest.scoring import position_of
-from skysweep.simulate.flight import Flight, write_flight
-from skysweep.simulate.scene import Person, draw_scene
-from skysweep.video.files import encode_jpeg
-from skysweep.video.reader import VideoFile
+from skysweep.lab.loadtest.scoring import position_of
+from skysweep.lab.simulate.flight import Flight, write_flight
+from skysweep.lab.simulate.scene import DrawnPerson, draw_scene
 from tests.sources.aircraft import Camera, Sender, mavlink_over_udp, read_clip, repeating, udp_port, udp_url
 from tests.sources.controller import Controller, sign_in
 from tests.sources.logs import free_ports
@@ -24,7 +24,7 @@ from tests.support import SKYSWEEP, run, wait_for
 from tests.system.running import Running
 
 HOVER = Flight(duration_s=1, speed_m_s=0, pitch_deg=-80, size_px=(960, 540), height_m=22)
-PEOPLE = [Person(-5, 3, "waving", (40, 40, 205)), Person(4, -4, "lying", (50, 205, 235))]
+PEOPLE = [DrawnPerson(-5, 3, "waving", (40, 40, 205)), DrawnPerson(4, -4, "lying", (50, 205, 235))]
 
 
 class Site:

@@ -6,13 +6,13 @@ from contextlib import closing
 import pytest
 from pydantic import SecretStr
 
-from skysweep.errors import ServiceError
-from skysweep.pipeline.backends import open_log
-from skysweep.services.process import claim_port
-from skysweep.settings.sources import SourceSettings
+from skysweep.core.errors import ServiceError
+from skysweep.core.process import claim_port
+from skysweep.core.settings.sources import SourceSettings
+from skysweep.footage.transport.backends import open_log
+from skysweep.footage.transport.messages import PoseReport
+from skysweep.geo.pose import Pose
 from skysweep.sources.outbox import Outbox
-from skysweep.telemetry.pose import Pose
-from skysweep.transport.messages import PoseReport
 from tests.sources.logs import Tap
 from tests.support import wait_for
 

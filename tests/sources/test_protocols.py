@@ -7,14 +7,14 @@ from itertools import product
 
 import pytest
 
-from skysweep.pipeline.pace import Pace
-from skysweep.pipeline.picker import FramePicker
-from skysweep.services.redis_client import connect
-from skysweep.settings.search import SearchSettings
-from skysweep.settings.sources import SourceSettings
+from skysweep.core.redis_client import connect
+from skysweep.core.settings.search import SearchSettings
+from skysweep.core.settings.sources import SourceSettings
+from skysweep.geo.pose import Pose
+from skysweep.pipeline.analysis.pace import Pace
+from skysweep.pipeline.analysis.picker import FramePicker
 from skysweep.sources.access import access_addresses
 from skysweep.sources.registry import Registry, Source
-from skysweep.telemetry.pose import Pose
 from tests.sources.aircraft import Camera, Sender, udp_port, udp_url
 from tests.sources.logs import Tap, free_ports, supervised
 from tests.support import frame_number, wait_for

@@ -3,15 +3,15 @@ import re
 import av
 import pytest
 
+from skysweep.core.settings.search import SearchSettings
+from skysweep.footage.video.reader import Codec
 from skysweep.geo.optics import Optics
-from skysweep.pipeline.pace import Pace
-from skysweep.pipeline.picker import FramePicker
-from skysweep.settings.search import SearchSettings
+from skysweep.geo.pose import Pose, PoseTrack
+from skysweep.pipeline.analysis.pace import Pace
+from skysweep.pipeline.analysis.picker import FramePicker
 from skysweep.sources.connection import Arrival
 from skysweep.sources.parameter_sets import ParameterSets
 from skysweep.sources.recorder import record
-from skysweep.telemetry.pose import Pose, PoseTrack
-from skysweep.video.reader import Codec
 from tests.support import write_counter_video
 
 CODEC = Codec("h264", b"sets", 160, 96)

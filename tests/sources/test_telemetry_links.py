@@ -9,9 +9,9 @@ import pytest
 from playwright.sync_api import expect
 from pydantic import SecretStr
 
+from skysweep.geo.pose import Pose
 from skysweep.sources.access import access_addresses
 from skysweep.sources.registry import Registry, Source
-from skysweep.telemetry.pose import Pose
 from tests.sources.aircraft import mavlink_bytes, udp_port
 from tests.sources.controller import Controller, sign_in
 from tests.sources.logs import Tap, supervised

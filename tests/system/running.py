@@ -11,7 +11,7 @@ import httpx
 import psutil
 from playwright.sync_api import sync_playwright
 
-from skysweep.services.process import claim_port
+from skysweep.core.process import claim_port
 from tests.support import SKYSWEEP, run, wait_for
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from skysweep.loadtest.scoring import read_truth, score
-from skysweep.simulate.fleet import FLIGHTS, demo_scene
+from skysweep.lab.loadtest.scoring import read_truth, score
+from skysweep.lab.simulate.fleet import FLIGHTS, demo_scene
 from tests.support import run
 from tests.system.running import Running
 

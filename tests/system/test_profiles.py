@@ -13,10 +13,10 @@ import pytest
 from playwright.sync_api import expect
 
 from skysweep.geo.earth import distance_m
-from skysweep.loadtest.scoring import position_of, read_truth, score
+from skysweep.lab.loadtest.scoring import position_of, read_truth, score
+from tests.server.web.desk import LAPTOP, Desk
 from tests.support import run, wait_for
 from tests.system.running import Running, chromium
-from tests.web.desk import LAPTOP, Desk
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

@@ -50,7 +50,7 @@ def test_a_data_folder_opens_whole_and_goes_on(tmp_path):
 
 
 def test_a_model_folder_opens(search, tmp_path):
-    shutil.copy(files("skysweep.weights") / "detector.onnx", tmp_path)
+    shutil.copy(files("skysweep.vision.weights") / "detector.onnx", tmp_path)
     (tmp_path / "detector.json").write_text(json.dumps(DETECTOR))
     results = Finder(tmp_path).detect_video(search.videos[0])
     assert any(len(result.people) >= 3 for result in results)

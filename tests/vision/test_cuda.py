@@ -4,8 +4,8 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from skysweep.video.reader import VideoFile
-from skysweep.vision.cuda import Card
+from skysweep.footage.video.reader import VideoFile
+from skysweep.vision.cuda import Gpu
 from skysweep.vision.detector import Detector
 from skysweep.vision.enhancers import load_enhancer
 from skysweep.vision.runtime import Processor
@@ -26,7 +26,7 @@ def pictures(search):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_batch_in_half_precision_finds_what_single_pictures_do_in_full(pictures, device, caplog):
-    reference, card = Detector(engine=Processor(1, "full")), Detector(engine=Card(device))
+    reference, card = Detector(engine=Processor(1, "full")), Detector(engine=Gpu(device))
     expected = list(map(reference, pictures))
     assert [(each.scores > 0.5).any() for each in expected] == [True, True, False, True]
     for _ in range(4):  # The last are replays of a graph.
@@ -42,6 +42,6 @@ def test_a_batch_in_half_precision_finds_what_single_pictures_do_in_full(picture
 @pytest.mark.parametrize("device", DEVICES)
 def test_an_enhancer_gives_the_same_picture(pictures, device):
     ours, theirs = (
-        load_enhancer("unified", engine=each)(pictures[-1]) for each in (Processor(1), Card(device))
+        load_enhancer("unified", engine=each)(pictures[-1]) for each in (Processor(1), Gpu(device))
     )
     assert np.abs(ours.astype(int) - theirs).mean() < 0.5

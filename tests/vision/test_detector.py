@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
-from skysweep.errors import InputError
-from skysweep.simulate.figures import Sun, draw_person
-from skysweep.simulate.noise import clouds
-from skysweep.simulate.weather import CONDITIONS, degrade
+from skysweep.core.errors import InputError
+from skysweep.lab.simulate.figures import Sun, draw_person
+from skysweep.lab.simulate.noise import clouds
+from skysweep.lab.simulate.weather import CONDITIONS, degrade
 from skysweep.vision.boxes import overlaps
 from skysweep.vision.detector import Detector, DetectorSpec
 from skysweep.vision.runtime import SHIPPED_MODELS, Processor

@@ -6,13 +6,13 @@ import pytest
 import torch
 from click.testing import CliRunner
 
-from skysweep.errors import InputError
-from skysweep.simulate.flight import Flight, film
-from skysweep.simulate.scene import draw_scene, scatter_people
-from skysweep.simulate.weather import degrade
-from skysweep.training.enhancers.command import command
-from skysweep.training.enhancers.tiles import Tiling
-from skysweep.training.enhancers.train import build_network, export_enhancer
+from skysweep.core.errors import InputError
+from skysweep.lab.simulate.flight import Flight, film
+from skysweep.lab.simulate.scene import draw_scene, scatter_people
+from skysweep.lab.simulate.weather import degrade
+from skysweep.lab.training.enhancers.command import command
+from skysweep.lab.training.enhancers.tiles import Tiling
+from skysweep.lab.training.enhancers.train import build_network, export_enhancer
 from skysweep.vision.enhancers import LEARNED, load_enhancer, weights_name
 from skysweep.vision.runtime import Processor
 

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from skysweep.simulate.weather import degrade
+from skysweep.lab.simulate.weather import degrade
 from skysweep.vision.predictor import Predictor
 from skysweep.vision.runtime import Processor
 

@@ -5,14 +5,14 @@ import json
 import numpy as np
 import pytest
 
-from skysweep.errors import InputError, ServiceError
-from skysweep.loadtest.scoring import score
-from skysweep.pipeline.backends import open_ensemble
-from skysweep.services.process import claim_port
-from skysweep.services.stack import local_servers
-from skysweep.settings import load_settings
-from skysweep.simulate.weather import degrade
-from skysweep.video.reader import VideoFile
+from skysweep.core.errors import InputError, ServiceError
+from skysweep.core.process import claim_port
+from skysweep.core.settings import load_settings
+from skysweep.footage.video.reader import VideoFile
+from skysweep.lab.loadtest.scoring import score
+from skysweep.lab.simulate.weather import degrade
+from skysweep.pipeline.analysis.models import open_ensemble
+from skysweep.server.startup.stack import local_servers
 from skysweep.vision.types import Weather
 from tests.support import run
 

@@ -12,6 +12,6 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
                 os.kill(os.getpid(), 9)
             return av.Packet(data)
 
-    from skysweep.video import decoder
+    from skysweep.footage.video import decoder
 
     decoder.av = type("av", (), {**vars(av), "Packet": _Packet})

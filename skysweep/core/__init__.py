@@ -1,0 +1,1 @@
+"""What everything needs: errors, settings, files, processes, fetched programs and the supervised loop."""

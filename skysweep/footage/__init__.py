@@ -1,0 +1,1 @@
+"""Video and poses, in files and in the packet log."""

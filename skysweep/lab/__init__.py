@@ -1,0 +1,1 @@
+"""Making and measuring models, and checking an install. The only place for torch."""

@@ -1,0 +1,115 @@
+"""Follows sightings that have no position from frame to frame, in pixels."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from skysweep.geo.camera import Points
+from skysweep.search.incidents.looks import Look, Sighting
+from skysweep.search.incidents.track import Deviation
+from skysweep.search.tracking.matching import assign_allowed
+
+_LOST_AFTER_S = 10.0
+_GATE_SIZES = 0.8
+_GATE_SIZES_A_SECOND = 1.2
+_MAX_GATE_S = 3.0
+_BLIND_GATE_FRAMES = 0.25
+"""With the camera's motion unknown, the share of the frame that the ground may have moved by."""
+
+
+class Follower(Struct):
+    """Where in the picture an unlocated incident was last seen."""
+
+    incident: int
+    run: str
+    video_time_s: float
+    pixel: tuple[float, float]
+    ground_pixel: tuple[float, float]
+    """Where the ground that they stood on is now."""
+    size_px: float
+    score: float
+    velocity_px_s: tuple[float, float] = (0.0, 0.0)
+    """Over the ground."""
+
+
+def _centre(sighting: Sighting) -> tuple[float, float]:
+    x0, y0, x1, y1 = sighting.box
+    return (x0 + x1) / 2, (y0 + y1) / 2
+
+
+def _size_px(sighting: Sighting) -> float:
+    x0, y0, x1, y1 = sighting.box
+    return max(x1 - x0, y1 - y0, 1.0)
+
+
+def _pair(values: Points) -> tuple[float, float]:
+    return float(values[0]), float(values[1])
+
+
+def carry(followers: Sequence[Follower], look: Look) -> list[Follower]:
+    """Those not yet lost, moved with the ground into this look."""
+    kept = [each for each in followers if abs(look.video_time_s - each.video_time_s) <= _LOST_AFTER_S]
+    if look.motion is not None:
+        turn, shift = look.motion[:, :2], look.motion[:, 2]
+        for follower in kept:
+            follower.ground_pixel = _pair(turn @ follower.ground_pixel + shift)
+            follower.velocity_px_s = _pair(turn @ follower.velocity_px_s)
+            follower.size_px *= math.hypot(*turn[0])
+    return kept
+
+
+def match_unlocated(
+    look: Look,
+    sightings: Sequence[Sighting],
+    followers: Sequence[Follower],
+    is_allowed: Callable[[int, int], bool],
+) -> dict[int, int]:
+    """Indices of `sightings` to those of `followers`."""
+    if not sightings or not followers:
+        return {}
+    centres = np.array([_centre(sighting) for sighting in sightings])
+    sizes_px = np.array([_size_px(sighting) for sighting in sightings])
+    scores = np.array([sighting.score for sighting in sightings])
+    gains = np.empty((len(sightings), len(followers)))
+    for column, follower in enumerate(followers):
+        elapsed_s = min(abs(look.video_time_s - follower.video_time_s), _MAX_GATE_S)
+        gate_px = follower.size_px * (_GATE_SIZES + _GATE_SIZES_A_SECOND * elapsed_s)
+        if look.motion is None:
+            gate_px = max(gate_px, _BLIND_GATE_FRAMES * max(look.size_px) * min(elapsed_s, 1.0))
+        walked_on = np.add(follower.ground_pixel, np.multiply(follower.velocity_px_s, elapsed_s))
+        # They walked on, or stopped, or the pilot keeps them at one place in the picture.
+        guesses = np.array([walked_on, follower.ground_pixel, follower.pixel])
+        costs = np.linalg.norm(centres[:, None] - guesses, axis=-1) / gate_px + [0.0, 0.1, 0.3]
+        resized = np.abs(np.log(sizes_px / follower.size_px))
+        gains[:, column] = (1 - costs.min(1) - 0.5 * resized) * np.sqrt(scores * follower.score)
+    return assign_allowed(gains, is_allowed)
+
+
+def deviation(look: Look, sighting: Sighting, follower: Follower) -> Deviation:
+    """From the nearer of the ground that they stood on, and where they would have walked on to."""
+    elapsed_s = abs(look.video_time_s - follower.video_time_s)
+    gap_px = complex(*_centre(sighting)) - complex(*follower.ground_pixel)
+    distance_px = min(abs(gap_px), abs(gap_px - complex(*follower.velocity_px_s) * elapsed_s))
+    size_px = follower.size_px
+    return Deviation(distance_px, _GATE_SIZES * size_px, _GATE_SIZES_A_SECOND * size_px, elapsed_s)
+
+
+def follow(look: Look, sighting: Sighting, incident: int, run: str, before: Follower | None) -> Follower:
+    """The follower after this sighting."""
+    centre = _centre(sighting)
+    after = Follower(
+        incident=incident,
+        run=run,
+        video_time_s=look.video_time_s,
+        pixel=centre,
+        ground_pixel=centre,
+        size_px=_size_px(sighting),
+        score=max(sighting.score, before.score if before else 0.01),
+    )
+    if before is not None:
+        elapsed_s = max(look.video_time_s - before.video_time_s, 0.3)
+        measured = np.subtract(centre, before.ground_pixel) / elapsed_s
+        after.velocity_px_s = _pair(0.7 * measured + 0.3 * np.array(before.velocity_px_s))
+    return after

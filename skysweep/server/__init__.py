@@ -1,0 +1,1 @@
+"""What people and programs talk to, and the starting of it all."""

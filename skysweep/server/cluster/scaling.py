@@ -1,0 +1,39 @@
+"""How many ingest actors the load calls for."""
+
+import math
+from collections import deque
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+_TARGET = 0.7
+"""The share of its time that an actor should work, which leaves room for a burst or a neighbour's death."""
+_SATURATED = 0.9
+_GROW_AFTER_S = 15
+_SHRINK_AFTER_S = 300
+"""Longer than a battery swap."""
+
+
+@dataclass
+class ScalingPolicy:
+    fewest: int
+    most: int
+    count: int = field(init=False)
+    _needs: deque[tuple[float, int]] = field(default_factory=deque, init=False)
+
+    def __post_init__(self) -> None:
+        self.count = self.fewest
+
+    def update(self, now_s: float, busy: Collection[float], streams: int) -> int:
+        """`busy` has each working actor's share of time at work. A stream cannot be split between two."""
+        need = math.ceil(sum(busy) / _TARGET)
+        if busy and sum(busy) / len(busy) > _SATURATED:  # Then nothing shows how far short they fall.
+            need = 2 * len(busy)
+        self._needs.append((now_s, max(min(need, streams, self.most), self.fewest)))
+        while len(self._needs) > 1 and self._needs[1][0] <= now_s - _SHRINK_AFTER_S:
+            self._needs.popleft()
+        watched_s = now_s - self._needs[0][0]
+        if watched_s >= _GROW_AFTER_S:
+            self.count = max(self.count, min(n for at, n in self._needs if at >= now_s - _GROW_AFTER_S))
+        if watched_s >= _SHRINK_AFTER_S:
+            self.count = min(self.count, max(n for _, n in self._needs))
+        return self.count

@@ -1,0 +1,66 @@
+"""The ground that was flown but not analysed, as GeoJSON."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from skysweep.geo.earth import wrap_deg
+from skysweep.search.incidents.incident import iso_time
+from skysweep.search.store.backlog import Segment, deferred_seconds, lost_segments, waiting_segments
+
+_MOST_WAITING = 5000
+
+
+class Line(BaseModel):
+    type: Literal["LineString"] = "LineString"
+    coordinates: list[list[float]]
+
+
+class SegmentProperties(BaseModel):
+    drone: str
+    recording: str
+    state: Literal["waiting", "lost"]
+    start: str
+    end: str
+    duration_s: float
+
+
+class SegmentFeature(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    type: Literal["Feature"] = "Feature"
+    geometry: Line | None
+    """The drone's own path; null where it sent no position."""
+    properties: SegmentProperties
+
+
+class Segments(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    type: Literal["FeatureCollection"] = "FeatureCollection"
+    features: list[SegmentFeature]
+    deferred_s: float
+    """All that waits, even when there are too many stretches to list."""
+
+
+def deferred_segments(redis: Any) -> Segments:
+    waiting_s = deferred_seconds(redis)
+    waiting = waiting_segments(redis, most_each=max(_MOST_WAITING // max(len(waiting_s), 1), 1))
+    features = [_feature(each, "waiting") for each in waiting]
+    features += [_feature(each, "lost") for each in lost_segments(redis)]
+    return Segments(features=features, deferred_s=round(sum(waiting_s.values()), 1))
+
+
+def _feature(stretch: Segment, state: Literal["waiting", "lost"]) -> SegmentFeature:
+    properties = SegmentProperties(
+        drone=stretch.drone,
+        recording=stretch.recording,
+        state=state,
+        start=iso_time(stretch.started_at + stretch.start_s),
+        end=iso_time(stretch.started_at + stretch.end_s),
+        duration_s=stretch.duration_ms / 1000,
+    )
+    track = stretch.track * 2 if len(stretch.track) == 1 else stretch.track  # A line needs two points.
+    # Longitudes run on past 180, so that a line across that meridian does not circle the earth.
+    points = [[round(track[0][0] + wrap_deg(east - track[0][0]), 7), north] for east, north in track]
+    return SegmentFeature(geometry=Line(coordinates=points) if points else None, properties=properties)

@@ -1,0 +1,238 @@
+"""Closing, reopening, replacing, restoring and purging the operation of a running server."""
+
+import logging
+import math
+import re
+import shlex
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from filelock import FileLock, Timeout
+from redis import ResponseError
+
+from skysweep.core.errors import ConflictError, ServiceError
+from skysweep.core.settings import Settings
+from skysweep.footage.transport.backends import open_log
+from skysweep.footage.transport.log import PacketLog
+from skysweep.pipeline.live.leases import actors
+from skysweep.pipeline.live.partitions import BEHIND_S
+from skysweep.pipeline.live.unread import UnreadVideo, queue_passing_over, unread_video
+from skysweep.search.archives.archive import SUFFIX, pack_archive, read_manifest, write_archive
+from skysweep.search.archives.contents import content_keys
+from skysweep.search.archives.restore import clear_stage, load_archive, queue_fresh_start, require_empty
+from skysweep.search.incidents.drone import Drone
+from skysweep.search.media.replay import purge_video
+from skysweep.search.media.retention import retain_footage
+from skysweep.search.store import keys
+from skysweep.search.store.backlog import deferred_seconds
+from skysweep.search.store.operation import (
+    Operation,
+    change_operation,
+    current_operation,
+    queue_earlier_search,
+)
+from skysweep.search.store.store import Store
+from skysweep.sources.spool import empty_spools
+
+_WAIT_S = 60
+_FINISHING_S = 120
+"""How long a new operation waits for the old one's video. More than that is for the operator to decide."""
+_CATCH_UP_STEP_S = 2.0
+"""Long enough for an actor to notice that the operation is open, and to commit once."""
+_HEARTBEATS = keys.heartbeat(0).removesuffix("0") + "*"
+
+logger = logging.getLogger(__name__)
+
+
+class Replaced(NamedTuple):
+    archive: Path | None
+    """Of the old operation, unless that was empty."""
+    late_alerts: int
+    """Those that its last video raised, too late for anyone to see them on the map."""
+
+
+def archive_name(operation: Operation) -> str:
+    """Safe as a file's name and in a header."""
+    words = re.findall(r"[a-z0-9]+", operation.name.lower())
+    return "-".join([f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}", *words, operation.id]) + SUFFIX
+
+
+class Lifecycle:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._redis, self._settings = store, store.redis, settings
+
+    def change(self, **changes: str) -> Operation:
+        with self._alone():
+            return change_operation(self._redis, **changes)
+
+    def close(self) -> Operation:
+        """Returns once no ingest actor writes any more."""
+        with self._alone():
+            return self._close()
+
+    def pack(self, file: IO[bytes]) -> None:
+        """Archive the operation as it is now, open or closed."""
+        with self._alone():
+            retain_footage(self._store, self._settings)
+            pack_archive(self._redis, file)
+
+    def start_new(self, operation: Operation, force: bool = False) -> Replaced:
+        """Video that waits is analysed into the old operation first; with `force`, it is left unsearched."""
+
+        def replace(pipe: Any) -> Path | None:
+            if old := content_keys(pipe):
+                path.parent.mkdir(0o700, exist_ok=True)
+                write_archive(self._redis, self._settings, path)
+            _queue_replacement(pipe, old, operation)
+            queue_passing_over(pipe, self._log, unread)
+            queue_earlier_search(pipe, closed, ended_at)
+            return path if old else None
+
+        retain_footage(self._store, self._settings)  # Before the closing, since it can take a while.
+        ended_at, seen = time.time(), set(self._store.alert_ids())
+        with self._stopped() as closed:
+            unread = self._finish_video(ended_at, wait=not force)
+            if not force:
+                self._require_no_waiting_video(unread, ", or use `skysweep operation new --force`")
+            if late := self._store.incidents(list(set(self._store.alert_ids()) - seen)):
+                retain_footage(self._store, self._settings)
+            for drone, duration_ms in unread.durations_ms.items():
+                self._store.update_drone(drone, partial(_lose_video, duration_ms / 1000))
+            path = self._settings.data_dir / "archives" / archive_name(closed)
+            # An edit that was under way at the closing makes an event, and so a second attempt.
+            kept: Path | None = self._redis.transaction(replace, keys.EVENTS, value_from_callable=True)
+        if late_alerts := sum(each.status == "new" for each in late):
+            logger.error(
+                "The last video of %s raised %d alerts that nobody has seen: skysweep review %s",
+                *(closed.name, late_alerts, shlex.quote(str(kept))),
+            )
+        return Replaced(kept, late_alerts)
+
+    def restore(self, file: IO[bytes]) -> Operation:
+        read_manifest(file)
+        require_empty(self._redis)
+        asked_at = time.time()
+        with self._stopped():
+            self._require_no_waiting_video(self._finish_video(asked_at, wait=True))
+            return load_archive(self._redis, file)
+
+    def purge(self, confirmed_id: str) -> Operation:
+        """Delete the operation and all video. A purge that fails part way can be repeated."""
+        with self._stopped(confirmed_id):
+            fresh = Operation()
+            empty_spools(self._settings.data_dir)
+            purge_video(self._log, self._redis)
+            clear_stage(self._redis)
+            self._redis.transaction(
+                lambda pipe: _queue_replacement(pipe, content_keys(pipe), fresh), keys.EVENTS
+            )
+            self._rewrite_append_only_file()
+            return fresh
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        try:
+            with FileLock(self._settings.data_dir / "operation.lock", blocking=False):
+                yield
+        except Timeout:
+            raise ConflictError("the operation is being archived or changed: try again in a moment") from None
+        except OSError as error:
+            raise ServiceError(f"{self._settings.data_dir} cannot be used: {error.strerror}") from error
+
+    @contextmanager
+    def _stopped(self, expected_id: str | None = None) -> Iterator[Operation]:
+        """A failure leaves the operation as open as it was: a search must not stop for a full disk."""
+        with self._alone():
+            before = current_operation(self._redis)
+            if expected_id not in (None, before.id):
+                raise ConflictError("to confirm, give the id of the current operation")
+            try:
+                yield self._close()
+            except BaseException:
+                if current_operation(self._redis).id == before.id:
+                    change_operation(self._redis, state=before.state)
+                raise
+
+    def _finish_video(self, until: float, wait: bool) -> UnreadVideo:
+        """Open the closed operation for as long as it has video from before `until`. Returns what is left."""
+
+        deadline = time.monotonic() + _FINISHING_S
+        while True:
+            unread = unread_video(self._log, self._redis, until)
+            has_work = unread.durations_ms or deferred_seconds(self._redis)
+            if not (wait and has_work and actors(self._redis) and time.monotonic() < deadline):
+                return unread
+            change_operation(self._redis, state="open")
+            time.sleep(_CATCH_UP_STEP_S)
+            while time.monotonic() < deadline and not self._is_caught_up():
+                time.sleep(_CATCH_UP_STEP_S)
+            self._close()
+
+    def _is_caught_up(self) -> bool:
+        is_read = all(each.unread_s < BEHIND_S for each in actors(self._redis))
+        return is_read and not deferred_seconds(self._redis)
+
+    def _require_no_waiting_video(self, unread: UnreadVideo, advice: str = "") -> None:
+        if waiting_s := unread.durations_ms.total() / 1000 + sum(deferred_seconds(self._redis).values()):
+            raise ConflictError(
+                f"{math.ceil(waiting_s)} s of video is not analysed yet, and may show someone: have the "
+                f"operation open until that is done{advice}"
+            )
+
+    @cached_property
+    def _log(self) -> PacketLog:
+        return open_log(self._settings)
+
+    def _close(self) -> Operation:
+        operation = change_operation(self._redis, state="closed")
+
+        def all_have_seen() -> bool:
+            beats = {self._redis.get(key) for key in self._redis.keys(_HEARTBEATS)}
+            return beats <= {None, f"{operation.id}:closed".encode()}
+
+        _wait_until(all_have_seen, "an ingest actor has not stopped")
+        return operation
+
+    def _rewrite_append_only_file(self) -> None:
+        """Until it is rewritten, it holds every picture that was ever stored."""
+
+        def is_idle() -> bool:
+            info = self._redis.info("persistence")
+            return not (info["aof_rewrite_in_progress"] or info["aof_rewrite_scheduled"])
+
+        problem = "the operation is purged, but Redis's append-only file still holds it"
+        try:
+            if not self._redis.info("persistence")["aof_enabled"]:
+                return
+            _wait_until(is_idle, problem)  # A rewrite under way began before the purge.
+            self._redis.bgrewriteaof()
+            _wait_until(is_idle, problem)
+            if self._redis.info("persistence")["aof_last_bgrewrite_status"] != "ok":
+                raise ServiceError(f"{problem}: see Redis's log")
+        except ResponseError as error:
+            raise ServiceError(f"{problem}: {error}") from error
+
+
+def _lose_video(duration_s: float, drone: Drone) -> None:
+    drone.gap_s, drone.errors = drone.gap_s + duration_s, drone.errors + 1
+    drone.last_error = f"{duration_s:.0f} s of video had not been analysed when the operation ended"
+
+
+def _queue_replacement(pipe: Any, old: list[bytes], operation: Operation) -> None:
+    pipe.multi()
+    if old:
+        pipe.unlink(*old)
+    queue_fresh_start(pipe, operation)
+
+
+def _wait_until(condition: Callable[[], bool], problem: str) -> None:
+    deadline = time.monotonic() + _WAIT_S
+    while not condition():
+        if time.monotonic() > deadline:
+            raise ServiceError(f"{problem} after {_WAIT_S} s")
+        time.sleep(0.05)

@@ -1,7 +1,0 @@
-"""The settings: a module for each section. docs/settings.md is their reference."""
-
-from skysweep.settings.load import load_settings
-from skysweep.settings.root import Settings
-from skysweep.settings.section import available_cores
-
-__all__ = ["Settings", "available_cores", "load_settings"]
