@@ -1,7 +1,7 @@
 """Finding, naming and writing files."""
 
 import os
-import tempfile
+import secrets
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +9,9 @@ from pathlib import Path
 from typing import IO
 
 from skysweep.core.errors import InputError
+
+PARTIAL_PREFIX = ".partial-"
+"""Begins the name of a file that is still being written. A process that is killed can leave one behind."""
 
 _MAX_STEM_LENGTH = 100
 
@@ -76,26 +79,33 @@ def require_content(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path, private: bool = True) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is whole and on disk."""
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
-        partial = Path(folder) / path.name
-        partial.touch(0o600 if private else 0o666)
-        with partial.open("w+b") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    parent = os.open(path.parent, os.O_RDONLY)
+def replacing(path: Path, private: bool = True, *, durable: bool = True) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` once it is whole, so that no reader ever sees half of it.
+
+    Args:
+        private: Only its owner can read it.
+        durable: Wait until it is on disk. Without this it is much faster, but a power cut may lose it.
+    """
+    partial, mode = path.with_name(PARTIAL_PREFIX + secrets.token_hex(8)), 0o600 if private else 0o666
     try:
-        os.fsync(parent)  # The operation may be deleted from Redis next.
-    finally:
-        os.close(parent)
+        with open(partial, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
+    if durable:  # The new name is only safe once the folder is on disk too.
+        parent = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(parent)
+        finally:
+            os.close(parent)
 
 
 def write_private(path: Path, text: str) -> None:
     """Write a file that only its owner can read, whole or not at all."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.touch(0o600)
-    partial.write_text(text, encoding="utf-8")
-    partial.replace(path)
+    with replacing(path, durable=False) as file:
+        file.write(text.encode())

@@ -68,7 +68,7 @@ def telling_line(output: str) -> str:
     lines = output.strip().splitlines() or ["it printed nothing"]
     patterns = [r"^\S*(Error|Exception): ", r"(?i)error\b|exception\b"]  # A traceback's code comes second.
     line = next((line for each in patterns for line in lines if re.search(each, line)), lines[-1])
-    return re.sub(r"^skysweep\.errors\.\w+: ", "", line)[:200]
+    return re.sub(r"^skysweep\.core\.errors\.\w+: ", "", line)[:200]
 
 
 @dataclass

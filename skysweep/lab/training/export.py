@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.jit._trace import TracerWarning
 
+from skysweep.core.files import replacing
+
 _SMALLEST_HALVED = 256
 
 
@@ -45,9 +47,8 @@ def export_onnx(
     network = onnx.load_from_string(traced.getvalue())
     _halve_weights(network.graph)
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}")  # Half a model would stop the next start.
-    onnx.save(network, partial)
-    partial.replace(path)
+    with replacing(path, private=False) as file:  # Half a model would stop the next start.
+        file.write(network.SerializeToString())
 
 
 def _halve_weights(graph: onnx.GraphProto) -> None:

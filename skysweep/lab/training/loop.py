@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from skysweep.core.errors import InputError
+from skysweep.core.files import replacing
 
 CHECKPOINT = "checkpoint.pt"
 _REPORTS_A_RUN = 100
@@ -102,9 +103,8 @@ def fit(
     def save() -> None:
         state = {"model": model, "average": average, "optimiser": optimiser}
         progress = {"spent_s": spent_s, "steps": steps, "history": history, "notes": dict(notes or {})}
-        partial = run_dir / f"{CHECKPOINT}.partial"
-        torch.save({name: part.state_dict() for name, part in state.items()} | progress, partial)  # type: ignore[attr-defined]
-        partial.replace(run_dir / CHECKPOINT)
+        with replacing(run_dir / CHECKPOINT, private=False) as file:
+            torch.save({name: part.state_dict() for name, part in state.items()} | progress, file)  # type: ignore[attr-defined]
 
     budget_s = schedule.minutes * 60
     started: float | None = None
