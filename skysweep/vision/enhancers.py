@@ -9,6 +9,7 @@ import numpy as np
 from skysweep.core.errors import InputError
 from skysweep.core.types import Image
 from skysweep.vision.engine import Engine
+from skysweep.vision.weights import model_file
 
 Enhancer = Callable[[Image], Image]
 
@@ -57,7 +58,7 @@ def load_enhancer(name: str, model_dir: Path | None = None, engine: Engine | Non
     if name not in LEARNED:
         raise InputError(f"unknown enhancer {name!r}: choose from {', '.join((*plain, *LEARNED))}")
     # Imported here so that training, which uses the rest of this module, runs without OpenVINO.
-    from skysweep.vision.runtime import EVERY_CORE, model_file
+    from skysweep.vision.runtime import EVERY_CORE
 
     network = (engine or EVERY_CORE).network(model_file(weights_name(name), model_dir))
 

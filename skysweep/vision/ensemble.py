@@ -7,8 +7,9 @@ from skysweep.vision.detector import Detector
 from skysweep.vision.enhancers import load_enhancer
 from skysweep.vision.predictor import Predictor
 from skysweep.vision.routing import Router, smooth_weather
-from skysweep.vision.runtime import Processor, check_model_dir
+from skysweep.vision.runtime import Processor
 from skysweep.vision.types import Analysis, Weather
+from skysweep.vision.weights import check_model_dir
 
 
 class LocalEnsemble:

@@ -11,9 +11,9 @@ import numpy as np
 from skysweep.core.errors import InputError
 from skysweep.core.types import Image
 from skysweep.footage.video.files import read_picture
-from skysweep.vision.detector import DetectorSpec
 from skysweep.vision.ensemble import LocalEnsemble
 from skysweep.vision.scales import StreamScales, search_scales
+from skysweep.vision.spec import DetectorSpec
 from skysweep.vision.types import DEFAULT_MIN_SCORE, Analysis, Weather
 
 

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from skysweep.vision.types import Floats
 
+STRIDE_PX = 4
+"""The network's maps have one cell for each square of this side."""
 WEAKEST_LOGIT = -1.5
 MOST_PEAKS = 1000
 

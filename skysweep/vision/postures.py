@@ -7,9 +7,10 @@ import numpy as np
 
 from skysweep.core.types import Image
 from skysweep.vision.engine import Engine
-from skysweep.vision.runtime import EVERY_CORE, model_file
+from skysweep.vision.runtime import EVERY_CORE
 from skysweep.vision.types import Floats
 from skysweep.vision.verifier import close_up
+from skysweep.vision.weights import model_file
 
 _CONTEXT = 1.6
 

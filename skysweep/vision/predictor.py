@@ -7,8 +7,9 @@ import numpy as np
 
 from skysweep.core.types import Image
 from skysweep.vision.engine import Engine
-from skysweep.vision.runtime import EVERY_CORE, model_file
+from skysweep.vision.runtime import EVERY_CORE
 from skysweep.vision.types import Weather
+from skysweep.vision.weights import model_file
 
 SIDE_PX = 256
 

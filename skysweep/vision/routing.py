@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skysweep.core.types import Enhancement, Image
-from skysweep.vision.detector import DetectorSpec
+from skysweep.vision.spec import DetectorSpec
 from skysweep.vision.types import Weather
 
 _NEWEST_FRAME_SHARE = 0.4

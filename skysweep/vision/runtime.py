@@ -14,12 +14,12 @@ from skysweep.core.errors import InputError
 from skysweep.core.types import Precision
 from skysweep.vision.engine import Net, Recurring, Shape
 from skysweep.vision.peaks import Peaks, find_peaks
+from skysweep.vision.weights import SHIPPED_MODELS as SHIPPED_MODELS
+from skysweep.vision.weights import model_file as model_file
 
 # Importing OpenVINO reports to its makers unless this module is unavailable.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
-
-SHIPPED_MODELS = Path(__file__).with_name("weights")
 
 # Never freed: a core leaves its signal stack installed when it goes, and the next Ctrl-C would crash.
 CORE = openvino.Core()
@@ -31,23 +31,6 @@ openvino.Tensor(np.zeros(1, np.uint8), shared_memory=True)
 def has_bfloat16() -> bool:
     """Whether this processor computes in bfloat16 itself."""
     return "BF16" in CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-
-
-def check_model_dir(model_dir: Path | None) -> None:
-    """Refuse a folder with no model in it, where the shipped ones would silently stand in."""
-    if model_dir is not None and not any((model_dir / file.name).is_file() for file in _shipped_files()):
-        raise InputError(f"{model_dir}: not a folder with a model in it, as `skysweep export` writes")
-
-
-def _shipped_files() -> list[Path]:
-    return [file for file in SHIPPED_MODELS.iterdir() if not file.name.startswith("_")]
-
-
-def model_file(name: str, model_dir: Path | None) -> Path:
-    """A file from the user's model folder, or the shipped one where the folder has none of that name."""
-    if model_dir is not None and (model_dir / name).is_file():
-        return model_dir / name
-    return SHIPPED_MODELS / name
 
 
 class Network:

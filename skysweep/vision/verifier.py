@@ -9,8 +9,9 @@ import numpy as np
 from skysweep.core.types import Image
 from skysweep.vision.boxes import longer_sides
 from skysweep.vision.engine import Engine
-from skysweep.vision.runtime import EVERY_CORE, model_file
+from skysweep.vision.runtime import EVERY_CORE
 from skysweep.vision.types import Detections, Floats
+from skysweep.vision.weights import model_file
 
 CROP_PX = 96
 CONTEXT = 2.0

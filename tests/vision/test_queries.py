@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skysweep.vision.detectors.detr import TiledQueries, tile_spans
 from skysweep.vision.haze import fog_density
-from skysweep.vision.queries import TiledQueries, tile_spans
 
 TILE_PX = 128
 
