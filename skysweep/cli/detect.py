@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from skysweep.cli._listing import ListingOption, detector_kinds
 from skysweep.cli._shared import Failures, path_type
 from skysweep.core.errors import InputError
 from skysweep.vision.types import DEFAULT_MIN_SCORE
@@ -19,13 +20,20 @@ if TYPE_CHECKING:
 @click.option(
     "--min-score", type=float, default=DEFAULT_MIN_SCORE, metavar="S", help="Leave out weaker boxes."
 )
-@click.option("--model", type=path_type, metavar="DIR", help="Models from `skysweep export`.")
+@click.option(
+    "--model",
+    type=path_type,
+    metavar="DIR",
+    help="Models from `skysweep export`.",
+    cls=ListingOption,
+    listing=detector_kinds,
+)
 @click.option("--draw", type=path_type, metavar="DIR", help="Save each picture or frame with its boxes.")
 def command(
     paths: tuple[Path, ...], as_json: bool, min_score: float, model: Path | None, draw: Path | None
 ) -> None:
     """Find people in pictures, videos or folders. Needs no service."""
-    from skysweep.footage.video.card import read_card
+    from skysweep.footage.card import read_card
     from skysweep.footage.video.files import PICTURE_SUFFIXES
     from skysweep.vision.drawing import Drawings
     from skysweep.vision.finder import Finder

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
+from skysweep.cli._listing import ListingOption, flight_logs
 from skysweep.cli._shared import Failures, path_type, show_notices, zone_option
 from skysweep.cli._sources import drone_option, operation_options, optics_options
 from skysweep.core.errors import InputError
@@ -13,7 +14,14 @@ from skysweep.core.errors import InputError
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=path_type, metavar="PATH...")
 @drone_option
-@click.option("--telemetry", type=path_type, metavar="FILE", help="A flight log that covers the videos.")
+@click.option(
+    "--telemetry",
+    type=path_type,
+    metavar="FILE",
+    help="A flight log that covers the videos.",
+    cls=ListingOption,
+    listing=flight_logs,
+)
 @optics_options
 @zone_option
 @operation_options
@@ -35,10 +43,10 @@ def command(
     from skysweep.core.files import require_content
     from skysweep.core.running import find_operation
     from skysweep.core.settings import load_settings
+    from skysweep.footage.card import Unread, read_card
     from skysweep.footage.transport.backends import open_log
     from skysweep.footage.transport.chunking import unread_message
     from skysweep.footage.transport.messages import encode
-    from skysweep.footage.video.card import Unread, read_card
     from skysweep.sources.importing import AlreadyAnalysedError, Importer
     from skysweep.sources.optics import choose_optics
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 import click
 from tqdm import tqdm
 
+from skysweep.cli._listing import ListingOption, flight_logs
 from skysweep.cli._shared import Failures, interrupt_on_signals, show_notices, until_interrupted, zone_option
 from skysweep.cli._sources import drone_option, operation_options, optics_options
 from skysweep.core.errors import InputError
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     "--telemetry",
     metavar="SOURCE",
     help="For live video, MAVLink at udp://:PORT or tcp://HOST:PORT; for a file, a flight log.",
+    cls=ListingOption,
+    listing=flight_logs,
 )
 @optics_options
 @zone_option
@@ -79,8 +82,8 @@ def _send_live(
 
 def _send_file(importer: "Importer", path: Path, speed: float, wait: bool) -> None:
     from skysweep.core.files import require_content
+    from skysweep.footage.card import duration_s
     from skysweep.footage.transport.publish import paced
-    from skysweep.footage.video.card import duration_s
     from skysweep.sources.importing import AlreadyAnalysedError
     from skysweep.sources.streaming import open_outbox
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 _SEMI_MAJOR_AXIS_M = 6_378_137.0
 _ECCENTRICITY_SQUARED = 6.694_379_990_14e-3
 
+FOOT_M = 0.3048
 MAX_LATITUDE_DEG = 85.0
 """The Redis geo-index ends at ±85.05°."""
 

@@ -15,9 +15,9 @@ from scipy.ndimage import map_coordinates
 from skysweep.core.errors import InputError
 from skysweep.core.files import find_files, require_content
 from skysweep.geo.camera import Points
+from skysweep.geo.earth import FOOT_M
 
 _DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".hgt": "SRTMHGT"}
-_FOOT_M = 0.3048
 _LOWEST_M, _HIGHEST_M = -500, 9000
 _WINDOW_SAMPLES = 1024
 _WINDOW_MARGIN = 64
@@ -78,7 +78,7 @@ class _Raster:
         if len(crs.axis_info) == 3:
             self._unit_m = crs.axis_info[2].unit_conversion_factor
         elif any(word in (file.units[0] or "").lower() for word in ("ft", "foot", "feet")):
-            self._unit_m = _FOOT_M
+            self._unit_m = FOOT_M
         self._window: tuple[Points, Points, Points] | None = None
 
     def sample(self, latitudes: Points, longitudes: Points) -> Points:

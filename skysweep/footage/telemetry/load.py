@@ -11,12 +11,10 @@ import numpy as np
 from skysweep.core.errors import InputError
 from skysweep.core.files import require_content
 from skysweep.footage.telemetry.align import Alignment, align_bare_video, align_cues, zone_error_s
-from skysweep.footage.telemetry.formats.airdata import read_airdata
-from skysweep.footage.telemetry.formats.klv_files import read_klv
-from skysweep.footage.telemetry.formats.srt import find_srt, read_srt
+from skysweep.footage.telemetry.formats import all_formats, format_of, formats_of_kind, suffixes_of, titles_of
 from skysweep.footage.telemetry.join import join
 from skysweep.footage.telemetry.photo import read_photo
-from skysweep.footage.telemetry.record import Telemetry, in_zone
+from skysweep.footage.telemetry.record import Telemetry, find_sidecar, in_zone
 from skysweep.footage.video.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from skysweep.geo.pose import PoseTrack
 
@@ -24,25 +22,6 @@ __all__ = ["Telemetry", "count_lacking", "load_telemetry", "read_any"]
 
 MAX_LOGS_TRIED = 30
 _MACHINES_ZONE = "this machine's"
-
-
-def _read_tlog(path: Path) -> Telemetry:
-    from skysweep.footage.telemetry.formats.tlog import (
-        read_tlog,  # pymavlink is large, and few files need it.
-    )
-
-    return read_tlog(path)
-
-
-_LOG_READERS: dict[str, Callable[[Path], Telemetry]] = {
-    ".bin": read_klv,
-    ".csv": read_airdata,
-    ".klv": read_klv,
-    ".tlog": _read_tlog,
-    ".tsv": read_airdata,
-    ".txt": read_airdata,
-}
-_FOUND_BESIDE = (".csv", ".tlog")
 _SAME_FLIGHT_S = 60.0
 _NEEDS = {
     "position": ("latitude",),
@@ -63,7 +42,9 @@ def load_telemetry(video: Path, log: Path | None = None, zone: tzinfo | None = N
     if video.suffix.lower() in PICTURE_SUFFIXES:
         return _described(read_photo(video), zone)
     try:
-        own = read_srt(srt) if (srt := find_srt(video)) else read_embedded(video)
+        sidecar = find_sidecar(video, suffixes_of(formats_of_kind(is_log=False)))
+        found = format_of(sidecar) if sidecar else None
+        own = found.read(sidecar) if sidecar and found and not found.is_log else read_embedded(video)
     except InputError as error:
         if log is None:
             raise
@@ -75,30 +56,32 @@ def load_telemetry(video: Path, log: Path | None = None, zone: tzinfo | None = N
 
 def read_any(path: Path, log: Path | None = None, zone: tzinfo | None = None) -> Telemetry:
     """As `load_telemetry`, and also of a subtitle file or a log by itself."""
-    suffix = path.suffix.lower()
-    if suffix == ".srt":
-        return _described(_with_log(read_srt(path), path, log, zone), zone)
-    if log is not None and suffix in PICTURE_SUFFIXES | _LOG_READERS.keys():
-        raise InputError(f"{path}: a log can be joined only to a video or an SRT file")
-    if suffix in _LOG_READERS:
-        return _described(_LOG_READERS[suffix](path), zone)
+    suffix, found = path.suffix.lower(), format_of(path)
+    sidecars, logs = formats_of_kind(is_log=False), formats_of_kind(is_log=True)
+    if found and not found.is_log:
+        return _described(_with_log(found.read(path), path, log, zone), zone)
+    if log is not None and (found or suffix in PICTURE_SUFFIXES):
+        raise InputError(f"{path}: a log can be joined only to a video or {titles_of(sidecars)}")
+    if found:
+        return _described(found.read(path), zone)
     require_content(path)
     if suffix not in PICTURE_SUFFIXES | VIDEO_SUFFIXES | {".lrf"}:
-        raise InputError(f"{path}: not a video, a photo or a file ending in .srt, {', '.join(_LOG_READERS)}")
+        known = ", ".join(suffixes_of(sidecars) + suffixes_of(logs))
+        raise InputError(f"{path}: not a video, a photo or a file ending in {known}")
     return load_telemetry(path, log, zone)
 
 
 def _read_log(path: Path) -> Telemetry:
-    if path.suffix.lower() not in _LOG_READERS:
-        raise InputError(f"{path}: a flight log is an Airdata .csv, a MAVLink .tlog or a .klv file")
+    if not (found := format_of(path)) or not found.is_log:
+        raise InputError(f"{path}: a flight log is {titles_of(formats_of_kind(is_log=True))}")
     require_content(path)
-    return _read_log_once(path, path.stat().st_mtime_ns, path.stat().st_size)
+    return _read_log_once(found.read, path, path.stat().st_mtime_ns, path.stat().st_size)
 
 
 @lru_cache(maxsize=4)
-def _read_log_once(path: Path, *_version: int) -> Telemetry:
+def _read_log_once(read: Callable[[Path], Telemetry], path: Path, *_version: int) -> Telemetry:
     """One log serves each video of its flight."""
-    return _LOG_READERS[path.suffix.lower()](path)
+    return read(path)
 
 
 def _with_log(own: Telemetry, video: Path, given: Path | None, zone: tzinfo | None) -> Telemetry:
@@ -125,7 +108,8 @@ def _with_log(own: Telemetry, video: Path, given: Path | None, zone: tzinfo | No
 
 
 def _logs_beside(video: Path) -> list[Path]:
-    logs = [file for file in video.parent.iterdir() if file.suffix.lower() in _FOUND_BESIDE]
+    suffixes = {suffix for each in all_formats() for suffix in each.found_beside}
+    logs = [file for file in video.parent.iterdir() if file.suffix.lower() in suffixes]
     logs = [file for file in logs if not file.name.startswith(".")]
     return sorted(logs, key=lambda file: (file.stem.lower() != video.stem.lower(), file))[:MAX_LOGS_TRIED]
 

@@ -1,6 +1,6 @@
-"""What a file says of its recording, and the checks that every file reader shares."""
+"""What a telemetry file holds, how a format is declared, and the checks that every reader shares."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
@@ -35,6 +35,24 @@ class Telemetry:
     """For each pose, what helps to align a video with a log: `home_distance_m` and `recording`."""
 
 
+@dataclass(frozen=True)
+class TelemetryFormat:
+    """What each module of `formats/` declares as its `FORMAT`."""
+
+    title: str
+    """How help and error messages name such a file, as in "a MAVLink .tlog"."""
+    suffixes: tuple[str, ...]
+    """In lower case, with the dot."""
+    recognise: Callable[[bytes], int]
+    """Counts this format's marks in the start of a file. Among formats of one suffix, the most marks win."""
+    read: Callable[[Path], Telemetry]
+    """Raises `InputError` for a file that it cannot use."""
+    found_beside: tuple[str, ...] = ()
+    """Logs with these suffixes are tried, unasked, on each video in their folder."""
+    is_log: bool = True
+    """False for a sidecar file, which has the name of one video and is timed from its first frame."""
+
+
 class VideoClock(NamedTuple):
     """What a video with no telemetry says of its own time."""
 
@@ -45,6 +63,13 @@ class VideoClock(NamedTuple):
 def in_zone(clock_as_utc: float, zone: tzinfo | None) -> float:
     """The Unix time at which clocks in `zone`, or else on this machine, showed that reading."""
     return datetime.fromtimestamp(clock_as_utc, UTC).replace(tzinfo=zone).timestamp()
+
+
+def find_sidecar(video: Path, suffixes: Collection[str]) -> Path | None:
+    """The file beside `video` that has its name and one of `suffixes`, in any letter case."""
+    wanted = {(video.stem + suffix).lower() for suffix in suffixes}
+    found = (file for file in video.parent.iterdir() if file.name.lower() in wanted)
+    return min(found, key=lambda file: file.stem != video.stem, default=None)
 
 
 @contextmanager

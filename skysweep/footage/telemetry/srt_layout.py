@@ -6,16 +6,14 @@ so the patterns run once for all of them.
 
 import math
 import re
+from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
 from skysweep.footage.telemetry.plausible import GPS_ERROR_M, METRES_PER_DEGREE
+from skysweep.geo.earth import FOOT_M
 
 TO_SHAPE = bytes.maketrans(b"123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ\t", b"000000000abcdefghijklmnopqrstuvwxyz ")
-FOOT_M = 0.3048
-
-NO_POSITION, NAMED, LONGITUDE_FIRST, LATITUDE_FIRST, LETTERED = range(5)
-"""The ways in which a cue gives its position."""
 
 _NUMBER = rb"[-+]?0{1,9}+(?:[.,]0{1,18}+)?+"
 _DEGREES = rb"(?:([nsew]) ?:? ?)?([-+]?0{1,3}[.,]0{1,18}+)"
@@ -61,6 +59,12 @@ _NAMES = {
 }
 
 
+class Dialect(IntEnum):
+    """The ways in which a cue gives its position."""
+
+    NO_POSITION, NAMED, LONGITUDE_FIRST, LATITUDE_FIRST, LETTERED = range(5)
+
+
 class CueField(NamedTuple):
     """A number in a cue, and what to multiply it by."""
 
@@ -72,7 +76,7 @@ class CueField(NamedTuple):
 class Layout(NamedTuple):
     spans: dict[str, CueField]
     """By field of `Pose`; also `home_distance_m`, and the next cue's `hours`, `minutes`, `seconds`."""
-    style: int
+    dialect: Dialect
     gps_error_m: float
     """NaN unless the position is rounded coarsely."""
 
@@ -85,18 +89,19 @@ def _span(match: re.Match[bytes], group: int, scale: float = 1.0) -> CueField:
 def find_layout(shape: bytes) -> Layout:
     """Of the text between one cue's arrow and the next's."""
     spans = _named_fields(shape)
-    style = NAMED if "longitude" in spans or _NO_FIX.search(shape) else NO_POSITION
+    dialect = Dialect.NAMED if "longitude" in spans or _NO_FIX.search(shape) else Dialect.NO_POSITION
     places = {match[1]: match for match in _PLACE.finditer(shape)}
     if aircraft := places.get(b"rtk") or places.get(b"gps"):
         # The longitude comes first beside a count of satellites, and in the `F/2.8, SS 400` dialect.
         has_altitude = bool(aircraft[7]) or not (aircraft[6] or b"0").isdigit()
         latitude_first = has_altitude and not _SHUTTER.search(shape)
-        style = LETTERED if aircraft[2] else LATITUDE_FIRST if latitude_first else LONGITUDE_FIRST
-        spans |= _place(aircraft, style, "")
+        unlettered = Dialect.LATITUDE_FIRST if latitude_first else Dialect.LONGITUDE_FIRST
+        dialect = Dialect.LETTERED if aircraft[2] else unlettered
+        spans |= _place(aircraft, dialect, "")
         if has_altitude:
             spans["stated_altitude_m"] = _span(aircraft, 6, FOOT_M if b"ft" in aircraft[0] else 1)
         if home := places.get(b"home"):
-            spans |= _place(home, style, "takeoff_")
+            spans |= _place(home, dialect, "takeoff_")
     for match in _ANGLES.finditer(shape):
         if match[1] == b"g":
             spans |= {"pitch_deg": _span(match, 2), "roll_deg": _span(match, 3), "yaw_deg": _span(match, 4)}
@@ -104,7 +109,7 @@ def find_layout(shape: bytes) -> Layout:
             spans["aircraft_yaw_deg"] = _span(match, 4)
     if start := _NEXT_START.search(shape, max(len(shape) - 32, 0)):
         spans |= {"hours": _span(start, 1), "minutes": _span(start, 2), "seconds": _span(start, 3)}
-    return Layout(spans, style, _rounding_error_m(shape, spans))
+    return Layout(spans, dialect, _rounding_error_m(shape, spans))
 
 
 def _named_fields(shape: bytes) -> dict[str, CueField]:
@@ -125,13 +130,13 @@ def _named_fields(shape: bytes) -> dict[str, CueField]:
     return spans
 
 
-def _place(match: re.Match[bytes], style: int, prefix: str) -> dict[str, CueField]:
+def _place(match: re.Match[bytes], dialect: Dialect, prefix: str) -> dict[str, CueField]:
     first, second = (_span(match, group + 1, -1 if match[group] in (b"s", b"w") else 1) for group in (2, 4))
     # A letter and a minus sign say the same thing once.
     first, second = (
         span._replace(scale=1) if match.string[span.start] == ord("-") else span for span in (first, second)
     )
-    if match[2] in (b"n", b"s") or (not match[2] and style == LATITUDE_FIRST):
+    if match[2] in (b"n", b"s") or (not match[2] and dialect == Dialect.LATITUDE_FIRST):
         first, second = second, first
     return {f"{prefix}longitude": first, f"{prefix}latitude": second}
 

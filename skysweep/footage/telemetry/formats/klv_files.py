@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from skysweep.core.errors import InputError
-from skysweep.footage.telemetry.klv import KlvDecoder
+from skysweep.footage.telemetry.klv import KEY_TAIL, KlvDecoder
 from skysweep.footage.telemetry.plausible import clean_track
-from skysweep.footage.telemetry.record import MAX_POSES, Telemetry, open_telemetry
+from skysweep.footage.telemetry.record import MAX_POSES, Telemetry, TelemetryFormat, open_telemetry
 from skysweep.geo.pose import Column, Columns, Pose, to_columns
 
 _BLOCK_BYTES = 2**16
@@ -75,3 +75,6 @@ def read_klv(path: Path) -> Telemetry:
         raise InputError(f"{path}: no KLV packet has a time stamp")
     started_at = float(np.nanmin(recording.stamps))
     return recording.timed(recording.stamps - started_at, started_at)
+
+
+FORMAT = TelemetryFormat("a .klv file", (".klv", ".bin"), lambda start: KEY_TAIL in start, read_klv)

@@ -11,17 +11,15 @@ import numpy as np
 
 from skysweep.core.errors import InputError
 from skysweep.footage.telemetry.plausible import clean_track
-from skysweep.footage.telemetry.record import MAX_POSES, Telemetry, open_telemetry
-from skysweep.footage.telemetry.srt_layout import (
-    LATITUDE_FIRST,
-    LONGITUDE_FIRST,
-    NO_POSITION,
-    TO_SHAPE,
-    find_layout,
+from skysweep.footage.telemetry.record import (
+    MAX_POSES,
+    Telemetry,
+    TelemetryFormat,
+    find_sidecar,
+    open_telemetry,
 )
+from skysweep.footage.telemetry.srt_layout import TO_SHAPE, Dialect, find_layout
 from skysweep.geo.pose import Column, Columns
-
-__all__ = ["Telemetry", "find_srt", "parse_srt", "read_srt"]
 
 _ARROW = b"-->"
 _BLOCK_BYTES = 2**20
@@ -33,9 +31,7 @@ _CLOCK = re.compile(
 
 def find_srt(video: Path) -> Path | None:
     """The subtitle file beside `video`, in any letter case."""
-    wanted = f"{video.stem}.srt".lower()
-    found = (file for file in video.parent.iterdir() if file.name.lower() == wanted)
-    return min(found, key=lambda file: file.stem != video.stem, default=None)
+    return find_sidecar(video, FORMAT.suffixes)
 
 
 def read_srt(path: Path) -> Telemetry:
@@ -66,7 +62,7 @@ def parse_srt(blocks: Iterable[bytes], path: Path) -> Telemetry:
     starts = columns.pop("hours") * 3600 + columns.pop("minutes") * 60 + columns.pop("seconds")
     times = columns["time_s"] = np.concatenate([[np.nan], starts[:-1].round(6)])
     started_at = clock[1] - times[clock[0]] if clock else np.nan
-    if columns["part"][-1] == NO_POSITION:  # Cut off with the file.
+    if columns["part"][-1] == Dialect.NO_POSITION:  # Cut off with the file.
         times[-1] = np.nan
     if np.isnan(times[0]) and not np.isnan(times[1:-1]).any():  # The usual case needs no copies.
         end = count - int(np.isnan(times[-1]))
@@ -114,7 +110,7 @@ def _read_block(text: bytes) -> Columns:
     offsets = np.cumsum(sizes) - sizes
     layouts = [find_layout(shape[:_MAX_CUE_BYTES]) for shape in kinds]
     characters = np.frombuffer(text.replace(b",", b"."), np.uint8)
-    columns = {"part": np.array([layout.style for layout in layouts], float)[kind]}
+    columns = {"part": np.array([layout.dialect for layout in layouts], float)[kind]}
     if not np.isnan(errors_m := np.array([layout.gps_error_m for layout in layouts])).all():
         columns["gps_error_m"] = errors_m[kind]
     for name in set(chain.from_iterable(layout.spans for layout in layouts)):
@@ -154,8 +150,8 @@ def _settle_order(columns: Columns) -> None:
     """`GPS(…)` has no labels. Where the latitudes cannot be latitudes, the order is the other one."""
     if not columns.keys() >= {"latitude", "longitude"}:
         return
-    for style in (LONGITUDE_FIRST, LATITUDE_FIRST):
-        rows = (columns["part"] == style) & (np.abs(columns["latitude"]) > 0)
+    for dialect in (Dialect.LONGITUDE_FIRST, Dialect.LATITUDE_FIRST):
+        rows = (columns["part"] == dialect) & (np.abs(columns["latitude"]) > 0)
         if rows.any() and np.median(np.abs(columns["latitude"][rows])) > 90:
             for prefix in ("", "takeoff_"):
                 if (north := columns.get(f"{prefix}latitude")) is not None:
@@ -173,3 +169,6 @@ def _apply_zoom(columns: Columns) -> None:
     in_step = np.isclose(focal[steps + 1] / focal[steps], zoom[steps + 1] / zoom[steps], rtol=0.005)
     if not (in_step & (focal[steps + 1] != focal[steps])).sum() > len(steps) / 2:
         focal *= zoom
+
+
+FORMAT = TelemetryFormat("an SRT file", (".srt",), lambda start: _ARROW in start, read_srt, is_log=False)

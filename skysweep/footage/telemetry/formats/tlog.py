@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from skysweep.core.errors import InputError
-from skysweep.footage.telemetry.mavlink import MARK_V1, MARK_V2, WANTED, MavlinkDecoder
 from skysweep.footage.telemetry.plausible import clean_track
-from skysweep.footage.telemetry.record import MAX_POSES, Telemetry, open_telemetry
+from skysweep.footage.telemetry.record import MAX_POSES, Telemetry, TelemetryFormat, open_telemetry
 from skysweep.geo.pose import Pose, to_columns
+
+if TYPE_CHECKING:
+    from skysweep.footage.telemetry.mavlink import MavlinkDecoder
 
 _BLOCK_BYTES = 2**20
 _MAX_RECORD_BYTES = 8 + 280
@@ -21,6 +23,8 @@ _EARLIEST_CLOCK = 946_684_800
 
 def read_tlog(path: Path) -> Telemetry:
     """A pose for each position report, timed from the first."""
+    from skysweep.footage.telemetry.mavlink import MavlinkDecoder  # pymavlink is slow to import.
+
     decoder = MavlinkDecoder()
     with open_telemetry(path) as file:
         columns = to_columns(islice(_poses(file, decoder), MAX_POSES + 1))
@@ -36,7 +40,9 @@ def read_tlog(path: Path) -> Telemetry:
     return Telemetry(poses, clock, notes=rejected + notes, source="MAVLink log")
 
 
-def _poses(file: BinaryIO, decoder: MavlinkDecoder) -> Iterator[Pose]:
+def _poses(file: BinaryIO, decoder: "MavlinkDecoder") -> Iterator[Pose]:
+    from skysweep.footage.telemetry.mavlink import MARK_V1, MARK_V2, WANTED
+
     data, at, more = b"", 0, True
     while more:
         more = bool(block := file.read(_BLOCK_BYTES))
@@ -62,3 +68,12 @@ def _poses(file: BinaryIO, decoder: MavlinkDecoder) -> Iterator[Pose]:
             else:
                 decoder.rejected += 1
                 at += 1
+
+
+FORMAT = TelemetryFormat(
+    "a MAVLink .tlog",
+    (".tlog",),
+    lambda start: bool(_RECORD.match(start)),
+    read_tlog,
+    found_beside=(".tlog",),
+)

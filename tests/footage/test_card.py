@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from skysweep.core.errors import InputError
-from skysweep.footage.video.card import read_card
+from skysweep.footage.card import read_card
 from skysweep.footage.video.files import decode_picture, encode_jpeg, read_picture
 from skysweep.footage.video.reader import VideoFile
 
