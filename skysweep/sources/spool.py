@@ -9,7 +9,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from skysweep.core.disk import FULL_BYTES, VIDEO_LEAVES_BYTES, free_bytes
 from skysweep.core.errors import ServiceError
-from skysweep.core.files import write_private
+from skysweep.core.files import PARTIAL_PREFIX, replacing, write_private
 
 FORMAT_VERSION = 1
 
@@ -24,7 +24,7 @@ def drone_digest(drone: str) -> str:
 
 def empty_spools(data_dir: Path) -> None:
     """Delete every waiting message. A sender that is running passes over those that have gone."""
-    for pattern in "*/[0-9]*", "*/partial":
+    for pattern in "*/[0-9]*", "*/partial", f"*/{PARTIAL_PREFIX}*":
         for file in (data_dir / "spool").glob(pattern):
             file.unlink(missing_ok=True)
 
@@ -45,6 +45,8 @@ class Spool:
                 f"the spool {self.folder} has format version {version:.20}, and this Skysweep reads "
                 f"{FORMAT_VERSION}: upgrade Skysweep, or move the folder away"
             )
+        for partial in self.folder.glob(f"{PARTIAL_PREFIX}*"):
+            partial.unlink(missing_ok=True)
         files = sorted(self.folder.glob("[0-9]" * 12))
         self._waiting = deque((file, _on_disk(file.stat().st_size)) for file in files)
         self._numbers = count(int(files[-1].name) + 1 if files else 0)
@@ -64,9 +66,10 @@ class Spool:
             dropped += 1
         if size > room_bytes - FULL_BYTES:  # What is left of the disk is for the incidents.
             return dropped + 1
-        partial = self.folder / "partial"
-        partial.write_bytes(message)
-        self._waiting.append((partial.replace(self.folder / f"{next(self._numbers):012}"), size))
+        path = self.folder / f"{next(self._numbers):012}"
+        with replacing(path, durable=False) as file:  # Live video must not wait for the disk.
+            file.write(message)
+        self._waiting.append((path, size))
         self.size_bytes += size
         return dropped
 

@@ -8,13 +8,15 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, cast
 
 import msgpack
 from redis import Redis
+from redis.typing import EncodableT, FieldT, KeyT, StreamIdT
 
 from skysweep.core.disk import VIDEO_LEAVES_BYTES
 from skysweep.core.errors import ServiceError
+from skysweep.core.files import replacing
 from skysweep.core.redis_client import redis_errors
 from skysweep.footage.transport.log import PARTITIONS, LogPosition, Record, partition_of
 
@@ -25,7 +27,7 @@ _COUNTER_BITS = 20
 
 _READ_ENTRIES = 8
 _PAGE_ENTRIES = 256
-_SHELF_ENTRIES = 10_000
+_INDEX_FILE_ENTRIES = 10_000
 
 _Entry = tuple[bytes, dict[bytes, bytes]]
 
@@ -70,13 +72,13 @@ class RedisLog:
     def tidy(self, partition: int, done: LogPosition, needed_from: float) -> None:
         """Move read entries from memory to a file, and delete files that are old and no longer needed."""
         stream, folder = _stream(partition), self.folder / str(partition)
-        with redis_errors(self.redis):
-            entries: Any = self.redis.xrange(stream, max=_entry_id(done.offset), count=_SHELF_ENTRIES)
-            if entries:
-                last = _place(entries[-1][0]).offset
-                _write_whole(folder / f"{last}.entries", msgpack.packb(entries))
+        if entries := self._range(partition, _INDEX_FILE_ENTRIES, last=_entry_id(done.offset)):
+            last = _place(entries[-1][0]).offset
+            with replacing(folder / f"{last}.entries", private=False) as index:
+                index.write(msgpack.packb(entries))
+            with redis_errors(self.redis):
                 self.redis.xtrim(stream, minid=_entry_id(last + 1), approximate=False)
-            waiting: Any = self.redis.xrange(stream, count=1)
+        waiting = self._range(partition, 1)
         needed_from = min([needed_from, *(_place(each).arrived_at for each, _ in waiting)])
         cutoff = min(time.time() - self.retention_hours * 3600, needed_from - _SEGMENT_S)
         for file in folder.glob("*"):
@@ -101,23 +103,17 @@ class RedisLog:
 
     def _entries(self, partition: int, first: int) -> list[_Entry]:
         # The stream is asked first, since entries are written to a file before they leave it.
-        with redis_errors(self.redis):
-            entries: Any = self.redis.xrange(_stream(partition), _entry_id(first), count=_PAGE_ENTRIES)
-        shelves = {int(file.stem): file for file in (self.folder / str(partition)).glob("*.entries")}
-        for last in sorted(each for each in shelves if each >= first):
+        entries = self._range(partition, _PAGE_ENTRIES, first=_entry_id(first))
+        index_files = {int(file.stem): file for file in (self.folder / str(partition)).glob("*.entries")}
+        for last in sorted(each for each in index_files if each >= first):
             with suppress(FileNotFoundError):
-                shelved = msgpack.unpackb(shelves[last].read_bytes())
-                return [each for each in shelved if _place(each[0]).offset >= first]
-        return list(entries)
+                stored = msgpack.unpackb(index_files[last].read_bytes())
+                return [each for each in stored if _place(each[0]).offset >= first]
+        return entries
 
-
-def _write_whole(path: Path, content: bytes) -> None:
-    partial = path.with_suffix(".partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    def _range(self, partition: int, count: int, first: str = "-", last: str = "+") -> list[_Entry]:
+        with redis_errors(self.redis):
+            return cast(list[_Entry], self.redis.xrange(_stream(partition), first, last, count))
 
 
 class _RedisWriter:
@@ -130,7 +126,8 @@ class _RedisWriter:
         file = self._segment(partition)
         if shutil.disk_usage(self._log.folder).free < VIDEO_LEAVES_BYTES:
             raise ServiceError(f"{self._log.folder}: under {VIDEO_LEAVES_BYTES >> 20} MiB of disk is left")
-        pointer: Any = {"drone": drone, "file": Path(file.name).name, "at": file.tell(), "size": len(message)}
+        name, at = Path(file.name).name, file.tell()
+        pointer: dict[FieldT, EncodableT] = {"drone": drone, "file": name, "at": at, "size": len(message)}
         file.write(message)
         file.flush()
         os.fsync(file.fileno())
@@ -157,7 +154,7 @@ class _RedisWriter:
 class _RedisReader:
     def __init__(self, log: RedisLog) -> None:
         self._log = log
-        self._cursors: Any = {}
+        self._cursors: dict[KeyT, StreamIdT] = {}
 
     def follow(self, after: Mapping[int, LogPosition | None]) -> None:
         self._cursors = {_stream(part): _entry_id(at.offset if at else 0) for part, at in after.items()}
@@ -167,11 +164,9 @@ class _RedisReader:
             time.sleep(timeout_s)
             return []
         with redis_errors(self._log.redis):
-            streams: Any = self._log.redis.xread(
-                self._cursors, count=_READ_ENTRIES, block=round(timeout_s * 1000) or None
-            )
+            reply = self._log.redis.xread(self._cursors, _READ_ENTRIES, block=round(timeout_s * 1000) or None)
         records = []
-        for name, entries in streams:
+        for name, entries in cast(list[tuple[bytes, list[_Entry]]], reply):
             self._cursors[name.decode()] = entries[-1][0]
             records += [self._log.load(int(name.rpartition(b":")[2]), entry) for entry in entries]
         return records
