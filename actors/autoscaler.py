@@ -9,14 +9,12 @@ from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-from redis import RedisError
 
 from skysweep.core.membership import read_token
-from skysweep.core.redis_client import connect
+from skysweep.core.redis_client import StoreError, connect
 from skysweep.core.settings import Settings, available_cores
-from skysweep.pipeline.live import leases
-from skysweep.search.store.backlog import deferred_seconds
-from skysweep.search.store.tritons import announce
+from skysweep.search.store.leases import Actor
+from skysweep.search.store.store import Store
 from skysweep.server.cluster.scaling import ScalingPolicy
 
 from .ingest import IngestActor
@@ -33,7 +31,7 @@ class Autoscaler:
     """An actor with no room waits, and that is what makes Ray's autoscaler add a node."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._redis = settings, connect(settings)
+        self._settings, self._store = settings, Store(connect(settings))
         most = settings.ray.max_ingest_actors
         if settings.ray.address is None:
             most = min(most, available_cores())
@@ -50,18 +48,18 @@ class Autoscaler:
         settings, nodes = self._settings, self._ingest.reports()
         self._spread(nodes)
         try:
-            alive = leases.actors(self._redis)
+            alive = self._store.leases.actors()
             self._replace_stuck(nodes.keys() - {actor.index for actor in alive})
             self._tell_of(alive)
             working = [actor for actor in alive if actor.working]
-            self._working = 0 if leases.unowned_partitions(self._redis) else len(working)
+            self._working = 0 if self._store.leases.unowned_partitions() else len(working)
             busy, live = [actor.busy for actor in working], sum(actor.drones for actor in working)
-            streams = max(live, sum(map(bool, deferred_seconds(self._redis).values())))
+            streams = max(live, sum(map(bool, self._store.backlog.waiting_s().values())))
             self._ingest.resize(self._scaler.update(time.monotonic(), busy, streams))
             if settings.models.triton_nodes:
                 self._tritons.resize(math.ceil(len(self._ingest) / settings.ray.ingest_actors_per_triton))
-                announce(self._redis, list(self._tritons.reports().values()))
-        except RedisError as error:
+                self._store.tritons.announce(list(self._tritons.reports().values()))
+        except StoreError as error:
             logger.warning("The load is unknown: %s", type(error).__name__)
             self._silent_since.clear()
 
@@ -83,7 +81,7 @@ class Autoscaler:
         actor = ray.remote(max_restarts=-1, num_cpus=0, resources={TRITON: 1})(TritonActor)
         return actor.remote(self._settings, read_token(self._settings.ray), index)
 
-    def _tell_of(self, alive: list[leases.Actor]) -> None:
+    def _tell_of(self, alive: list[Actor]) -> None:
         """Their own logs are on their nodes."""
         problems = {f"{actor.index} on {actor.host}: {actor.problem}" for actor in alive if actor.problem}
         for problem in problems - self._problems:

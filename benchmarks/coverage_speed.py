@@ -22,7 +22,7 @@ from skysweep.geo.earth import Position, offset_to_position
 from skysweep.geo.ground import FlatGround, TerrainGround
 from skysweep.geo.terrain import Terrain
 from skysweep.geo.view import Errors, View
-from skysweep.pipeline.analysis.recording import Frame
+from skysweep.pipeline.analysis.frames import Frame
 from skysweep.pipeline.analysis.sweeper import Sweeper
 from skysweep.search.coverage import areas
 from skysweep.search.coverage.grid import TILE_CELLS, ZOOM, cell_size_m, cells_to_degrees, degrees_to_cells

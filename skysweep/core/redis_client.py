@@ -12,6 +12,9 @@ from skysweep.core.settings import Settings
 
 TIMEOUT_S = 10
 
+StoreError = RedisError
+"""What any call to the store raises when Redis fails. Its users need not import the client."""
+
 
 def url_of(settings: Settings) -> str:
     """The URL, password included."""

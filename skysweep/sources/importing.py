@@ -9,17 +9,15 @@ from itertools import chain
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from redis import Redis
-
 from skysweep.core.errors import ServiceError, SkysweepError
-from skysweep.core.redis_client import connect, redis_errors
+from skysweep.core.redis_client import connect
 from skysweep.core.running import find_operation
 from skysweep.core.settings import Settings
 from skysweep.footage.transport.chunking import OnError, read_file
 from skysweep.footage.transport.messages import Chunk, Recording
 from skysweep.geo.optics import Optics
-from skysweep.search.store.editions import read_edition, read_hole
 from skysweep.search.store.operation import current_operation
+from skysweep.search.store.store import Store
 
 logger = logging.getLogger(__name__)
 
@@ -46,27 +44,27 @@ class Importer:
         return (chunk.model_copy(update={"recording": recording}) for chunk in chain([first], chunks))
 
     @cached_property
-    def _redis(self) -> Redis | None:
+    def _store(self) -> Store | None:
         """None for a sender that reaches only Kafka, or that starts before the server."""
         with suppress(ServiceError):
-            return connect(find_operation(self.settings))
+            return Store(connect(find_operation(self.settings)))
         logger.info("The operation cannot be asked for its time zone, or for what it has analysed already")
         return None
 
     @cached_property
     def _zone(self) -> ZoneInfo | None:
         name = self.time_zone
-        if not name and self._redis:
-            with redis_errors(self._redis):
-                name = current_operation(self._redis).time_zone
+        if not name and self._store:
+            with self._store.errors():
+                name = current_operation(self._store.redis).time_zone
         return ZoneInfo(name) if name else None
 
     def _edition(self, path: Path, recording: Recording) -> str:
-        if self._redis is None:
+        if self._store is None:
             return recording.edition
-        with redis_errors(self._redis):
-            last = read_edition(self._redis, recording.id, self.drone)
-            has_hole = read_hole(self._redis, recording.id, self.drone)
+        with self._store.errors():
+            last = self._store.editions.current(recording.id, self.drone)
+            has_hole = self._store.editions.hole(recording.id, self.drone)
         if last is None:
             return recording.edition
         if recording.telemetry_grade < last.telemetry_grade:

@@ -50,6 +50,7 @@ def cluster(tmp_path_factory, search):
         (workers[1].home / "bin").mkdir()
         (workers[1].home / "bin/nvidia-smi").symlink_to(shutil.which("true"))  # So that it runs a Triton.
         shutil.copytree(ROOT / "cluster", laptop.home / "cluster")
+        shutil.copy(ROOT / "constraints.txt", laptop.home)
         shutil.copytree(search.videos[0].parent, head.home / "videos")
         (laptop.home / "dist").mkdir()
         (laptop.home / "cluster/ssh.yaml").write_text(yaml.safe_dump(cluster_file()))
@@ -91,12 +92,12 @@ def shares(cluster):
 
 _OWNERS = """
 import json
-from skysweep.pipeline.live.leases import owner_of
+from skysweep.search.store.store import Store
 from skysweep.core.redis_client import connect
 from skysweep.core.running import find_operation
 from skysweep.core.settings import load_settings
-redis = connect(find_operation(load_settings()))
-owners = {f"drone-{n}": owner_of(redis, f"drone-{n}") for n in range(16)}
+store = Store(connect(find_operation(load_settings())))
+owners = {f"drone-{n}": store.leases.owner_of(f"drone-{n}") for n in range(16)}
 print(json.dumps({drone: owner and owner.host for drone, owner in owners.items()}))
 """
 
@@ -144,9 +145,9 @@ def test_the_node_with_a_gpu_takes_over_inference(cluster, search):
 _TRITONS = """
 from skysweep.core.redis_client import connect
 from skysweep.core.running import find_operation
-from skysweep.search.store.tritons import announced
+from skysweep.search.store.store import Store
 from skysweep.core.settings import load_settings
-print(announced(connect(find_operation(load_settings()))))
+print(Store(connect(find_operation(load_settings()))).tritons.announced())
 """
 
 

@@ -14,7 +14,7 @@ from skysweep.core.process import LOOPBACK, claim_port
 from skysweep.core.redis_client import connect
 from skysweep.core.running import find_operation
 from skysweep.core.settings import load_settings
-from skysweep.pipeline.live.leases import owner_of
+from skysweep.search.store.store import Store
 from tests.support import SKYSWEEP, small_disk, wait_for
 from tests.system.running import Running
 
@@ -131,7 +131,7 @@ class Rig:
     def actor_of(self, drone):
         """The process that analyses the drone's video."""
         with connect(find_operation(load_settings(data_dir=self.up.data_dir))) as redis:
-            pid = wait_for(lambda: owner_of(redis, drone)).pid
+            pid = wait_for(lambda: Store(redis).leases.owner_of(drone)).pid
         return next(process for process in self.processes() if process.pid == pid)
 
     def node_of(self, drone):

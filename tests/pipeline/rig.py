@@ -4,6 +4,7 @@ from contextlib import closing, contextmanager
 from unittest.mock import patch
 
 from skysweep.core.settings.ingest import IngestSettings
+
 from skysweep.footage.transport.backends import open_log
 from skysweep.footage.transport.messages import encode
 from skysweep.pipeline.live.admission import AdmissionControl
@@ -11,7 +12,6 @@ from skysweep.pipeline.live.consumer import Consumer
 from skysweep.pipeline.live.drone_state import DroneState
 from skysweep.pipeline.live.leases import Leases
 from skysweep.search.incidents.incident import feature_collection
-from skysweep.search.store.backlog import deferred_seconds
 
 STEADY = IngestSettings(late_s=1e9, spare_looks=False)
 
@@ -23,36 +23,37 @@ def send(settings, messages):
 
 
 @contextmanager
-def ingesting(store, tools, deferred=lambda chunk: False):
+def ingesting(store, models, deferred=lambda chunk: False):
     """Defers just the chosen chunks, and those up to the next keyframe, however slow the machine is."""
-    leases = Leases(store.redis, 0)
+    leases = Leases(store, 0)
     lacks_poses = DroneState._lacks_poses
     with (
-        patch.object(tools, "settings", tools.settings.model_copy(update={"ingest": STEADY})),
+        patch.object(models, "settings", models.settings.model_copy(update={"ingest": STEADY})),
         patch("skysweep.pipeline.live.leases.LEASE_S", 1e9),
+        patch("skysweep.search.store.leases.LEASE_S", 1e9),
         patch("skysweep.pipeline.live.consumer._READ_EVERY_S", -1),
         patch.object(AdmissionControl, "may_start", lambda *_: True),
         patch.object(
             DroneState, "_lacks_poses", lambda watch, chunk: deferred(chunk) or lacks_poses(watch, chunk)
         ),
-        closing(Consumer(open_log(tools.settings), store, tools, leases)) as ingest,
+        closing(Consumer(open_log(models.settings), store, models, leases)) as consumer,
     ):
         try:
-            yield ingest
+            yield consumer
         finally:
             leases.leave()
 
 
-def work_off(ingest, store):
+def work_off(consumer, store):
     """Until the log and the backlog are empty."""
     while True:
-        ingest.step(0.001)
-        if ingest.is_idle:
-            ingest.commit()
-            if not deferred_seconds(store.redis):
+        consumer.step(0.001)
+        if consumer.is_idle:
+            consumer.commit()
+            if not store.backlog.waiting_s():
                 return feature_collection(store.incidents())
 
 
-def drain(store, tools, **options):
-    with ingesting(store, tools, **options) as ingest:
-        return work_off(ingest, store)
+def drain(store, models, **options):
+    with ingesting(store, models, **options) as consumer:
+        return work_off(consumer, store)

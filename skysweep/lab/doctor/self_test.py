@@ -10,10 +10,10 @@ from skysweep.core.errors import ServiceError
 from skysweep.core.settings import Settings
 from skysweep.footage.transport.chunking import read_file
 from skysweep.geo.earth import distance_m
-from skysweep.geo.pose import PoseTrack
 from skysweep.lab.simulate.flight import Flight, write_flight
 from skysweep.lab.simulate.scene import DrawnPerson, draw_scene
 from skysweep.pipeline.analysis.models import Models
+from skysweep.pipeline.analysis.recording import RecordingAnalyser
 from skysweep.search.incidents.looks import Sighting
 
 # They stand off the picture's middle, so that a mirrored or turned position would be far from them.
@@ -50,11 +50,10 @@ def _for_clip(settings: Settings) -> Settings:
 
 
 def _sightings(video: Path, settings: Settings) -> Iterator[Sighting]:
-    tools = Models(settings, threads=1)
     chunks = list(read_file(video, "test", _fail, simulated=True))
-    frames, analyser = tools.frames(chunks[0], PoseTrack(), _fail), tools.analyser()
-    for frame in chain(chain.from_iterable(map(frames.feed, chunks)), frames.finish()):
-        yield from analyser.analyse(frame).sightings
+    analyser = RecordingAnalyser(Models(settings, threads=1), chunks[0], _fail)
+    for look in chain(chain.from_iterable(map(analyser.feed, chunks)), analyser.finish()):
+        yield from look.sightings
 
 
 def _fail(problem: object) -> NoReturn:

@@ -1,6 +1,7 @@
 """How far the camera is above the ground. docs/positions.md gives the order of the sources."""
 
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -27,6 +28,8 @@ _MAX_STATED_HEIGHT_M = 600.0
 _ON_GROUND_M = 1.0
 _MIN_BASELINE_M = 1.5
 _MEASUREMENT_LASTS_S = 12.0
+_MEASUREMENT_NAMES = "measured_at_s", "correction_m", "spread_m"
+_FIRST_NAMES = "first_latitude", "first_longitude", "first_height_m"
 
 
 class Height(NamedTuple):
@@ -49,11 +52,27 @@ class _Measurement(NamedTuple):
 class Altimeter:
     """For one recording. Where telemetry is weak, it checks how fast the ground moves through the picture."""
 
-    def __init__(self, terrain: "Terrain | None", settings: TerrainSettings) -> None:
+    def __init__(
+        self, terrain: "Terrain | None", settings: TerrainSettings, learned: Mapping[str, float]
+    ) -> None:
         self._terrain, self._settings = terrain, settings
         self._first: Pose | None = None
         self._measured: list[_Measurement] = []
         self._weak = True
+        if "measured_at_s" in learned:
+            self._measured = [_Measurement(*(learned[name] for name in _MEASUREMENT_NAMES))]
+        if "first_latitude" in learned:
+            self._first = Pose(0, *(learned.get(name) for name in _FIRST_NAMES))
+
+    @property
+    def learned(self) -> dict[str, float]:
+        """The latest measurement, and the first pose, which may show where the drone took off."""
+        learned: dict[str, float | None] = {}
+        if self._measured:
+            learned |= zip(_MEASUREMENT_NAMES, self._measured[-1], strict=True)
+        if first := self._first:
+            learned |= zip(_FIRST_NAMES, (first.latitude, first.longitude, first.height_m), strict=True)
+        return {name: float(value) for name, value in learned.items() if value is not None}
 
     def height(self, pose: Pose) -> Height | None:
         """None where nothing says how high the camera is."""

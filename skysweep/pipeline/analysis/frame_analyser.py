@@ -1,10 +1,13 @@
-"""From a frame to its sightings."""
+"""Detects the people in a frame, and locates them on the ground."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
 from skysweep.core.types import Image
+from skysweep.pipeline.analysis.frames import Frame
+from skysweep.pipeline.analysis.pace import Pace
 from skysweep.pipeline.analysis.priors import rescore
-from skysweep.pipeline.analysis.recording import Frame
 from skysweep.pipeline.analysis.scaling import KNOWN_FOCAL_SHARE, Band, bands_for, scale_for, within_limits
 from skysweep.pipeline.analysis.sweeper import Sweeper
 from skysweep.search.incidents.looks import Look, Sighting
@@ -13,22 +16,35 @@ from skysweep.vision.boxes import distinct, joined, longer_sides, select
 from skysweep.vision.scales import StreamScales, analyse_at, search_scales
 from skysweep.vision.types import Analysis, Detections, Ensemble, Weather
 
+# While the height is unsettled, every fourth frame is also searched at twice the scale.
 _CLOSER_LOOK = 2.0
 _CLOSER_LOOK_EVERY = 4
 _TOO_SMALL_PX = 12
 _BAND_MARGIN_PX = 40
+"""Bands overlap by this much, so that someone on their border is whole in one of them."""
 _WHOLE_SEARCH_EVERY = 8
 
 
 class FrameAnalyser:
     """Analyses one recording's frames, in order."""
 
-    def __init__(self, ensemble: Ensemble, metres_per_pixel: float, min_score: float) -> None:
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        metres_per_pixel: float,
+        min_score: float,
+        pace: Pace,
+        learned: Mapping[str, float],
+    ) -> None:
         self._ensemble, self._metres_per_pixel, self._min_score = ensemble, metres_per_pixel, min_score
-        self._scales = StreamScales(ensemble)
-        self._weather: Weather | None = None
-        self._sweeper = Sweeper()
-        self._unsettled = self._oblique = 0
+        self._pace, self._scales, self._sweeper = pace, StreamScales(ensemble), Sweeper()
+        has_weather = learned.keys() >= set(Weather._fields)
+        self._weather = Weather(*(learned[name] for name in Weather._fields)) if has_weather else None
+        self._unsettled_frames = self._oblique_frames = 0
+
+    @property
+    def learned(self) -> dict[str, float]:
+        return dict(zip(Weather._fields, map(float, self._weather or ()), strict=False))
 
     def analyse(self, frame: Frame) -> Look:
         scale = scale_for(frame.view, self._metres_per_pixel)
@@ -53,7 +69,7 @@ class FrameAnalyser:
         )
         scaled = bands if scale is None else [Band(0, size_px[1], scale)]
         pixels = sum(size_px[0] * (band.bottom_px - band.top_px) * band.scale**2 for band in scaled)
-        frame.pace.follow(look, pixels or None)
+        self._pace.follow(look, pixels or None)
         return look
 
     def _sightings(self, frame: Frame, found: Detections) -> list[Sighting]:
@@ -77,8 +93,10 @@ class FrameAnalyser:
     def _search(self, frame: Frame, bands: list[Band]) -> Analysis:
         if not bands:
             return self._scales.update(frame.image)
-        self._oblique += 1
-        if self._oblique % _WHOLE_SEARCH_EVERY == 0:  # What telemetry takes for sky may be a mountainside.
+        self._oblique_frames += 1
+        if (
+            self._oblique_frames % _WHOLE_SEARCH_EVERY == 0
+        ):  # What telemetry takes for sky may be a mountainside.
             return search_scales(self._ensemble, frame.image)
         parts = [self._detect_in(frame.image, band) for band in bands]
         return Analysis(parts[0].weather, distinct(joined([part.detections for part in parts])))
@@ -99,10 +117,10 @@ class FrameAnalyser:
 
     def _detect(self, frame: Frame, scale: float) -> Analysis:
         analysis = analyse_at(self._ensemble, frame.image, scale, self._weather)
-        self._unsettled = 0 if frame.location.settled else self._unsettled + 1
+        self._unsettled_frames = 0 if frame.location.settled else self._unsettled_frames + 1
         closer = within_limits(_CLOSER_LOOK * scale, frame.image.shape[1], frame.image.shape[0])
-        is_due = frame.is_photo or self._unsettled % _CLOSER_LOOK_EVERY == 0
-        if not (self._unsettled and is_due and closer > 1.2 * scale):
+        is_due = frame.is_photo or self._unsettled_frames % _CLOSER_LOOK_EVERY == 0
+        if not (self._unsettled_frames and is_due and closer > 1.2 * scale):
             return analysis
         # The ground may fall away unmeasured, with people too small for the usual scale.
         found = analyse_at(self._ensemble, frame.image, closer, self._weather).detections

@@ -1,19 +1,11 @@
-"""The models and terrain that one thread uses for all of its recordings."""
+"""Opens the terrain and the models: in this process, or on Triton for the fleet profile."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
 from typing import TYPE_CHECKING
 
 from skysweep.core.programs import require_fleet_extra
 from skysweep.core.redis_client import connect
 from skysweep.core.settings import Settings
-from skysweep.footage.transport.messages import Chunk
-from skysweep.geo.pose import PoseTrack
-from skysweep.pipeline.analysis.frame_analyser import FrameAnalyser
-from skysweep.pipeline.analysis.navigator import Navigator
-from skysweep.pipeline.analysis.pace import Pace
-from skysweep.pipeline.analysis.recording import Frames
-from skysweep.search.store.tritons import announced
+from skysweep.search.store.tritons import TritonStore
 from skysweep.vision.detector import DetectorSpec
 from skysweep.vision.types import Ensemble
 
@@ -33,26 +25,13 @@ def open_terrain(settings: Settings) -> "Terrain | None":
 
 
 class Models:
+    """Loaded once for each thread, which uses them for all of its recordings."""
+
     def __init__(self, settings: Settings, threads: int) -> None:
         self.settings = settings
-        self._terrain = open_terrain(settings)
-        self._ensemble = open_ensemble(settings, threads)
-        self._metres_per_pixel = DetectorSpec.load(settings.models.folder).metres_per_pixel
-
-    def frames(
-        self,
-        first: Chunk,
-        reports: PoseTrack,
-        on_problem: Callable[[str], None],
-        learned: Mapping[str, float] | None = None,
-    ) -> Frames:
-        """For the recording that `first` belongs to."""
-        navigator = Navigator(first.recording, reports, self._terrain, self.settings, learned)
-        return Frames(first, navigator, Pace(self.settings.search), on_problem)
-
-    def analyser(self) -> FrameAnalyser:
-        """For one recording."""
-        return FrameAnalyser(self._ensemble, self._metres_per_pixel, self.settings.search.min_score)
+        self.terrain = open_terrain(settings)
+        self.ensemble = open_ensemble(settings, threads)
+        self.metres_per_pixel = DetectorSpec.load(settings.models.folder).metres_per_pixel
 
 
 def open_ensemble(settings: Settings, threads: int) -> "Ensemble":
@@ -82,6 +61,8 @@ def _open_triton(settings: Settings) -> "TritonEnsemble":
     from skysweep.vision.triton import TritonEnsemble
 
     on_nodes = settings.models.triton_nodes and settings.ray.address is not None
-    ensemble = TritonEnsemble(settings.models, partial(announced, connect(settings)) if on_nodes else tuple)
+    ensemble = TritonEnsemble(
+        settings.models, TritonStore(connect(settings)).announced if on_nodes else tuple
+    )
     ensemble.check()
     return ensemble

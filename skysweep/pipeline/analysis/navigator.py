@@ -47,14 +47,13 @@ class Navigator:
         """`reports` are the drone's poses that travel apart from its video, in Unix time."""
         self._recording, self._reports, self._search = recording, reports, settings.search
         self._poses = PoseTrack()
-        self._altimeter = Altimeter(terrain, settings.terrain)
+        self._altimeter = Altimeter(terrain, settings.terrain, learned or {})
         self._estimator = DelayEstimator(learned) if recording.clock == "arrival" else None
         self._last: _Sight | None = None
 
     @property
     def learned(self) -> dict[str, float]:
-        """What another navigator needs to go on with this recording. Heights are measured again at once."""
-        return self._estimator.learned if self._estimator else {}
+        return self._altimeter.learned | (self._estimator.learned if self._estimator else {})
 
     def add_poses(self, poses: list[Pose]) -> None:
         """Take the poses that came with the video."""

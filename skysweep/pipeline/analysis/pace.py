@@ -1,6 +1,7 @@
 """How often one recording is looked at, given what its last look showed."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from skysweep.core.settings.search import SearchSettings
@@ -11,13 +12,15 @@ from skysweep.search.incidents.looks import Look
 _SLACK = 1.25
 """A keyframe decodes alone, so one that comes this much late is worth waiting for."""
 
-# Each is how many times further apart looks may be.
+# These three say how many times the usual interval may pass between looks.
 _QUIET = 2.0
 _MOST_WHILE_FOLLOWING = 1.7
-"""Any longer, and a walker's sightings would not be joined."""
+"""At a longer interval, the tracker would not join a walker's sightings."""
 _MOST = 3.6
 
 _USUAL_PIXELS = 1100 * 620
+"""What the detector sees of a frame from about 35 m. A wider view stretches the intervals."""
+# A weak sighting earns closer looks: one from the first score, and five from the second.
 _FAINT_SCORE, _FAIR_SCORE = 0.2, 0.4
 _FAINT_TRIES, _FAIR_TRIES = 1, 5
 _SAME_PERSON_M = 1.0
@@ -26,19 +29,26 @@ _SAME_PERSON_M = 1.0
 class _Seen(NamedTuple):
     fix: Fix
     tries: int
-    """Looks in a row that showed it."""
+    """How many looks in a row have shown it."""
     best: float
 
 
 class Pace:
     """Looks come slowly over clear, empty ground, and quickly where a sighting needs settling."""
 
-    def __init__(self, settings: SearchSettings) -> None:
+    def __init__(self, settings: SearchSettings, learned: Mapping[str, float] | None = None) -> None:
         self.eagerness = 1.0
         """Up to 2, at which empty ground is looked at as often as doubtful ground."""
         self._settings = settings
         self._seen: list[_Seen] = []
-        self._doubtful, self._following, self._watchful, self._stretch = False, False, True, 1.0
+        learned = learned or {}
+        self._doubtful, self._following = bool(learned.get("doubtful")), bool(learned.get("following"))
+        self._watchful, self._stretch = bool(learned.get("watchful", True)), learned.get("stretch", 1.0)
+
+    @property
+    def learned(self) -> dict[str, float]:
+        flags = {"doubtful": self._doubtful, "following": self._following, "watchful": self._watchful}
+        return {name: float(flag) for name, flag in flags.items()} | {"stretch": self._stretch}
 
     @property
     def longest_s(self) -> float:
@@ -65,7 +75,7 @@ class Pace:
             tries = 1 + max((each.tries for each in beside), default=0)
             best = max([score, *(each.best for each in beside)])
             if best >= self._settings.alert_confidence:
-                self._following |= not beside  # New, or on the move.
+                self._following |= not beside  # The person is new, or has moved.
             else:
                 self._doubtful |= tries <= (_FAIR_TRIES if best >= _FAIR_SCORE else _FAINT_TRIES)
             if fix:

@@ -1,119 +1,90 @@
-"""From one recording's chunks to the frames to analyse, each with where it was taken."""
+"""The one analyser of a recording, which live video, the backlog and `scan` all call."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from skysweep.core.types import Image
-from skysweep.footage.transport.messages import Chunk, Recording
-from skysweep.footage.video.motion import Motion, MotionEstimator
-from skysweep.footage.video.reader import PICTURE_CODEC
-from skysweep.geo.view import View
+from skysweep.footage.transport.messages import Chunk
+from skysweep.geo.pose import PoseTrack
+from skysweep.pipeline.analysis.frame_analyser import FrameAnalyser
+from skysweep.pipeline.analysis.frames import Frame, FrameSource
+from skysweep.pipeline.analysis.models import Models
 from skysweep.pipeline.analysis.navigator import Navigator
 from skysweep.pipeline.analysis.pace import Pace
-from skysweep.pipeline.analysis.picker import FramePicker, Picked
-from skysweep.search.incidents.looks import FrameLocation
-
-_POSE_WAIT_S = 3.0
-_GAP_INTERVALS = 2.0
-_LEAST_SKIP_S = 0.1
+from skysweep.pipeline.analysis.reanalysis import with_earlier_runs
+from skysweep.search.incidents.looks import Look
+from skysweep.search.store.editions import EarlierRun
 
 
-@dataclass(frozen=True)
-class Frame:
-    recording: Recording
-    video_time_s: float
-    image: Image
-    location: FrameLocation
-    view: View | None
-    motion: Motion | None
-    gap_s: float
-    """Video that was passed over since the last frame, as when it could not be decoded."""
-    is_photo: bool
-    pace: Pace
-    """To be told what the frame showed."""
+class RecordingAnalyser:
+    """Takes a recording's chunks in order, and gives a look for each frame that is worth analysing.
 
+    It stores nothing: the caller merges the looks. Its work is done lazily, as they are iterated.
 
-class Frames:
-    """A frame is held back for a moment if its pose is still on the way."""
+    Args:
+        first: The chunk to start at, which should begin with a keyframe.
+        on_problem: Gets a sentence for each missing or damaged piece of video.
+        reports: The drone's poses that travel apart from its video.
+        learned: That of the analyser which had the video just before.
+        earlier: The runs that an earlier edition of this file left, whose frames are analysed too.
+    """
 
     def __init__(
-        self, first: Chunk, navigator: Navigator, pace: Pace, on_problem: Callable[[str], None]
+        self,
+        models: Models,
+        first: Chunk,
+        on_problem: Callable[[str], None],
+        reports: PoseTrack | None = None,
+        learned: Mapping[str, float] | None = None,
+        earlier: Sequence[EarlierRun] = (),
     ) -> None:
-        self._recording, self._navigator, self.pace = first.recording, navigator, pace
-        self._is_photo = first.codec == PICTURE_CODEC
-        self._picker = FramePicker(first, navigator.rough_camera, pace, on_problem)
-        self._motion = MotionEstimator()
-        self._held: deque[Picked] = deque()
-        self._skipped_s = 0.0
-        # After a restart, what came before the first chunk has been dealt with.
-        self._looked_at_s = first.packets[0].video_time_s if first.packets else 0.0
+        settings, learned, reports = (
+            models.settings,
+            learned or {},
+            PoseTrack() if reports is None else reports,
+        )
+        self.pace = Pace(settings.search, learned)
+        self._navigator = Navigator(first.recording, reports, models.terrain, settings, learned)
+        self.frames = FrameSource(first, self._navigator, self.pace, on_problem)
+        self.frames.picker.require(run.best.video_time_s for run in earlier)
+        self._frame_analyser = FrameAnalyser(
+            models.ensemble, models.metres_per_pixel, settings.search.min_score, self.pace, learned
+        )
+        self._earlier, self._from_s = earlier, -math.inf
+        self.spent_s: dict[str, float] = defaultdict(float)
+        """The time taken by the stages `decode` and `analyse`. The caller may clear it."""
 
     @property
-    def unseen_s(self) -> float:
-        """The gap between the last frame and the end of the video so far."""
-        return self._gap_s(self._picker.newest_time_s)
-
     def learned(self) -> dict[str, float]:
-        """For the next `Frames` of this recording."""
-        return self._navigator.learned
+        """The pace, height, weather and delay so far, with which another analyser can go on."""
+        return self.pace.learned | self._navigator.learned | self._frame_analyser.learned
 
-    def looked_until(self, video_time_s: float) -> None:
-        """Before the first chunk: go on from a look that was taken at this time."""
-        self._picker.looked_until(video_time_s)
-        self._looked_at_s = video_time_s
+    def start_at(self, video_time_s: float) -> None:
+        """Give no look before this time. Earlier frames still show how the ground moves."""
+        self._from_s = video_time_s
 
-    def require(self, video_times_s: Iterable[float]) -> None:
-        """Before the first chunk: give the frames at these times too."""
-        self._picker.require(video_times_s)
+    def feed(self, chunk: Chunk) -> Iterator[Look]:
+        return self._looks(self.frames.feed(chunk))
 
-    def skip(self, chunk: Chunk) -> None:
-        """Pass over a chunk undecoded, and leave a gap however short it is."""
-        before_s = self._picker.newest_time_s or chunk.start_s
-        self._picker.skip(chunk)
-        self._skipped_s = max(self._skipped_s + self._picker.newest_time_s - before_s, _LEAST_SKIP_S)
+    def flush(self) -> Iterator[Look]:
+        """The looks whose frames were waiting for a pose, at a break in the video."""
+        return self._looks(self.frames.flush())
 
-    def can_resume_at(self, chunk: Chunk) -> bool:
-        """Whether starting again from this chunk, which is next, would lose nothing."""
-        return chunk.starts_at_keyframe and self._picker.is_new(chunk) and not self._held
+    def finish(self, at_last_frame: bool = False) -> Iterator[Look]:
+        """As `flush`, and then a look at the last frame: if it shows much new ground, or if asked."""
+        return self._looks(self.frames.finish(at_last_frame))
 
-    def feed(self, chunk: Chunk) -> Iterator[Frame]:
-        """The frames that this chunk makes ready."""
-        self._navigator.add_poses(chunk.poses)
-        yield from self.release()
-        for picked in self._picker.feed(chunk):
-            self._held.append(picked)
-            yield from self.release()
-
-    def release(self) -> Iterator[Frame]:
-        """The frames whose poses have come, or have been waited for long enough."""
-        while self._held:
-            video_time_s = self._held[0].video_time_s
-            if (
-                self._navigator.awaits_pose(video_time_s)
-                and self._picker.newest_time_s - video_time_s < _POSE_WAIT_S
-            ):
+    def _looks(self, frames: Iterator[Frame]) -> Iterator[Look]:
+        while True:
+            started = time.perf_counter()
+            frame = next(frames, None)
+            self.spent_s["decode"] += (decoded := time.perf_counter()) - started
+            if frame is None:
                 return
-            yield self._frame(self._held.popleft())
-
-    def finish(self, last_look: bool | None = None) -> Iterator[Frame]:
-        """All that is left, with a look at the newest frame if `last_look`; by default if it shows much."""
-        while self._held:
-            yield self._frame(self._held.popleft())
-        if last_look is not False:
-            yield from map(self._frame, self._picker.finish(surely=bool(last_look)))
-
-    def _frame(self, picked: Picked) -> Frame:
-        video_time_s, image = picked
-        motion = None if self._is_photo else self._motion.update(image)
-        location, view = self._navigator.locate(video_time_s, (image.shape[1], image.shape[0]), motion)
-        gap_s, self._looked_at_s, self._skipped_s = self._gap_s(video_time_s), video_time_s, 0.0
-        return Frame(
-            self._recording, video_time_s, image, location, view, motion, gap_s, self._is_photo, self.pace
-        )
-
-    def _gap_s(self, video_time_s: float) -> float:
-        elapsed_s = video_time_s - self._looked_at_s
-        longest_s = self.pace.longest_s
-        overdue_s = elapsed_s - longest_s if elapsed_s > max(_GAP_INTERVALS * longest_s, 1.0) else 0.0
-        return max(overdue_s, self._skipped_s)
+            if frame.video_time_s >= self._from_s:
+                self._from_s = -math.inf
+                look = with_earlier_runs(self._frame_analyser.analyse(frame), frame, self._earlier)
+                self.spent_s["analyse"] += time.perf_counter() - decoded
+                del frame  # The caller may pause here for long, and a picture is large.
+                yield look

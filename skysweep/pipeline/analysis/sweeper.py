@@ -14,7 +14,7 @@ from skysweep.search.coverage.sweep import Sweep
 from skysweep.vision.types import Floats, Weather
 
 if TYPE_CHECKING:
-    from skysweep.pipeline.analysis.recording import Frame
+    from skysweep.pipeline.analysis.frames import Frame
 
 _SEARCHED_SIDE_PX = 1200
 """About the largest size at which a search over scales sees every frame of a video."""
@@ -27,7 +27,7 @@ class Sweeper:
     """Give it each frame in order, since a frozen picture shows only beside the one before."""
 
     def __init__(self) -> None:
-        self._shown: tuple[Floats, Camera] | None = None
+        self._last_change: tuple[Floats, Camera] | None = None
 
     def measure(
         self, frame: "Frame", weather: Weather, scale: float | None, bands: Sequence[Band] = ()
@@ -67,9 +67,9 @@ class Sweeper:
         )
 
     def _is_frozen(self, patches: Floats, camera: Camera) -> bool:
-        if self._shown is None or not clarity.is_same(patches, self._shown[0]):
-            self._shown = patches, camera
+        if self._last_change is None or not clarity.is_same(patches, self._last_change[0]):
+            self._last_change = patches, camera
             return False
-        shown, then = self._shown
+        before, then = self._last_change
         moved = distance_m(then.position, camera.position) > _HOVER_M
-        return moved or np.abs(camera.axes - then.axes).max() > _HOVER_TURN or np.array_equal(patches, shown)
+        return moved or np.abs(camera.axes - then.axes).max() > _HOVER_TURN or np.array_equal(patches, before)

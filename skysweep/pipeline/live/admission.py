@@ -1,16 +1,16 @@
-"""Whose video an actor analyses live, when it cannot analyse all of it."""
+"""Decides which recordings a consumer analyses live, when it has no time for all of them."""
 
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
-_TURN_S = 6.0
-"""A recording that comes back from a deferral goes first for this long: merging wants unbroken runs."""
+_PRIORITY_S = 6.0
+"""A recording that goes live again is served first for this long, since tracks need unbroken video."""
 
 _LEAST_BREAK_S = 4.0
 _LONGEST_GOP_S = 12.0
 _BUDGET = 0.85
-"""The share of an actor's time that is promised to turns. The rest absorbs bursts."""
+"""The share of a consumer's time that is promised to live video. The rest absorbs bursts."""
 
 _FLOOD_SPEED = 2.0
 _SPEED_MEMORY_S = 3.0
@@ -30,13 +30,13 @@ class CpuUsage:
 
 @dataclass
 class AdmissionControl:
-    """One recording's claim on its actor. Times are by the log's clock."""
+    """Whether one recording is live or deferred, and what it costs. Times are by the log's clock."""
 
-    share: CpuUsage
+    usage: CpuUsage
     late_s: float
     live: bool = False
     deferred_at: float | None = None
-    first_until: float = 0.0
+    priority_until: float = 0.0
     speed: float = 0.0
     """Seconds of video that arrive in a second."""
     heard_at: float = 0.0
@@ -46,15 +46,15 @@ class AdmissionControl:
 
     @property
     def floods(self) -> bool:
-        """As an import does, or a spool that is being emptied."""
+        """Whether video comes far faster than it was flown, as from an import or a spool that is emptying."""
         return self.speed > _FLOOD_SPEED
 
     @property
     def load(self) -> float:
-        """The share of the actor that it takes when live."""
+        """The share of the consumer's time that it takes when live."""
         return self._worked_s / self._video_s * max(self.speed, 1)
 
-    def hear(self, arrived_at: float, video_s: float) -> None:
+    def note_arrival(self, arrived_at: float, video_s: float) -> None:
         self.speed *= math.exp(-max(arrived_at - self.heard_at, 0) / _SPEED_MEMORY_S)
         self.speed, self.heard_at = min(self.speed + video_s / _SPEED_MEMORY_S, 30), arrived_at
 
@@ -62,63 +62,39 @@ class AdmissionControl:
         """Count in the time that some video took."""
         kept = math.exp(-video_s / _COST_MEMORY_S)
         self._worked_s, self._video_s = self._worked_s * kept + worked_s, self._video_s * kept + video_s
-        self.share.used_s += worked_s
+        self.usage.used_s += worked_s
 
     def rank(self, now: float) -> tuple[bool, float]:
-        """The lowest is served next, so that it is the greediest whose video grows late."""
-        return now > self.first_until or self.floods, self.share.used_s
+        """The lowest is served next, so it is the costliest drone whose video grows late and is deferred."""
+        return now > self.priority_until or self.floods, self.usage.used_s
 
     def start(self, now: float) -> None:
-        self.first_until = 0.0 if self.deferred_at is None else now + _TURN_S
+        self.priority_until = 0.0 if self.deferred_at is None else now + _PRIORITY_S
         self.live, self.deferred_at = True, None
 
     def stop(self, arrived_at: float) -> None:
         if self.deferred_at is None:
             self.live, self.deferred_at = False, arrived_at
 
-    def may_start(self, turns: Collection["AdmissionControl"], arrived_at: float, now: float) -> bool:
-        """Whether to go live at a keyframe. `turns` are all the actor's."""
+    def may_start(self, rivals: Collection["AdmissionControl"], arrived_at: float, now: float) -> bool:
+        """Whether to go live at a keyframe. `rivals` are those of all the consumer's recordings."""
         if self.deferred_at is None:
             return now - arrived_at < self.late_s
         if now - arrived_at > self.late_s / 2 or arrived_at - self.deferred_at < _LEAST_BREAK_S:
             return False
-        self._asked_at, used_s = now, self.share.used_s
-        live = [each for each in turns if each.live]
-        # Room is kept for those who have had less, until their next keyframes.
+        self._asked_at, used_s = now, self.usage.used_s
+        live = [each for each in rivals if each.live]
+        # Room is kept for deferred drones that have had less time, until their next keyframes come.
         ahead = [
             each
-            for each in turns
+            for each in rivals
             if not (each.live or each.floods or each is self)
             and now - each._asked_at < _LONGEST_GOP_S
-            and (each.share.used_s < used_s or self.floods)
+            and (each.usage.used_s < used_s or self.floods)
         ]
         if sum(each.load for each in [self, *live, *ahead]) <= _BUDGET:
             return True
-        promised = ahead + [each for each in live if now <= each.first_until]
+        promised = ahead + [each for each in live if now <= each.priority_until]
         if self.floods or (promised and sum(each.load for each in [self, *promised]) > _BUDGET):
             return False
-        return not live or any(each.share.used_s >= used_s for each in live)
-
-
-class LogClock:
-    """The time by the log's clock, which need not agree with this machine's."""
-
-    def __init__(self, behind_s: float) -> None:
-        """With a first guess at how far it is behind."""
-        self._behind_s = behind_s
-        self._empty_at: float | None = None
-
-    def now(self, local_time: float) -> float:
-        return local_time - self._behind_s
-
-    def forget_emptiness(self) -> None:
-        """Other partitions are about to be read, with records of any age."""
-        self._empty_at = None
-
-    def observe(self, asked_at: float, answered_at: float, newest_arrival: float | None) -> None:
-        """A record arrives before it is read, and after a read that found nothing was asked for."""
-        if newest_arrival is not None:
-            if self._empty_at is not None:
-                self._behind_s = max(self._behind_s, self._empty_at - newest_arrival)
-            self._behind_s = min(self._behind_s, answered_at - newest_arrival)
-        self._empty_at = asked_at if newest_arrival is None else None
+        return not live or any(each.usage.used_s >= used_s for each in live)

@@ -1,200 +1,161 @@
-"""Analyses deferred video from the log, a look at a time, whenever an actor has room."""
+"""Analyses deferred video from the log, a look at a time, whenever a consumer has no live video to serve."""
 
 import random
 import time
 from collections.abc import Generator
 from contextlib import closing, suppress
+from typing import NamedTuple
 
 from skysweep.core.errors import InputError
 from skysweep.footage.telemetry.plausible import JumpFilter
 from skysweep.footage.transport.log import partition_of
 from skysweep.footage.transport.messages import Chunk, decode, recording_key
 from skysweep.geo.pose import PoseTrack
-from skysweep.pipeline.live.lanes import POSES_AFTER_S, POSES_BEFORE_S, ConsumerContext, Lane
-from skysweep.pipeline.live.leases import actors
+from skysweep.pipeline.live.context import ConsumerContext
+from skysweep.pipeline.live.lane import POSES_AFTER_S, POSES_BEFORE_S, Lane
 from skysweep.pipeline.live.reorder import GOP_CHUNKS
 from skysweep.search.media.replay import poses_between
-from skysweep.search.store.backlog import (
-    KEPT_LOST,
-    LOST,
-    WAITING_MS,
-    Segment,
-    decode_segment,
-    deferred_seconds,
-    queue_key,
-)
-from skysweep.search.store.editions import NotAnalysed, read_edition
-from skysweep.search.store.transaction import Transaction, transact
+from skysweep.search.store.backlog import Segment
+from skysweep.search.store.editions import NotAnalysed
 
-_CLAIMS = "skysweep:server:claims"
-_ASK_EVERY_S = 0.5
+_POLL_S = 0.5
 _STALLED_S = 5.0
 _RECORDS_A_STEP = 64
 
 
-class BacklogWorker:
-    """One actor at a time claims a drone's backlog, so that each lane is analysed in order."""
+class _OpenLane(NamedTuple):
+    """The lane of the last segment, kept in case the next segment continues it."""
 
-    def __init__(self, shop: ConsumerContext) -> None:
-        self._shop, self._redis = shop, shop.store.redis
+    segment: Segment
+    lane: Lane
+    reports: PoseTrack
+
+    def continues_in(self, segment: Segment) -> bool:
+        last, names = self.segment, ("drone", "recording", "edition", "lane")
+        is_same_lane = all(getattr(last, name) == getattr(segment, name) for name in names)
+        return is_same_lane and last.first <= segment.first <= last.last + 1
+
+
+class BacklogWorker:
+    def __init__(self, context: ConsumerContext) -> None:
+        self._context, self._store = context, context.store
         self._job: Generator[None] | None = None
         self._claimed: str | None = None
-        self._stepped_at = self._ask_at = 0.0
-        self._last: tuple[Segment, Lane, PoseTrack] | None = None
+        self._stepped_at = self._poll_at = 0.0
+        self._open: _OpenLane | None = None
 
     @property
     def has_work(self) -> bool:
         return self._job is not None
 
     def wake(self) -> None:
-        """There is something new in the backlog."""
-        self._ask_at = 0.0
+        """Look for work at the next step, since a segment has just been added."""
+        self._poll_at = 0.0
 
     def step(self) -> None:
-        """Do a little, if anything waits."""
-        if self._job is None and time.monotonic() >= self._ask_at:
-            self._choose()
+        """Do about one look's work, if any video waits."""
+        if self._job is None and time.monotonic() >= self._poll_at:
+            self._start_next()
         if self._job is not None:
             self._stepped_at = time.monotonic()
             if next(self._job, "done"):
-                self._choose()
+                self._start_next()
 
-    def give_way(self) -> None:
-        """Leave the stretch to others if live video has kept this actor from it."""
+    def release_if_stalled(self) -> None:
+        """Leave the segment to other actors if live video has kept this one from it."""
         if self._job is not None and time.monotonic() - self._stepped_at > _STALLED_S:
             self.close()
 
     def close(self) -> None:
-        """Whoever takes the stretch up goes on from its last look."""
+        """Whoever claims the segment next goes on from its last look."""
         if self._job is not None:
             self._job.close()
-        self._job = self._last = None
-        self._claim([], set())
+        self._job = self._open = None
+        self._claim([])
 
-    def _choose(self) -> None:
-        self._ask_at, self._stepped_at = time.monotonic() + _ASK_EVERY_S, time.monotonic()
-        drones = list(deferred_seconds(self._redis))
-        random.shuffle(drones)  # So that one long import does not hold up the rest.
-        head = self._claim(
-            drones, {each.id for each in actors(self._redis) if each.working} if drones else set()
-        )
-        self._job = self._work(head) if head else None
-        if head is None:
-            self._last = None
+    def _start_next(self) -> None:
+        self._poll_at, self._stepped_at = time.monotonic() + _POLL_S, time.monotonic()
+        drones = list(self._store.backlog.waiting_s())
+        random.shuffle(drones)  # One long import must not hold up the other drones.
+        segment = self._claim(drones)
+        self._job = self._work(segment) if segment else None
+        if segment is None:
+            self._open = None
 
-    def _claim(self, drones: list[str], working: set[str]) -> bytes | None:
-        """Give up any claim, and take the first of `drones` that is free; its oldest stretch."""
-        me = self._shop.leases.actor.id
+    def _claim(self, drones: list[str]) -> Segment | None:
+        if not (drones or self._claimed):
+            return None
+        working = {each.id for each in self._store.leases.actors() if each.working}
+        segment = self._store.backlog.claim(self._context.leases.actor.id, self._claimed, drones, working)
+        self._claimed = segment.drone if segment else None
+        return segment
 
-        def attempt(transaction: Transaction) -> tuple[str | None, bytes | None]:
-            if self._claimed and transaction.read(("HGET", _CLAIMS, self._claimed)) == [me.encode()]:
-                transaction.pipe.hdel(_CLAIMS, self._claimed)
-            for drone in drones:
-                holder, head = transaction.read(("HGET", _CLAIMS, drone), ("LINDEX", queue_key(drone), 0))
-                if head and (holder or b"").decode() not in working - {me}:
-                    transaction.pipe.hset(_CLAIMS, drone, me)
-                    return drone, head
-            return None, None
+    def _work(self, segment: Segment) -> Generator[None]:
+        edition, is_lost = self._store.editions.current(segment.recording, segment.drone), False
+        if edition is None or edition.name == segment.edition:  # A later edition covers the same video.
+            chunks = yield from self._load(segment)
+            if is_lost := not chunks or chunks[0].sequence > segment.first:
+                self._report_loss(segment, chunks[0].start_s if chunks else segment.end_s)
+            if chunks:
+                with self._context.catching_errors(segment.drone, chunks[0].recording):
+                    yield from self._analyse(segment, chunks)
+        self._store.backlog.remove(segment, is_lost)
+        self._context.publish(segment.drone)
 
-        head = None
-        if drones or self._claimed:
-            self._claimed, head = transact(self._redis, attempt)
-        return head
-
-    def _work(self, record: bytes) -> Generator[None]:
-        stretch, shop = decode_segment(record), self._shop
-        current = read_edition(self._redis, stretch.recording, stretch.drone)
-        if current and current.name != stretch.edition:  # A later edition covers the same video.
-            self._finish(stretch, record, is_whole=True)
-            return
-        chunks = yield from self._load(stretch)
-        is_whole = bool(chunks) and chunks[0].sequence <= stretch.first
-        if not is_whole:
-            lost_s = max((chunks[0].start_s if chunks else stretch.end_s) - stretch.start_s, 0.1)
-            reason, news = (
-                f"{lost_s:.0f} s of video left the log before its turn came",
-                shop.news[stretch.drone],
+    def _report_loss(self, segment: Segment, until_s: float) -> None:
+        context, lost_s = self._context, max(until_s - segment.start_s, 0.1)
+        reason = f"{lost_s:.0f} s of video left the log before its turn came"
+        context.stats.add(segment.drone, "lost", lost_s)
+        context.updates[segment.drone].gap_s += lost_s
+        if segment.edition:
+            context.report_hole(
+                segment.recording, NotAnalysed(segment.drone, segment.source, reason, lost_s=lost_s)
             )
-            shop.note(stretch.drone, reason)
-            shop.stats.add(stretch.drone, "lost", lost_s)
-            news.gap_s += lost_s
-            if stretch.edition:
-                hole = NotAnalysed(stretch.drone, stretch.source, reason, lost_s=lost_s)
-                news.holes.append((stretch.recording, hole))
-        if chunks:
-            with shop.catching_errors(stretch.drone, chunks[0].recording):
-                yield from self._analyse(stretch, chunks)
-        self._finish(stretch, record, is_whole)
+        else:
+            context.report(segment.drone, reason)
 
-    def _load(self, stretch: Segment) -> Generator[None, None, list[Chunk]]:
-        """Its chunks in order, with those on either side that share a keyframe with them."""
+    def _load(self, segment: Segment) -> Generator[None, None, list[Chunk]]:
+        """The segment's chunks in order, with those on either side that share a keyframe with them."""
         found: dict[int, Chunk] = {}
-        near = range(stretch.first - GOP_CHUNKS, stretch.last + GOP_CHUNKS)
-        with closing(self._shop.log.records(partition_of(stretch.drone), stretch.first_offset)) as records:
+        key = recording_key(segment.recording, segment.edition)
+        near = range(segment.first - GOP_CHUNKS, segment.last + GOP_CHUNKS)
+        with closing(self._context.log.records(partition_of(segment.drone), segment.first_offset)) as records:
             for count, record in enumerate(records, start=1):
-                if record.place.offset > stretch.last_offset:
+                if record.place.offset > segment.last_offset:
                     break
-                with suppress(InputError):  # It was reported when it first came.
-                    chunk = decode(record.message) if record.drone == stretch.drone else None
-                    if (
-                        isinstance(chunk, Chunk)
-                        and chunk.recording.key == recording_key(stretch.recording, stretch.edition)
-                        and chunk.sequence in near
-                    ):
+                with suppress(InputError):  # A bad message was reported when it first came.
+                    chunk = decode(record.message) if record.drone == segment.drone else None
+                    if isinstance(chunk, Chunk) and chunk.recording.key == key and chunk.sequence in near:
                         found.setdefault(chunk.sequence, chunk)
                 if count % _RECORDS_A_STEP == 0:
                     yield
-        keyframes = (at for at, each in found.items() if at <= stretch.first and each.starts_at_keyframe)
-        first, last = max(keyframes, default=stretch.first), stretch.last
-        while stretch.lane < 0 and last + 1 in found and not found[last + 1].starts_at_keyframe:
+        keyframes = (at for at, each in found.items() if at <= segment.first and each.starts_at_keyframe)
+        first, last = max(keyframes, default=segment.first), segment.last
+        # A negative lane is a chunk that came late, and those after it could not be decoded without it.
+        while segment.lane < 0 and last + 1 in found and not found[last + 1].starts_at_keyframe:
             last += 1
         return [chunk for at, chunk in sorted(found.items()) if first <= at <= last]
 
-    def _analyse(self, stretch: Segment, chunks: list[Chunk]) -> Generator[None]:
-        shop, last, self._last = self._shop, self._last, None
-        end_s = max([stretch.end_s, *(packet.video_time_s for packet in chunks[-1].packets)])
-        if last and _follows(stretch, last[0]):
+    def _analyse(self, segment: Segment, chunks: list[Chunk]) -> Generator[None]:
+        context, drone, last, self._open = self._context, segment.drone, self._open, None
+        end_s = max([segment.end_s, *(packet.video_time_s for packet in chunks[-1].packets)])
+        if last and last.continues_in(segment):
             _, lane, reports = last
         else:
-            lane = Lane(shop, stretch.lane, chunks[0], reports := PoseTrack(), stretch.learned)
-            lane.cover(stretch.start_s, end_s)
+            lane = Lane(context, segment.lane, chunks[0], reports := PoseTrack(), segment.learned)
+            lane.resume(segment.start_s, end_s)
         if not all(chunk.poses for chunk in chunks if chunk.packets):
-            start_at = stretch.started_at + stretch.start_s - POSES_BEFORE_S
-            end_at = stretch.started_at + end_s + POSES_AFTER_S
-            poses = PoseTrack(poses_between(shop.log, self._redis, stretch.drone, start_at, end_at))
+            start_at = segment.started_at + segment.start_s - POSES_BEFORE_S
+            end_at = segment.started_at + end_s + POSES_AFTER_S
+            poses = PoseTrack(poses_between(context.log, self._store, drone, start_at, end_at))
             reports.extend(map(JumpFilter().update, poses))
             reports.forget_before(start_at)
         for chunk in chunks:
-            with shop.catching_errors(stretch.drone, chunk.recording):
-                yield from lane.analyse(lane.feed(chunk), None)
-        ends = stretch.ends or chunks[-1].last
-        yield from lane.analyse(lane.frames.finish(None if ends else False), None)
-        if ends or lane.frames.unseen_s:
-            shop.news[stretch.drone].gap_s += lane.frames.unseen_s
+            with context.catching_errors(drone, chunk.recording):
+                yield from lane.merge(lane.feed(chunk))
+        ends = segment.ends or chunks[-1].last
+        yield from lane.merge(lane.analyser.finish() if ends else lane.analyser.flush())
+        if (unseen_s := lane.analyser.frames.unseen_s) or ends:
+            context.updates[drone].gap_s += unseen_s
         else:
-            self._last = stretch, lane, reports
-
-    def _finish(self, stretch: Segment, record: bytes, is_whole: bool) -> None:
-        queue = queue_key(stretch.drone)
-
-        def attempt(transaction: Transaction) -> None:
-            pipe = transaction.pipe
-            head, count = transaction.read(("LINDEX", queue, 0), ("LLEN", queue))
-            if head != record:
-                return
-            pipe.lpop(queue)
-            if count == 1:
-                pipe.hdel(WAITING_MS, stretch.drone)
-            else:
-                pipe.hincrby(WAITING_MS, stretch.drone, -stretch.duration_ms)
-            if not is_whole:
-                pipe.rpush(LOST, record)
-                pipe.ltrim(LOST, -KEPT_LOST, -1)
-
-        transact(self._redis, attempt)
-        self._shop.publish(stretch.drone)
-
-
-def _follows(stretch: Segment, before: Segment) -> bool:
-    same = (stretch.drone, stretch.recording, stretch.lane) == (before.drone, before.recording, before.lane)
-    return same and stretch.edition == before.edition and before.first <= stretch.first <= before.last + 1
+            self._open = _OpenLane(segment, lane, reports)

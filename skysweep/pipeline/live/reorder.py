@@ -15,7 +15,7 @@ GOP_CHUNKS = 64
 
 _SEGMENT_BYTES = 16 * 2**20
 _MOST_BYTES = 64 * 2**20
-"""Video with no keyframes is cut here all the same, since a stretch is read into memory."""
+"""Video with no keyframes is cut here all the same, since a segment is read into memory."""
 
 _KEPT_HOLES = 64
 _TRACK_STEP_S = 2.0
@@ -26,11 +26,11 @@ class BufferedChunk(NamedTuple):
     place: LogPosition
     size_bytes: int
     position: Position | None
-    """Roughly where the drone was."""
+    """Roughly where the drone was, for drawing deferred video on the map."""
 
 
 class ChunkPosition(msgspec.Struct):
-    """A chunk. No later one is before `place`."""
+    """Where to start reading the log in order to find a chunk and all later ones."""
 
     sequence: int
     place: LogPosition
@@ -44,9 +44,9 @@ class Hole(msgspec.Struct):
     first: int
     last: int
     lead: LogPosition
-    """Of the keyframe before them."""
+    """Where the keyframe before them is in the log."""
     tail: LogPosition
-    """Of the chunks after them."""
+    """Where the chunks after them begin."""
     lane: int | None = None
 
 
@@ -64,116 +64,118 @@ class Cursor(msgspec.Struct):
 
 
 class ReorderBuffer:
-    """Each chunk is added, and later taken: live or deferred."""
+    """Holds chunks until each is taken, live or for the backlog, and knows where a restart must begin."""
 
     def __init__(self, recording: Recording, cursor: Cursor) -> None:
         self.recording = recording
-        self.now = cursor
-        """As it would be if all that has been taken were finished with."""
+        self.current = cursor
+        """The cursor as it will be once every chunk that has been taken is finished with."""
         self.pending: dict[int, BufferedChunk] = {}
         self.pending_bytes = 0
         self.segments: list[Segment] = []
-        """Closed, and still to be stored."""
-        self._redo: tuple[LogPosition, Cursor] | None = None
+        """Those that are complete, and still to be committed."""
+        self._restart: tuple[LogPosition, Cursor] | None = None
         self._open: Segment | None = None
-        self._unmarked_bytes = self._newest = 0
-        self._lead = cursor.keyframe.place if cursor.keyframe else None
+        self._bytes_since_restart = self._newest_offset = 0
+        self._last_keyframe = cursor.keyframe.place if cursor.keyframe else None
         if cursor.keyframe and cursor.keyframe.sequence >= cursor.sequence:
-            cursor.keyframe = None  # It has to be read again first.
+            cursor.keyframe = None  # The keyframe will be read again, and noted then.
 
     @property
     def head(self) -> BufferedChunk | None:
         """The next chunk, or the first after a hole."""
         if not self.pending:
             return None
-        return self.pending.get(self.now.sequence) or self.pending[min(self.pending)]
+        return self.pending.get(self.current.sequence) or self.pending[min(self.pending)]
 
     @property
     def needed_from(self) -> LogPosition | None:
         """The first record that another actor would have to read again."""
-        held = [self._redo[0]] if self._redo else []
+        held = [self._restart[0]] if self._restart else []
         return min([*held, *(each.place for each in self.pending.values())], default=None)
 
     @property
     def cursor(self) -> Cursor:
         """What to store with `needed_from` and `segments`."""
-        cursor = self._redo[1] if self._redo else self.now
-        holes = [hole for hole in self.now.holes if hole.last < cursor.sequence]
-        return msgspec.structs.replace(cursor, holes=holes, learned=self.now.learned)
+        cursor = self._restart[1] if self._restart else self.current
+        holes = [hole for hole in self.current.holes if hole.last < cursor.sequence]
+        return msgspec.structs.replace(cursor, holes=holes, learned=self.current.learned)
 
     def add(self, item: BufferedChunk) -> bool:
         """Whether it is now pending. A late chunk goes straight to the backlog, and a duplicate nowhere."""
-        sequence, self._newest = item.chunk.sequence, item.place.offset
-        if sequence >= self.now.sequence and sequence not in self.pending:
+        sequence, self._newest_offset = item.chunk.sequence, item.place.offset
+        if sequence >= self.current.sequence and sequence not in self.pending:
             self.pending[sequence] = item
             self.pending_bytes += item.size_bytes
             return True
-        if hole := next((each for each in self.now.holes if each.first <= sequence <= each.last), None):
+        if hole := next((each for each in self.current.holes if each.first <= sequence <= each.last), None):
             self._fill(hole, item)
         return False
 
     def go_live(self, item: BufferedChunk) -> None:
-        """Before taking `item` live, after a break."""
-        self.settle()
-        if self.now.deferred:
-            self.now.lane, self.now.deferred = item.chunk.sequence, False
+        """Call this before taking `item` live after a deferral. It starts a new lane."""
+        self.close_segment()
+        if self.current.deferred:
+            self.current.lane, self.current.deferred = item.chunk.sequence, False
 
     def take_live(self, item: BufferedChunk, can_resume: bool) -> None:
         """`can_resume` if analysis could start again at this chunk and lose nothing."""
-        if can_resume or self._redo is None or self._unmarked_bytes > _MOST_BYTES:
-            self._set_redo(item, mark=True)
+        if can_resume or self._restart is None or self._bytes_since_restart > _MOST_BYTES:
+            self._set_restart(item, at_keyframe=True)
         self._take(item)
 
     def defer(self, item: BufferedChunk, can_resume: bool) -> None:
-        """Unless `can_resume`, a new stretch reaches back to the last chunk at which that held."""
-        stretch = self._open
-        if stretch:
-            is_long = stretch.end_s - stretch.start_s >= SEGMENT_S or self._unmarked_bytes >= _SEGMENT_BYTES
-            if (can_resume and is_long) or self._unmarked_bytes > _MOST_BYTES:
-                self.settle()
-                stretch, can_resume = None, True
-        self.now.deferred = True
-        if stretch is None:
-            if can_resume or self._redo is None:
-                self._set_redo(item, mark=can_resume)
-            start = self.now.keyframe or self._mark(item)
-            stretch = self._open = self._stretch(self.now.lane, start)
+        """Unless `can_resume`, a new segment reaches back to the last chunk at which that held."""
+        segment = self._open
+        if segment:
+            is_long = (
+                segment.end_s - segment.start_s >= SEGMENT_S or self._bytes_since_restart >= _SEGMENT_BYTES
+            )
+            if (can_resume and is_long) or self._bytes_since_restart > _MOST_BYTES:
+                self.close_segment()
+                segment, can_resume = None, True
+        self.current.deferred = True
+        if segment is None:
+            if can_resume or self._restart is None:
+                self._set_restart(item, at_keyframe=can_resume)
+            start = self.current.keyframe or self._position_of(item)
+            segment = self._open = self._new_segment(self.current.lane, start)
         elif can_resume:
-            self.now.keyframe = self._mark(item)
-        _extend(stretch, item, self._newest)
+            self.current.keyframe = self._position_of(item)
+        _extend(segment, item, self._newest_offset)
         self._take(item)
 
-    def settle(self, ends: bool = False) -> None:
-        """All that was taken live has been analysed, and the rest can go to the backlog."""
+    def close_segment(self, ends: bool = False) -> None:
+        """Call this once all that was taken live has been analysed. The deferred rest becomes a segment."""
         if self._open:
             self._open.ends = ends
             self.segments.append(self._open)
-        self._open = self._redo = None
+        self._open = self._restart = None
 
-    def _mark(self, item: BufferedChunk) -> ChunkPosition:
+    def _position_of(self, item: BufferedChunk) -> ChunkPosition:
         earliest = min(each.place for each in self.pending.values())
         return ChunkPosition(item.chunk.sequence, earliest, item.chunk.start_s, item.position)
 
-    def _set_redo(self, item: BufferedChunk, mark: bool) -> None:
-        here = self._mark(item)
-        if mark:
-            self.now.keyframe = here
-        self._redo, self._unmarked_bytes = (here.place, msgspec.structs.replace(self.now)), 0
+    def _set_restart(self, item: BufferedChunk, at_keyframe: bool) -> None:
+        here = self._position_of(item)
+        if at_keyframe:
+            self.current.keyframe = here
+        self._restart, self._bytes_since_restart = (here.place, msgspec.structs.replace(self.current)), 0
 
     def _take(self, item: BufferedChunk) -> None:
-        now, sequence = self.now, item.chunk.sequence
-        if sequence > now.sequence:
-            tail = self._mark(item).place
-            hole = Hole(now.sequence, sequence - 1, self._lead or tail, tail)
-            now.holes = [*now.holes, hole][-_KEPT_HOLES:]
+        current, sequence = self.current, item.chunk.sequence
+        if sequence > current.sequence:
+            tail = self._position_of(item).place
+            hole = Hole(current.sequence, sequence - 1, self._last_keyframe or tail, tail)
+            current.holes = [*current.holes, hole][-_KEPT_HOLES:]
         if item.chunk.starts_at_keyframe:
-            self._lead = item.place
-        now.sequence = sequence + 1
+            self._last_keyframe = item.place
+        current.sequence = sequence + 1
         del self.pending[sequence]
         self.pending_bytes -= item.size_bytes
-        self._unmarked_bytes += item.size_bytes
+        self._bytes_since_restart += item.size_bytes
 
-    def _stretch(self, lane: int, start: ChunkPosition) -> Segment:
+    def _new_segment(self, lane: int, start: ChunkPosition) -> Segment:
         return Segment(
             drone=self.recording.drone,
             recording=self.recording.id,
@@ -187,7 +189,7 @@ class ReorderBuffer:
             start_s=start.video_time_s,
             end_s=start.video_time_s,
             track=[start.position.to_coordinates()] if start.position else [],
-            learned=self.now.learned,
+            learned=self.current.learned,
             edition=self.recording.edition,
             source=self.recording.source,
         )
@@ -202,26 +204,28 @@ class ReorderBuffer:
             Hole(hole.first, sequence - 1, hole.lead, min(hole.tail, item.place), hole.lane),
             Hole(sequence + 1, hole.last, lead, hole.tail, lane),
         )
-        others = [each for each in self.now.holes if each is not hole]
-        self.now.holes = [*others, *(each for each in parts if each.first <= each.last)][-_KEPT_HOLES:]
+        others = [each for each in self.current.holes if each is not hole]
+        self.current.holes = [*others, *(each for each in parts if each.first <= each.last)][-_KEPT_HOLES:]
         if self._open and sequence > max(self._open.first, self.cursor.sequence):
             self._open.last_offset = item.place.offset
             return
         if not chunk.packets:
             return
-        stretch = self.segments[-1] if self.segments else None
-        if stretch is None or stretch.lane != lane or stretch.end_s - stretch.start_s >= SEGMENT_S:
+        segment = self.segments[-1] if self.segments else None
+        if segment is None or segment.lane != lane or segment.end_s - segment.start_s >= SEGMENT_S:
             self.segments.append(
-                stretch := self._stretch(lane, ChunkPosition(sequence, lead, chunk.start_s, item.position))
+                segment := self._new_segment(
+                    lane, ChunkPosition(sequence, lead, chunk.start_s, item.position)
+                )
             )
-        if hole.last - sequence < GOP_CHUNKS and hole.tail.offset < stretch.first_offset:
-            stretch.first_offset, stretch.arrived_at = hole.tail
-        _extend(stretch, item, self._newest)
+        if hole.last - sequence < GOP_CHUNKS and hole.tail.offset < segment.first_offset:
+            segment.first_offset, segment.arrived_at = hole.tail
+        _extend(segment, item, self._newest_offset)
 
 
-def _extend(stretch: Segment, item: BufferedChunk, last_offset: int) -> None:
-    stretch.last, stretch.last_offset = item.chunk.sequence, last_offset
-    stretch.end_s = max([stretch.end_s, *(packet.video_time_s for packet in item.chunk.packets)])
+def _extend(segment: Segment, item: BufferedChunk, last_offset: int) -> None:
+    segment.last, segment.last_offset = item.chunk.sequence, last_offset
+    segment.end_s = max([segment.end_s, *(packet.video_time_s for packet in item.chunk.packets)])
     if position := item.position:  # The last point follows the drone, until another is due.
-        is_due = len(stretch.track) < min(2 + (stretch.end_s - stretch.start_s) / _TRACK_STEP_S, 30)
-        stretch.track[len(stretch.track) - (not is_due) :] = [position.to_coordinates()]
+        is_due = len(segment.track) < min(2 + (segment.end_s - segment.start_s) / _TRACK_STEP_S, 30)
+        segment.track[len(segment.track) - (not is_due) :] = [position.to_coordinates()]

@@ -2,18 +2,14 @@
 
 from collections import Counter
 from contextlib import closing, suppress
-from typing import Any, NamedTuple
-
-import msgspec
+from typing import NamedTuple
 
 from skysweep.core.errors import InputError
 from skysweep.footage.transport.log import PARTITIONS, LogPosition, PacketLog
 from skysweep.footage.transport.messages import Chunk, decode
-from skysweep.pipeline.live.partitions import offsets_key
-from skysweep.search.incidents.records import encode
+from skysweep.search.store.backlog import LEAST_MS
+from skysweep.search.store.store import Store
 
-_LEAST_MS = 100
-"""What a photo or a lone keyframe counts for."""
 _QUIET_S = 1.0
 """A log that gives nothing for this long has been read to its end."""
 
@@ -25,13 +21,9 @@ class UnreadVideo(NamedTuple):
     """The last record that was counted, in each partition that has one."""
 
 
-def unread_video(log: PacketLog, redis: Any, until: float) -> UnreadVideo:
+def unread_video(log: PacketLog, store: Store, until: float) -> UnreadVideo:
     """What arrived before this Unix time, and is past the committed offsets."""
-    stored, unread = redis.hgetall(offsets_key(log)), UnreadVideo(Counter(), {})
-    after = {
-        part: msgspec.json.decode(stored.get(b"%d" % part, b"null"), type=LogPosition | None)
-        for part in range(PARTITIONS)
-    }
+    after, unread = store.progress.offsets(log, range(PARTITIONS)), UnreadVideo(Counter(), {})
     with closing(log.reader()) as reader:
         reader.follow(after)
         while after and (records := reader.read(_QUIET_S)):
@@ -40,14 +32,8 @@ def unread_video(log: PacketLog, redis: Any, until: float) -> UnreadVideo:
                 with suppress(InputError):  # It could not have been analysed.
                     if isinstance(chunk := decode(record.message), Chunk) and chunk.packets:
                         span_s = max(packet.video_time_s for packet in chunk.packets) - chunk.start_s
-                        unread.durations_ms[chunk.drone] += max(round(span_s * 1000), _LEAST_MS)
+                        unread.durations_ms[chunk.drone] += max(round(span_s * 1000), LEAST_MS)
             # A drone that is still sending would keep this loop going.
             if passed := {each.partition for each in records if each.place.arrived_at >= until}:
                 reader.follow(after := {part: at for part, at in after.items() if part not in passed})
     return unread
-
-
-def queue_passing_over(pipe: Any, log: PacketLog, unread: UnreadVideo) -> None:
-    """Commit the offsets past it, so that it is never analysed."""
-    for part, place in unread.ends.items():
-        pipe.hset(offsets_key(log), part, encode(place))

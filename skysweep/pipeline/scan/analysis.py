@@ -1,15 +1,12 @@
-"""Runs the pipeline over recorded videos and photos, as fast as it can."""
+"""Runs the analyser over recorded videos and photos, on every core."""
 
 import threading
-from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from importlib.metadata import version
-from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 
@@ -18,21 +15,22 @@ from skysweep.core.files import printable
 from skysweep.core.settings import Settings, available_cores
 from skysweep.footage.transport.chunking import read_file, unread_message
 from skysweep.footage.video.card import MemoryCard, Unread
+from skysweep.footage.video.reader import PICTURE_CODEC
 from skysweep.geo.optics import Optics
-from skysweep.geo.pose import PoseTrack
 from skysweep.pipeline.analysis.models import Models
+from skysweep.pipeline.analysis.recording import RecordingAnalyser
 from skysweep.pipeline.scan.aircraft import FileEnds, name_drones
-from skysweep.pipeline.scan.journal import Journal, PartId
-from skysweep.pipeline.scan.parts import Part, split
+from skysweep.pipeline.scan.journal import Analysed, Journal, PartId
+from skysweep.pipeline.scan.parts import Assignment, Part, assign, split
 from skysweep.search.incidents.examination import GLIMPSES_KEPT_S
-from skysweep.search.incidents.looks import Look
 from skysweep.search.store.editions import Edition, NotAnalysed, queue_edition, queue_hole, queue_unread
 from skysweep.search.store.store import Store
 from skysweep.search.tracking.merger import Merger
 
 _MAX_WORKERS = 16
 _CRASHES_A_PART = 2
-"""The first may have been another part's, so a suspected part is then analysed by itself."""
+"""The first may have been another part's, so after a crash the scan goes on with one thread."""
+_PAUSE_EVERY_S = 0.2
 
 
 def scan_method(settings: Settings) -> str:
@@ -44,17 +42,11 @@ def scan_method(settings: Settings) -> str:
     return ascii((version("skysweep"), options, stamps))
 
 
-class _Analysed(NamedTuple):
-    looks: list[Look]
-    problems: list[str]
-    is_done: bool
-
-
 @dataclass
 class Scan:
-    """Analyses parts of the files side by side, and merges their looks in the order of capture.
+    """Analyses the files side by side, and merges their looks in the order of capture.
 
-    The result therefore does not depend on which part was quickest, or on how often the scan was resumed.
+    The result therefore does not depend on which thread was quickest, or on how often the scan was resumed.
     """
 
     settings: Settings
@@ -69,38 +61,31 @@ class Scan:
     _thread: threading.local = field(default_factory=threading.local)
     _stopped: threading.Event = field(default_factory=threading.Event)
     _unread: dict[Path, Unread] = field(default_factory=dict)
-    _finished: set[Path] = field(default_factory=set)
+    _reported: set[str] = field(default_factory=set)
+    _is_finished: bool = False
 
     def analyse(self) -> Generator[None]:
-        """Pauses whenever a part has been saved. Closing it saves what the running parts have so far."""
-        parts = self._due_parts()
-        first = deque(islice(parts, min(available_cores(), _MAX_WORKERS)))
-        workers = max(len(first), 1)
+        """Pauses often, while its threads go on. Closing it saves what they have so far."""
+        cores = 1 if self.journal.has_suspects else min(available_cores(), _MAX_WORKERS)
+        assignments = assign(self.card.lengths_s, cores)
+        workers = min(len(assignments), cores)
         cv2.setNumThreads(threads := available_cores() // workers)
-        running: deque[tuple[PartId, Future[_Analysed]]] = deque()
-
-        def save_until(most_running: int) -> Iterator[None]:
-            while len(running) > most_running:
-                self.journal.save(running[0][0], *running[0][1].result())
-                running.popleft()
-                yield
-
         with ThreadPoolExecutor(workers) as pool:
+            running = {pool.submit(self._analyse_in_order, each, threads) for each in assignments}
             try:
-                for name, part, is_suspect in chain((first.popleft() for _ in range(len(first))), parts):
-                    yield from save_until(0 if is_suspect else workers + 1)
-                    running.append((name, pool.submit(self._analyse_part, part, threads)))
-                    yield from save_until(0 if is_suspect else workers + 1)
-                yield from save_until(0)
+                while running:
+                    done, running = wait(running, _PAUSE_EVERY_S, FIRST_EXCEPTION)
+                    for future in done:
+                        future.result()
+                    if running:
+                        yield
             finally:
                 self._stopped.set()
-                for name, future in running:
-                    if not future.exception():  # If it has one, so has the scan, which is ending.
-                        self.journal.save(name, *future.result())
-        self._finished = set(self.card.lengths_s)
+                pool.shutdown(cancel_futures=True)
+        self._is_finished = True
         for path in self.card.lengths_s:
-            if path not in self._unread and (problem := self._problem(path)):
-                self.on_error(InputError(f"{path}: {problem}"))
+            if problem := self._problem(path):
+                self._report(InputError(f"{path}: {problem}"))
 
     def merge(self, store: Store) -> None:
         """Fill an emptied store with all that has been analysed, and with the list of what has not."""
@@ -108,14 +93,13 @@ class Scan:
         ends = {path: looks for path in files if (looks := self.journal.ends(path))}
         spans = {path: FileEnds(first.location, last.location) for path, (first, last) in ends.items()}
         drones = dict(zip(files, name_drones(files, spans), strict=True))
-        store.redis.flushdb()
-        store.check_format()
+        store.clear()
         # Crops that expired while a long scan was merged would make its result depend on the machine's speed.
-        merger = Merger(store, self.settings.search, None if self._finished else GLIMPSES_KEPT_S)
+        merger = Merger(store, self.settings.search, None if self._is_finished else GLIMPSES_KEPT_S)
         for path, look in self.journal.looks(files):
             merger.merge(replace(look, recording=look.recording.model_copy(update={"drone": drones[path]})))
         unread = [each for each in self.card.unread if each.is_footage]
-        with store.redis.pipeline() as pipe:
+        with store.batch() as batch:
             for path in files:
                 problem = self._problem(path)
                 if path not in ends:
@@ -123,67 +107,82 @@ class Scan:
                     continue
                 recording = ends[path][0].recording.model_copy(update={"drone": drones[path]})
                 queue_edition(
-                    pipe, recording, Edition(recording.edition, recording.telemetry_grade, is_sent=True)
+                    batch, recording, Edition(recording.edition, recording.telemetry_grade, is_sent=True)
                 )
                 if problem:
-                    queue_hole(pipe, recording.id, NotAnalysed(recording.drone, recording.source, problem))
+                    queue_hole(batch, recording.id, NotAnalysed(recording.drone, recording.source, problem))
             for each in unread:
                 folder = printable(each.path.absolute().parent.name)[:100].strip()
-                queue_unread(pipe, unread_message(drones.get(each.path, folder or "scan"), each))
-            pipe.execute()
+                queue_unread(batch, unread_message(drones.get(each.path, folder or "scan"), each))
 
     def _problem(self, path: Path) -> str | None:
         problems = [self._unread[path].reason] if path in self._unread else self.journal.problems(path)
-        if not problems and path in self._finished and not self.journal.ends(path):
+        if not problems and self._is_finished and not self.journal.ends(path):
             return "no frame can be decoded"
         more = f", and in {len(problems) - 1} more places" if problems[1:] else ""
         return printable(problems[0]) + more if problems else None
 
-    def _due_parts(self) -> Iterator[tuple[PartId, Part, bool]]:
-        """Each with whether it is suspected of a crash."""
-        for path in self.card.lengths_s:
-            for part in self._parts(path):
-                name, last = PartId(path, part.first.sequence), part.chunks[-1]
-                if last.damage:
-                    self._unread[path] = Unread(path, last.damage)
-                crashes = self.journal.begin(name, last.recording)
-                if crashes is not None and crashes < _CRASHES_A_PART:
-                    yield name, part, crashes > 0
-                    continue
-                if crashes is not None:
-                    skipped = f"the video from {part.start_s:.0f} s crashes the decoder, and is skipped"
-                    self.journal.save(name, [], [skipped], is_done=True)
+    def _analyse_in_order(self, assignment: Assignment, threads: int) -> None:
+        learned: dict[str, float] | None = None
+        for part in self._parts(assignment):
+            name = PartId(assignment.path, part.first.sequence)
+            done, crashes = self.journal.begin(name, part.first.recording)
+            if done is not None:
                 self.on_progress(max(chunk.start_s for chunk in part.chunks) - part.start_s or 1)
+                learned = done
+                continue
+            if crashes >= _CRASHES_A_PART:
+                analysed = Analysed(
+                    [], [f"the video from {part.start_s:.0f} s crashes the decoder, and is skipped"], {}
+                )
+            else:
+                analysed = self._analyse_part(part, learned, threads)
+            self.journal.save(name, analysed)
+            learned = analysed.learned
 
-    def _parts(self, path: Path) -> Iterator[Part]:
+    def _parts(self, assignment: Assignment) -> Iterator[Part]:
+        path = assignment.path
         try:
-            yield from split(
-                read_file(path, "unnamed", self.on_error, optics=self.optics, log=self.log, zone=self.zone)
+            chunks = read_file(
+                path, "unnamed", self._report, optics=self.optics, log=self.log, zone=self.zone
             )
+            for part in split(chunks):
+                if self._stopped.is_set() or part.start_s >= assignment.until_s:
+                    return
+                if damage := part.chunks[-1].damage:
+                    self._unread[path] = Unread(path, damage)
+                if part.start_s >= assignment.from_s:
+                    yield part
         except Exception as error:  # Whatever one file holds, the others must go on.
             self._unread[path] = Unread(path, _reason(error).removeprefix(f"{path}: "))
-            self.on_error(InputError(f"{path}: {self._unread[path].reason}"))
 
-    def _analyse_part(self, part: Part, threads: int) -> _Analysed:
-        if not hasattr(self._thread, "tools"):
-            self._thread.tools = Models(self.settings, threads)
-        tools: Models = self._thread.tools
-        looks: list[Look] = []
-        problems: list[str] = []
-        source, done_s = part.first.recording.source, part.start_s
+    def _analyse_part(self, part: Part, learned: dict[str, float] | None, threads: int) -> Analysed:
+        if not hasattr(self._thread, "models"):
+            self._thread.models = Models(self.settings, threads)
+        analysed, first, done_s = Analysed([], [], None), part.first, part.start_s
         try:
-            frames, analyser = tools.frames(part.first, PoseTrack(), problems.append), tools.analyser()
-            for frame in part.frames(frames):
-                if self._stopped.is_set():
-                    return _Analysed(looks, [*problems, f"the scan stopped at {done_s:.0f} s"], is_done=False)
-                looks.append(analyser.analyse(frame))
-                self.on_progress(1 if frame.is_photo else max(frame.video_time_s - done_s, 0))
-                done_s = max(frame.video_time_s, done_s)
+            analyser = RecordingAnalyser(
+                self._thread.models, first, analysed.problems.append, learned=learned
+            )
+            for look in part.looks(analyser):
+                analysed.looks.append(look)
+                self.on_progress(1 if first.codec == PICTURE_CODEC else max(look.video_time_s - done_s, 0))
+                done_s = max(look.video_time_s, done_s)
+                if self._stopped.is_set() and part.chunks:
+                    analysed.problems.append(f"the scan stopped at {done_s:.0f} s")
+                    return analysed
         except ServiceError:
             raise
-        except Exception as error:  # As for a file.
-            return _Analysed(looks, [*problems, _reason(error).removeprefix(f"{source}: ")], is_done=False)
-        return _Analysed(looks, problems, is_done=True)
+        except Exception as error:  # Whatever one part holds, the others must go on.
+            analysed.problems.append(_reason(error).removeprefix(f"{first.recording.source}: "))
+            return analysed
+        return analysed._replace(learned=analyser.learned)
+
+    def _report(self, error: InputError) -> None:
+        """Once, though two threads may read one file."""
+        if str(error) not in self._reported:
+            self._reported.add(str(error))
+            self.on_error(error)
 
 
 def _reason(error: Exception) -> str:

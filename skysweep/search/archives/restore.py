@@ -15,9 +15,10 @@ from skysweep.search.coverage.areas import AREAS
 from skysweep.search.coverage.sweep import TILES
 from skysweep.search.incidents.incident import Incident
 from skysweep.search.store import keys
-from skysweep.search.store.backlog import WAITING_MS
+from skysweep.search.store.drones import decode_drone
+from skysweep.search.store.events import queue_event
 from skysweep.search.store.operation import Operation, queue_operation
-from skysweep.search.store.store import Store, decode_drone, queue_event
+from skysweep.search.store.store import Store
 
 _STAGE = b"skysweep:server:restoring:"
 _BATCH_PARTS = 16
@@ -29,7 +30,7 @@ _READERS: dict[bytes, Callable[[bytes], object]] = {
 
 def require_empty(redis: Any) -> None:
     """A drone that has only been heard from leaves nothing that a restore could lose."""
-    if redis.exists(keys.INCIDENTS, keys.MERGED, AREAS, TILES, WAITING_MS):
+    if redis.exists(keys.INCIDENTS, keys.MERGED, AREAS, TILES, keys.WAITING_MS):
         raise ConflictError("the current operation is not empty: start a new one first, which keeps this one")
 
 

@@ -15,7 +15,7 @@ from skysweep.search.coverage.gaps import area_ha, covered_share, find_gaps
 from skysweep.search.coverage.outlines import MAX_AREAS, tidy
 from skysweep.search.coverage.raster import stored_tiles
 from skysweep.search.exports.geoxml import legible
-from skysweep.search.store.store import queue_event
+from skysweep.search.store.events import queue_event
 
 AREAS = "skysweep:areas"
 LAST_AREA = "skysweep:areas:last-id"

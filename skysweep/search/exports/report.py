@@ -17,7 +17,6 @@ from skysweep.search.exports.entries import COLOURS_RGB, TITLES, Entry, Group, S
 from skysweep.search.exports.geoxml import legible
 from skysweep.search.media.views import View, run_view
 from skysweep.search.review.history import history
-from skysweep.search.store.editions import not_analysed
 
 # Each group's most: with pictures, then in all. Nobody who is confirmed is ever left out, nor any note.
 LIMITS: dict[Group, tuple[int, int | None]] = {
@@ -53,7 +52,7 @@ def report(snapshot: Snapshot) -> bytes:
         coverage=_data_url("png", coverage[0]) if coverage else None,
         summary=summarise(redis),
         areas=areas,
-        not_analysed=not_analysed(redis),
+        not_analysed=snapshot.store.editions.not_analysed(),
         drones=[drone.to_json() for drone in snapshot.store.drones()],
     )
     return legible(page).encode()

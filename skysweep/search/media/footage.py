@@ -19,7 +19,6 @@ from skysweep.footage.video.reader import PICTURE_CODEC, Codec, Packet, VideoFil
 from skysweep.search.incidents.run import BestSighting
 from skysweep.search.media.excerpts import Excerpt, Span
 from skysweep.search.media.replay import chunks_between
-from skysweep.search.store.editions import read_hole
 from skysweep.search.store.store import Store
 
 KEPT = "skysweep:footage"
@@ -75,7 +74,7 @@ class Footage:
 
     def clip(self, moment: Moment) -> Excerpt:
         """The seconds round it, fit for a browser."""
-        hole = read_hole(self._store.redis, moment.recording, moment.drone)
+        hole = self._store.editions.hole(moment.recording, moment.drone)
         if hole and any(abs(at_s - moment.video_time_s) < _CRASH_MARGIN_S for at_s in hole.crashed_at_s):
             raise MissingError("the video near there crashes the decoder")
         return self._excerpt(moment, "clip").playable(moment.span("clip").start_s)
@@ -98,7 +97,7 @@ class Footage:
 
     def _from_log(self, moment: Moment, span: Span) -> _Video:
         between = moment.drone, moment.recording, span.start_s, span.end_s + _REORDER_S
-        for chunk in chunks_between(self._log, self._store.redis, *between):
+        for chunk in chunks_between(self._log, self._store, *between):
             yield from ((chunk.codec, packet) for packet in chunk.packets)
 
     @cached_property

@@ -27,6 +27,39 @@ DUE_OPINIONS = "skysweep:due:opinions"
 DUE_POSTURES = "skysweep:due:postures"
 GLIMPSE_PREFIX = "skysweep:glimpse:"
 PAGES = "skysweep:server:pages"
+WAITING_MS = "skysweep:deferred"
+LOST = "skysweep:lost"
+CURSORS = "skysweep:cursors"
+STATS = "skysweep:stats"
+ACTORS = "skysweep:server:actors"
+OWNERS = "skysweep:server:owners"
+ACTIVITY = "skysweep:server:activity"
+CRASHES = "skysweep:server:crashes"
+CLAIMS = "skysweep:server:claims"
+TRITONS = "skysweep:server:tritons"
+HEARTBEAT_PREFIX = "skysweep:server:heartbeat:"
+LOG_INDEX_PREFIX = "skysweep:log:index:"
+
+
+def backlog(drone: str) -> str:
+    return f"skysweep:deferred:{drone}"
+
+
+def latency(kind: str) -> str:
+    return f"skysweep:latency:{kind}"
+
+
+def offsets(log_name: str) -> str:
+    return f"skysweep:log:offsets:{log_name}"
+
+
+def log_index(log_name: str, drone: str, recording_id: str) -> str:
+    return f"{LOG_INDEX_PREFIX}{log_name}:{recording_id}:{drone}"
+
+
+def recording_field(recording_id: str, drone: str) -> str:
+    """A recording's field in `CURSORS`, `EDITIONS` and `NOT_ANALYSED`."""
+    return f"{recording_id}\n{drone}"
 
 
 def looks(recording: Recording, video_time_s: float) -> str:
@@ -43,7 +76,7 @@ def glimpse(run: str, slot: int) -> str:
 
 
 def heartbeat(actor: int) -> str:
-    return f"skysweep:server:heartbeat:{actor}"
+    return f"{HEARTBEAT_PREFIX}{actor}"
 
 
 def history(incident: int) -> str:

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from skysweep.footage.transport.messages import Name
 from skysweep.search.store import keys
-from skysweep.search.store.store import queue_event
+from skysweep.search.store.events import queue_event
 
 _EARLIER = "skysweep:server:earlier-search"
 _IN_TRANSIT_S = 10.0
@@ -36,6 +36,11 @@ class Operation(BaseModel):
     started_at: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     time_zone: str = ""
     """An IANA name for reports and for drones' clocks, or empty if none was chosen."""
+
+    @property
+    def stage(self) -> str:
+        """Changes whenever the ingest actors must start or stop."""
+        return f"{self.id}:{self.state}"
 
 
 def current_operation(redis: Any) -> Operation:

@@ -1,14 +1,15 @@
 """Reads an operation from Redis, and queues writes to it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
-import msgspec
 from redis import Redis
 from redis.client import Pipeline
 
 from skysweep.core.errors import MissingError, ServiceError
+from skysweep.core.redis_client import redis_errors
 from skysweep.geo.earth import Position, wrap_deg
 from skysweep.search.incidents.drone import Drone
 from skysweep.search.incidents.examination import requests
@@ -16,12 +17,17 @@ from skysweep.search.incidents.incident import Incident, feature_rank, rank
 from skysweep.search.incidents.records import encode
 from skysweep.search.incidents.track import SEEMS_TO_MOVE
 from skysweep.search.store import keys
+from skysweep.search.store.backlog import BacklogStore
+from skysweep.search.store.drones import decode_drone, queue_drone
+from skysweep.search.store.editions import EditionStore
+from skysweep.search.store.events import queue_event
+from skysweep.search.store.leases import LeaseStore
+from skysweep.search.store.progress import ProgressStore
+from skysweep.search.store.section import Batch
+from skysweep.search.store.stats import StatsStore
 from skysweep.search.store.transaction import Command, Transaction, transact
+from skysweep.search.store.tritons import TritonStore
 from skysweep.search.tracking.merging import Merge
-
-KEPT_EVENTS = 10_000
-
-_DRONES = msgspec.json.Decoder(Drone)
 
 
 class Store:
@@ -29,6 +35,28 @@ class Store:
 
     def __init__(self, redis: Redis) -> None:
         self.redis: Any = redis  # redis-py types each reply as possibly awaitable.
+        self.backlog, self.leases, self.progress = (
+            BacklogStore(redis),
+            LeaseStore(redis),
+            ProgressStore(redis),
+        )
+        self.editions, self.stats, self.tritons = EditionStore(redis), StatsStore(redis), TritonStore(redis)
+
+    def errors(self) -> AbstractContextManager[None]:
+        """Turns a `StoreError` in the block into a `ServiceError` that names the server."""
+        return redis_errors(self.redis)
+
+    @contextmanager
+    def batch(self, atomic: bool = True) -> Iterator[Batch]:
+        """What the block queues is sent in one round trip at its end."""
+        with self.redis.pipeline(transaction=atomic) as batch:
+            yield batch
+            batch.execute()
+
+    def clear(self) -> None:
+        """Empty a scratch store, such as that of a scan."""
+        self.redis.flushdb()
+        self.check_format()
 
     def check_format(self) -> None:
         """Mark an empty store with the format version, and refuse one that a later release wrote."""
@@ -85,7 +113,7 @@ class Store:
         return sorted(map(int, self.redis.smembers(keys.CONFIRMED)))
 
     def drones(self) -> list[Drone]:
-        return sorted(map(_DRONES.decode, self.redis.hvals(keys.DRONES)), key=lambda each: each.id)
+        return [decode_drone("", record) for _, record in sorted(self.redis.hgetall(keys.DRONES).items())]
 
     def drone(self, drone: str) -> Drone:
         """The drone's record, or a blank one."""
@@ -100,10 +128,6 @@ class Store:
             queue_drone(transaction.pipe, record)
 
         transact(self.redis, attempt)
-
-
-def decode_drone(drone: str, record: bytes | None) -> Drone:
-    return _DRONES.decode(record) if record else Drone(id=drone)
 
 
 def new_id(transaction: Transaction) -> int:
@@ -178,21 +202,6 @@ def queue_removal(pipe: Pipeline, gone: int, into: int) -> None:
     queue_event(pipe, "merged", {"id": gone, "into": into})
 
 
-def queue_drone(pipe: Pipeline, drone: Drone) -> None:
-    """Add the writing of a drone and its event to a transaction."""
-    _queue(pipe, ("HSET", keys.DRONES, drone.id, encode(drone)))
-    queue_event(pipe, "drone", drone.to_json())
-
-
-def queue_event(pipe: Pipeline, kind: str, content: dict[str, Any]) -> None:
-    """Add an event for the API's listeners to a transaction."""
-    _queue(pipe, _event(kind, encode(content)))
-
-
-def _event(kind: str, data: bytes) -> Command:
-    return "XADD", keys.EVENTS, "MAXLEN", "~", KEPT_EVENTS, "*", "type", kind, "data", data
-
-
 def _queue_records(pipe: Pipeline, stored: Sequence[Incident], shown: Sequence[Incident]) -> None:
     """Each feature is written out once, here, so that queries and events only copy text."""
     features: list[int | bytes] = []
@@ -202,7 +211,7 @@ def _queue_records(pipe: Pipeline, stored: Sequence[Incident], shown: Sequence[I
         feature = incident.to_feature()
         features += incident.id, (text := encode(feature))
         ranks += feature_rank(feature), incident.id
-        _queue(pipe, _event("incident", text))
+        queue_event(pipe, "incident", text)
     _queue_all(pipe, "HSET", keys.INCIDENTS, [part for each in stored for part in (each.id, each.encode())])
     _queue_all(pipe, "HSET", keys.FEATURES, features)
     _queue_all(pipe, "ZADD", keys.RANKS, ranks)

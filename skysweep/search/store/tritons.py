@@ -1,20 +1,19 @@
-"""The Triton servers on a cluster's nodes, as the driver tells the ingest actors of them."""
+"""The Triton servers on a cluster's nodes, which the autoscaler announces to the ingest actors."""
 
 import json
 from collections.abc import Sequence
 
-from redis import Redis
-
 from skysweep.core.redis_client import redis_errors
+from skysweep.search.store import keys
+from skysweep.search.store.section import Section
 
-_KEY = "skysweep:server:tritons"
 _LIFE_S = 60
 
 
-def announce(redis: Redis, addresses: Sequence[str]) -> None:
-    redis.set(_KEY, json.dumps(addresses), ex=_LIFE_S)
+class TritonStore(Section):
+    def announce(self, addresses: Sequence[str]) -> None:
+        self._redis.set(keys.TRITONS, json.dumps(addresses), ex=_LIFE_S)
 
-
-def announced(redis: Redis) -> list[str]:
-    with redis_errors(redis):
-        return list(json.loads(redis.get(_KEY) or b"[]"))
+    def announced(self) -> list[str]:
+        with redis_errors(self._redis):
+            return list(json.loads(self._redis.get(keys.TRITONS) or b"[]"))

@@ -16,8 +16,9 @@ from skysweep.search.incidents.incident import Incident
 from skysweep.search.incidents.looks import Look
 from skysweep.search.incidents.records import encode
 from skysweep.search.store import keys
-from skysweep.search.store.editions import decode_edition, edition_field
-from skysweep.search.store.store import Store, decode_drone, new_id, queue_drone, queue_merge, read_incident
+from skysweep.search.store.drones import decode_drone, queue_drone
+from skysweep.search.store.editions import decode_edition
+from skysweep.search.store.store import Store, new_id, queue_merge, read_incident
 from skysweep.search.store.transaction import NEAR, Command, Transaction, transact
 from skysweep.search.tracking.following import Follower
 from skysweep.search.tracking.merging import Merge
@@ -55,7 +56,7 @@ class Merger:
             ("HGET", keys.DRONES, look.recording.drone),
             ("SISMEMBER", looks_key, frame),
             ("GET", followers_key),
-            ("HGET", keys.EDITIONS, edition_field(look.recording.id, look.recording.drone)),
+            ("HGET", keys.EDITIONS, keys.recording_field(look.recording.id, look.recording.drone)),
         ]
         if region := _region(look):
             (latitude, longitude), radius_m = region

@@ -15,7 +15,6 @@ from skysweep.core.http.limits import refuse_bad_requests
 from skysweep.core.redis_client import connect
 from skysweep.core.settings import Settings
 from skysweep.footage.transport.log import PARTITIONS
-from skysweep.pipeline.live.leases import unowned_partitions
 from skysweep.search.store.store import Store
 from skysweep.server.access.tokens import Tokens
 from skysweep.server.api import routes
@@ -59,7 +58,7 @@ def create_app(settings: Settings) -> FastAPI:
     @app.get("/healthz", tags=["monitoring"], responses={503: _REFUSALS[503]})
     def health() -> dict[str, str]:
         """200 while Redis answers and every part of the packet log has an ingest actor."""
-        if unowned := unowned_partitions(store.redis):
+        if unowned := store.leases.unowned_partitions():
             raise ServiceError(f"{unowned} of the packet log's {PARTITIONS} partitions have no ingest actor")
         return {"status": "ok"}
 

@@ -1,12 +1,13 @@
 """The ground that was flown but not analysed, as GeoJSON."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from skysweep.geo.earth import wrap_deg
 from skysweep.search.incidents.incident import iso_time
-from skysweep.search.store.backlog import Segment, deferred_seconds, lost_segments, waiting_segments
+from skysweep.search.store.backlog import Segment
+from skysweep.search.store.store import Store
 
 _MOST_WAITING = 5000
 
@@ -43,11 +44,11 @@ class Segments(BaseModel):
     """All that waits, even when there are too many stretches to list."""
 
 
-def deferred_segments(redis: Any) -> Segments:
-    waiting_s = deferred_seconds(redis)
-    waiting = waiting_segments(redis, most_each=max(_MOST_WAITING // max(len(waiting_s), 1), 1))
+def deferred_segments(store: Store) -> Segments:
+    waiting_s = store.backlog.waiting_s()
+    waiting = store.backlog.waiting(most_each=max(_MOST_WAITING // max(len(waiting_s), 1), 1))
     features = [_feature(each, "waiting") for each in waiting]
-    features += [_feature(each, "lost") for each in lost_segments(redis)]
+    features += [_feature(each, "lost") for each in store.backlog.lost()]
     return Segments(features=features, deferred_s=round(sum(waiting_s.values()), 1))
 
 

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 from skysweep.core.settings import Settings
 from skysweep.search.store import keys
-from skysweep.search.store.stats import STAGES, LatencyKind, latency_counts
+from skysweep.search.store.stats import STAGES, LatencyKind
 from skysweep.search.store.store import Store
 from skysweep.server.monitoring.status import Status, read_status
 
@@ -51,7 +51,7 @@ class Metrics(Collector):
             alarms.add_metric([name], 1)
         latency = HistogramMetricFamily("skysweep_latency_seconds", "Of live looks", labels=["kind"])
         for kind in get_args(LatencyKind):
-            counts = latency_counts(redis, kind).items()
+            counts = self._store.stats.latency_counts(kind).items()
             buckets = [
                 (str(float(most_s)).replace("inf", "+Inf"), sum(n for at_s, n in counts if at_s <= most_s))
                 for most_s in _BUCKETS_S

@@ -10,11 +10,9 @@ from skysweep.core.disk import VIDEO_LEAVES_BYTES, free_bytes, full_disk_problem
 from skysweep.core.settings import Settings
 from skysweep.footage.transport.log import PARTITIONS
 from skysweep.pipeline.examination.queues import active_queues
-from skysweep.pipeline.live.leases import Actor, actors, unowned_partitions
 from skysweep.search.alarms import recent_errors
-from skysweep.search.store.backlog import deferred_seconds, waiting_segments
-from skysweep.search.store.editions import not_analysed
-from skysweep.search.store.stats import STAGES, LatencyKind, drone_totals, latency_counts, percentile_s
+from skysweep.search.store.leases import Actor
+from skysweep.search.store.stats import STAGES, LatencyKind, percentile_s
 from skysweep.search.store.store import Store
 from skysweep.server.handoff import health
 
@@ -106,9 +104,9 @@ class Status(_Reply):
 
 def read_status(store: Store, settings: Settings) -> Status:
     redis = store.redis
-    alive, waiting_s, totals = actors(redis), deferred_seconds(redis), drone_totals(redis)
+    alive, waiting_s, totals = store.leases.actors(), store.backlog.waiting_s(), store.stats.drone_totals()
     unread_s = max((each.unread_s for each in alive), default=0.0)
-    ages_s = [unread_s, *(time.time() - each.arrived_at for each in waiting_segments(redis, most_each=8))]
+    ages_s = [unread_s, *(time.time() - each.arrived_at for each in store.backlog.waiting(most_each=8))]
     expires_in_s = round(settings.log.retention_hours * 3600 - max(ages_s))
     status = Status(
         drones=[
@@ -121,14 +119,16 @@ def read_status(store: Store, settings: Settings) -> Status:
         ],
         actors=[ActorStatus.model_validate(each, from_attributes=True) for each in alive],
         alarms=[],
-        not_analysed=[FileStatus.model_validate(each, from_attributes=True) for each in not_analysed(redis)],
+        not_analysed=[
+            FileStatus.model_validate(each, from_attributes=True) for each in store.editions.not_analysed()
+        ],
         deferred_s=round(sum(waiting_s.values()), 1),
         unread_s=round(unread_s, 1),
         expires_in_s=expires_in_s if settings.log.backend == "kafka" else None,
         unexamined=sum(map(redis.zcard, active_queues(settings))),
-        unowned_partitions=unowned_partitions(redis),
+        unowned_partitions=store.leases.unowned_partitions(),
         disk_free_bytes=free_bytes(settings.data_dir),
-        latency={kind: _latency(redis, kind) for kind in get_args(LatencyKind)},
+        latency={kind: _latency(store, kind) for kind in get_args(LatencyKind)},
     )
     raised = [*_footage_alarms(status), *(("error", message) for message in recent_errors(redis))]
     if not redis.exists(_REVIEW):  # An archive is read with no actors and no video.
@@ -138,8 +138,8 @@ def read_status(store: Store, settings: Settings) -> Status:
     return status
 
 
-def _latency(redis: Any, kind: LatencyKind) -> Latency:
-    counts = latency_counts(redis, kind)
+def _latency(store: Store, kind: LatencyKind) -> Latency:
+    counts = store.stats.latency_counts(kind)
     p50_s, p95_s, p99_s = (percentile_s(counts, share) for share in (0.5, 0.95, 0.99))
     return Latency(looks=counts.total(), p50_s=p50_s, p95_s=p95_s, p99_s=p99_s)
 

@@ -19,9 +19,8 @@ from skysweep.core.errors import ConflictError, ServiceError
 from skysweep.core.settings import Settings
 from skysweep.footage.transport.backends import open_log
 from skysweep.footage.transport.log import PacketLog
-from skysweep.pipeline.live.leases import actors
 from skysweep.pipeline.live.partitions import BEHIND_S
-from skysweep.pipeline.live.unread import UnreadVideo, queue_passing_over, unread_video
+from skysweep.pipeline.live.unread import UnreadVideo, unread_video
 from skysweep.search.archives.archive import SUFFIX, pack_archive, read_manifest, write_archive
 from skysweep.search.archives.contents import content_keys
 from skysweep.search.archives.restore import clear_stage, load_archive, queue_fresh_start, require_empty
@@ -29,13 +28,13 @@ from skysweep.search.incidents.drone import Drone
 from skysweep.search.media.replay import purge_video
 from skysweep.search.media.retention import retain_footage
 from skysweep.search.store import keys
-from skysweep.search.store.backlog import deferred_seconds
 from skysweep.search.store.operation import (
     Operation,
     change_operation,
     current_operation,
     queue_earlier_search,
 )
+from skysweep.search.store.progress import queue_offsets
 from skysweep.search.store.store import Store
 from skysweep.sources.spool import empty_spools
 
@@ -44,7 +43,6 @@ _FINISHING_S = 120
 """How long a new operation waits for the old one's video. More than that is for the operator to decide."""
 _CATCH_UP_STEP_S = 2.0
 """Long enough for an actor to notice that the operation is open, and to commit once."""
-_HEARTBEATS = keys.heartbeat(0).removesuffix("0") + "*"
 
 logger = logging.getLogger(__name__)
 
@@ -89,7 +87,7 @@ class Lifecycle:
                 path.parent.mkdir(0o700, exist_ok=True)
                 write_archive(self._redis, self._settings, path)
             _queue_replacement(pipe, old, operation)
-            queue_passing_over(pipe, self._log, unread)
+            queue_offsets(pipe, self._log, unread.ends)
             queue_earlier_search(pipe, closed, ended_at)
             return path if old else None
 
@@ -126,7 +124,7 @@ class Lifecycle:
         with self._stopped(confirmed_id):
             fresh = Operation()
             empty_spools(self._settings.data_dir)
-            purge_video(self._log, self._redis)
+            purge_video(self._log, self._store)
             clear_stage(self._redis)
             self._redis.transaction(
                 lambda pipe: _queue_replacement(pipe, content_keys(pipe), fresh), keys.EVENTS
@@ -163,9 +161,9 @@ class Lifecycle:
 
         deadline = time.monotonic() + _FINISHING_S
         while True:
-            unread = unread_video(self._log, self._redis, until)
-            has_work = unread.durations_ms or deferred_seconds(self._redis)
-            if not (wait and has_work and actors(self._redis) and time.monotonic() < deadline):
+            unread = unread_video(self._log, self._store, until)
+            has_work = unread.durations_ms or self._store.backlog.waiting_s()
+            if not (wait and has_work and self._store.leases.actors() and time.monotonic() < deadline):
                 return unread
             change_operation(self._redis, state="open")
             time.sleep(_CATCH_UP_STEP_S)
@@ -174,11 +172,11 @@ class Lifecycle:
             self._close()
 
     def _is_caught_up(self) -> bool:
-        is_read = all(each.unread_s < BEHIND_S for each in actors(self._redis))
-        return is_read and not deferred_seconds(self._redis)
+        is_read = all(each.unread_s < BEHIND_S for each in self._store.leases.actors())
+        return is_read and not self._store.backlog.waiting_s()
 
     def _require_no_waiting_video(self, unread: UnreadVideo, advice: str = "") -> None:
-        if waiting_s := unread.durations_ms.total() / 1000 + sum(deferred_seconds(self._redis).values()):
+        if waiting_s := unread.durations_ms.total() / 1000 + sum(self._store.backlog.waiting_s().values()):
             raise ConflictError(
                 f"{math.ceil(waiting_s)} s of video is not analysed yet, and may show someone: have the "
                 f"operation open until that is done{advice}"
@@ -191,11 +189,9 @@ class Lifecycle:
     def _close(self) -> Operation:
         operation = change_operation(self._redis, state="closed")
 
-        def all_have_seen() -> bool:
-            beats = {self._redis.get(key) for key in self._redis.keys(_HEARTBEATS)}
-            return beats <= {None, f"{operation.id}:closed".encode()}
-
-        _wait_until(all_have_seen, "an ingest actor has not stopped")
+        _wait_until(
+            lambda: self._store.leases.acknowledged() <= {operation.stage}, "an ingest actor has not stopped"
+        )
         return operation
 
     def _rewrite_append_only_file(self) -> None:

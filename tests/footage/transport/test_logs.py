@@ -99,12 +99,10 @@ def test_video_and_poses_are_found_again_by_their_times(log, store):
             elif message in reports[::5]:
                 queue_entry(pipe, log, record, "", message.poses[0].time_s)
         pipe.execute()
-    assert list(chunks_between(log, store.redis, "golf", "one", 7.5, 17)) == chunks[4:18]
-    assert [each.time_s for each in poses_between(log, store.redis, "golf", 1012, 1016)] == [
-        *range(1010, 1018)
-    ]
+    assert list(chunks_between(log, store, "golf", "one", 7.5, 17)) == chunks[4:18]
+    assert [each.time_s for each in poses_between(log, store, "golf", 1012, 1016)] == [*range(1010, 1018)]
     with pytest.raises(MissingError):
-        chunks_between(log, store.redis, "golf", "three", 7.5, 17)
+        chunks_between(log, store, "golf", "three", 7.5, 17)
 
 
 @pytest.mark.parametrize("backend", ["redis", "kafka"])

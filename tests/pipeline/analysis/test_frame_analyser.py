@@ -10,8 +10,8 @@ from skysweep.geo.camera import Camera
 from skysweep.geo.ground import FlatGround
 from skysweep.geo.view import Errors, View
 from skysweep.pipeline.analysis.frame_analyser import FrameAnalyser
+from skysweep.pipeline.analysis.frames import Frame
 from skysweep.pipeline.analysis.pace import Pace
-from skysweep.pipeline.analysis.recording import Frame
 from skysweep.search.incidents.looks import FrameLocation
 from skysweep.vision.types import Analysis, Detections
 from tests.search.tracking.world import CLEAR, SIZE, SPLIT, box_at, merge_all, recording
@@ -39,8 +39,8 @@ def look_at(found, view, size_m=1.0, second=0, pace=None):
     scores = np.array([score for *_, score in found], np.float32)
     analysis = Analysis(CLEAR, Detections(boxes.reshape(-1, 4), scores, np.zeros(len(found), np.int32)))
     where = FrameLocation(1e9 + second, located=view is not None, settled=True)
-    frame = Frame(recording("alpha"), second, IMAGE, where, view, None, 0, False, pace or Pace(SETTINGS))
-    analyser = FrameAnalyser(None, 0.03, SETTINGS.min_score)
+    frame = Frame(recording("alpha"), second, IMAGE, where, view, None, 0, False)
+    analyser = FrameAnalyser(None, 0.03, SETTINGS.min_score, pace or Pace(SETTINGS), {})
     with patch.multiple(analyser, _detect=lambda *_: analysis, _search=lambda *_: analysis):
         return analyser.analyse(frame)
 

@@ -10,9 +10,9 @@ from skysweep.geo.earth import Position, offset_to_position
 from skysweep.geo.ground import FlatGround
 from skysweep.geo.pose import Pose, PoseTrack
 from skysweep.geo.view import Errors, View
+from skysweep.pipeline.analysis.frames import FrameSource
 from skysweep.pipeline.analysis.navigator import Navigator
 from skysweep.pipeline.analysis.pace import Pace
-from skysweep.pipeline.analysis.recording import Frames
 from skysweep.pipeline.analysis.scaling import scale_for
 from tests.support import frame_number, write_counter_video
 
@@ -22,7 +22,7 @@ def chunks_of(path):
 
 
 def pick(chunks, on_problem=pytest.fail):
-    frames = Frames(
+    frames = FrameSource(
         chunks[0],
         Navigator(chunks[0].recording, PoseTrack(), None, Settings()),
         Pace(Settings().search),

@@ -1,6 +1,6 @@
 """Video that kills the process which decodes it. `make faults` does the same to real actors."""
 
-import time
+import json
 from unittest.mock import patch
 
 import pytest
@@ -9,6 +9,7 @@ from skysweep.footage.transport.chunking import read_file
 from skysweep.footage.video.decoder import LazyDecoder
 from skysweep.pipeline.analysis.models import Models
 from skysweep.pipeline.live import leases
+from skysweep.search.store import keys
 from skysweep.server.monitoring.status import read_status
 from tests.pipeline.rig import drain, send
 from tests.support import write_counter_video
@@ -18,7 +19,7 @@ class Death(BaseException):
     pass
 
 
-def drain_through_deaths(store, tools, is_poison, **options):
+def drain_through_deaths(store, models, is_poison, **options):
     """How many actors died. Each leaves its record behind, as a killed process does."""
     decode = LazyDecoder._decode
 
@@ -30,12 +31,11 @@ def drain_through_deaths(store, tools, is_poison, **options):
     with patch.object(LazyDecoder, "_decode", decode_or_die), patch.object(leases.Leases, "leave"):
         for deaths in range(20):
             try:
-                drain(store, tools, **options)
+                drain(store, models, **options)
                 return deaths
             except Death:
-                for actor in leases._reports(store.redis)[1]:
-                    actor.seen_at = time.time() - 2e9
-                    store.redis.hset(leases._ACTORS, actor.id, leases.msgspec.json.encode(actor))
+                for name, record in store.redis.hgetall(keys.ACTORS).items():
+                    store.redis.hset(keys.ACTORS, name, json.dumps(json.loads(record) | {"seen_at": -2e9}))
     raise AssertionError("the actor dies for ever")
 
 

@@ -10,7 +10,7 @@ from skysweep.core.errors import ServiceError
 from skysweep.footage.transport.chunking import read_file
 from skysweep.footage.transport.log import PARTITIONS
 from skysweep.pipeline.analysis.models import Models
-from skysweep.pipeline.live.leases import Leases, balance, owner_of, owners, unowned_partitions
+from skysweep.pipeline.live.leases import Leases, balance
 from skysweep.pipeline.live.worker import Worker
 from skysweep.search.store import keys
 from skysweep.search.store.operation import change_operation, current_operation
@@ -44,8 +44,8 @@ def test_a_newcomer_takes_only_its_share_and_a_death_moves_only_the_dead_actors(
 
 
 def test_partitions_are_handed_on_and_never_shared(store):
-    first, second = Leases(store.redis, 0), Leases(store.redis, 1)
-    assert unowned_partitions(store.redis) == PARTITIONS
+    first, second = Leases(store, 0), Leases(store, 1)
+    assert store.leases.unowned_partitions() == PARTITIONS
     assert len(first.renew()) == PARTITIONS
     assert second.renew() == set()
     kept, given = first.renew(), second.renew()
@@ -55,13 +55,13 @@ def test_partitions_are_handed_on_and_never_shared(store):
 
 
 def test_an_actor_that_was_given_up_for_dead_commits_nothing(store, redis_settings, tmp_path):
-    with ingesting(store, Models(redis_settings, 1), deferred=lambda _: True) as ingest:
+    with ingesting(store, Models(redis_settings, 1), deferred=lambda _: True) as consumer:
         send(redis_settings, read_file(write_counter_video(tmp_path / "a.mp4", 1), "alpha", pytest.fail))
         store.redis.delete("skysweep:server:actors")
-        Leases(store.redis, 1).renew()
+        Leases(store, 1).renew()
         with pytest.raises(ServiceError, match="another actor"):
             while True:
-                ingest.step(0.01)
+                consumer.step(0.01)
     assert store.redis.keys("skysweep:log:offsets*") == store.redis.keys("skysweep:deferred*") == []
 
 
@@ -89,14 +89,14 @@ def test_workers_follow_the_operation_and_take_over_from_each_other(store, redis
         for index, exits in enumerate((zero, one)):
             exits.enter_context(working(redis_settings, index))
         all_say("open")
-        wait_for(lambda: {each.index for each in owners(redis).values()} == {0, 1})
+        wait_for(lambda: {each.index for each in store.leases.owners().values()} == {0, 1})
         change_operation(redis, state="closed")
         all_say("closed")
         send(redis_settings, chunks)
         change_operation(redis, id="second")
         all_say("closed")
         assert store.drones() == []
-        (zero, one)[owner_of(redis, "alpha").index].close()
+        (zero, one)[store.leases.owner_of("alpha").index].close()
         change_operation(redis, state="open")
         wait_for(lambda: (drone := store.drone("alpha")).ended and not drone.deferred_s)
         assert store.drone("alpha").frames_analysed >= 2

@@ -11,11 +11,11 @@ import pytest
 from skysweep.footage.transport.chunking import read_file
 from skysweep.footage.transport.log import LogPosition, Record, partition_of
 from skysweep.footage.transport.messages import encode
+from skysweep.pipeline.analysis.frame_analyser import FrameAnalyser
 from skysweep.pipeline.analysis.models import Models
 from skysweep.pipeline.live.consumer import Consumer
 from skysweep.pipeline.live.leases import Leases
 from skysweep.search.incidents.looks import Look
-from skysweep.search.store.backlog import deferred_seconds
 from skysweep.search.tracking.merger import Merger
 from skysweep.vision.types import Weather
 from tests.support import write_counter_video
@@ -90,11 +90,12 @@ def chunks(tmp_path_factory):
 @pytest.fixture
 def fly(store, redis_settings, chunks, monkeypatch):
     def fly(speeds, look_s, skew_s=0.0):
-        world, tools = World(chunks, speeds, look_s, skew_s), Models(redis_settings, threads=1)
-        for module in ("ingest", "intake", "watch", "lanes", "catch_up"):
-            monkeypatch.setattr(f"skysweep.pipeline.{module}.time", world)
+        world, models = World(chunks, speeds, look_s, skew_s), Models(redis_settings, threads=1)
+        for module in ("consumer", "partitions", "drone_state", "context", "lane", "backlog"):
+            monkeypatch.setattr(f"skysweep.pipeline.live.{module}.time", world)
         monkeypatch.setattr("skysweep.pipeline.live.leases.LEASE_S", 1e9)
-        monkeypatch.setattr(tools, "analyser", lambda: world)
+        monkeypatch.setattr("skysweep.search.store.leases.LEASE_S", 1e9)
+        monkeypatch.setattr(FrameAnalyser, "analyse", world.analyse)
         merge = Merger.merge
 
         def noted(merger, look):
@@ -104,12 +105,12 @@ def fly(store, redis_settings, chunks, monkeypatch):
             merge(merger, look)
 
         monkeypatch.setattr(Merger, "merge", noted)
-        with closing(Consumer(world, store, tools, Leases(store.redis, 0))) as ingest:
-            while world.now < START + SECONDS + 5 or not ingest.is_idle or deferred_seconds(store.redis):
-                ingest.step(0.05)
+        with closing(Consumer(world, store, models, Leases(store, 0))) as consumer:
+            while world.now < START + SECONDS + 5 or not consumer.is_idle or store.backlog.waiting_s():
+                consumer.step(0.05)
             world.now += 70
-            ingest.commit()
-            assert not ingest._watches, "drones that have left must cost no memory"
+            consumer.commit()
+            assert not consumer._drones, "drones that have left must cost no memory"
         for drone in speeds:  # Every keyframe once, and each lane in order.
             looks = world.looks[drone]
             assert sorted(each.at_s for each in looks if each.at_s % 1 == 0) == list(range(SECONDS))

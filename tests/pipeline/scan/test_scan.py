@@ -18,7 +18,8 @@ from skysweep.cli import main
 from skysweep.pipeline.analysis import frame_analyser as analyser
 from skysweep.pipeline.scan import analysis as scan, parts, results
 results._LEAST_REST_S = results._REST_PER_REFRESH = 0
-parts._PART_S, scan._MAX_WORKERS = 1, 1
+scan._PAUSE_EVERY_S = 0.01
+parts.PART_S, scan._MAX_WORKERS = 1, 1
 def after(owner, name, when, then):
     real = getattr(owner, name)
     def changed(*arguments, **options):
@@ -27,9 +28,11 @@ def after(owner, name, when, then):
             then()
         return result
     setattr(owner, name, changed)
+def always(*_):
+    return True
 def fail():
     raise OSError(28, "No space left on device")
-after(analyser.FrameAnalyser, "analyse", lambda *_: True, lambda: print("look", flush=True))
+after(analyser.FrameAnalyser, "analyse", always, lambda: print("look", flush=True) or time.sleep(0.2))
 {fault}
 main()
 """

@@ -134,7 +134,7 @@ def test_kept_footage_outlives_the_log(client, store, redis_settings, tmp_path, 
     alert, weak = sight(store, video, 3), sight(store, video, 4, "bravo", score=0.15)
     with retaining_footage(redis_settings):
         wait_for(lambda: store.redis.hlen(KEPT) == 2, 30)
-    purge_video(open_log(redis_settings), store.redis)
+    purge_video(open_log(redis_settings), store)
     assert frame_number(image(client.get(f"{alert}/frame"))) == 30
     assert shown(client.get(f"{alert}/clip").content)[0][20] == (2, 30)
     assert client.get(f"{weak}/frame").status_code == 404

@@ -2,14 +2,17 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from msgspec import structs
 
-from skysweep.pipeline.scan.analysis import Scan
+from skysweep.footage.transport.chunking import read_file
+from skysweep.pipeline.analysis.models import Models
+from skysweep.pipeline.analysis.recording import RecordingAnalyser
+from skysweep.pipeline.scan.parts import split
 from skysweep.search.store import keys
-from skysweep.search.tracking.merger import Merger
 from tests.search.review.test_edits import apply, hover
 from tests.search.review.test_suppression import CLOSINGS, alerts
 from tests.search.tracking.world import SPLIT, Pass, merge_all, unlocated
@@ -110,13 +113,11 @@ def test_it_stays_quiet_after_the_link_is_made_again(store, close):
 
 
 def test_dismissing_all_that_is_weak_in_a_real_scan_costs_no_alert(
-    store, shared_data, redis_settings, tmp_path, monkeypatch
+    store, shared_data, redis_settings, tmp_path
 ):
-    video, looks = tmp_path / "alpha.mp4", []
-    shutil.copy(shared_data / "flights/alpha.mp4", video)
-    with monkeypatch.context() as patch:
-        patch.setattr(Merger, "merge", lambda _, look: looks.append(look))
-        Scan(redis_settings, lambda _: None, pytest.fail).run([video], store)
+    chunks = read_file(Path(shutil.copy(shared_data / "flights/alpha.mp4", tmp_path)), "alpha", pytest.fail)
+    (part,) = split(chunks)
+    looks = list(part.looks(RecordingAnalyser(Models(redis_settings, 1), part.first, pytest.fail)))
 
     def alerted(dismissed_under):
         store.redis.flushall()

@@ -217,10 +217,10 @@ def test_an_edit_between_a_merges_read_and_its_write_survives(store, monkeypatch
     merge_all(store, looks[:3])
     queue, attempts = merger.queue_merge, []
 
-    def interrupted(pipe, merge):
+    def interrupted(*arguments):
         if not attempts:
             apply(store, 1, "assign", team="Team 2")
-        attempts.append(queue(pipe, merge))
+        attempts.append(queue(*arguments))
 
     monkeypatch.setattr(merger, "queue_merge", interrupted)
     merge_all(store, looks[3:])

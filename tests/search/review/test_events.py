@@ -6,7 +6,7 @@ import pytest
 
 from skysweep.core.redis_client import url_of
 from skysweep.search.store import keys
-from skysweep.search.store.store import queue_event
+from skysweep.search.store.events import queue_event
 from skysweep.server.api import events
 
 

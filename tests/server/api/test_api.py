@@ -39,7 +39,7 @@ def test_the_link_and_the_form_sign_in(client):
 
 def test_health_waits_for_an_actor(client, store):
     assert client.get("/healthz").status_code == 503
-    Leases(store.redis, 0).renew()
+    Leases(store, 0).renew()
     assert client.get("/healthz").status_code == 200
 
 

@@ -12,7 +12,7 @@ from skysweep.core.logs import log_to
 from skysweep.core.settings import load_settings
 from skysweep.pipeline.live.leases import Leases
 from skysweep.search.store.backlog import Segment, queue_segment
-from skysweep.search.store.stats import Stats, latency_counts, percentile_s
+from skysweep.search.store.stats import Stats, percentile_s
 from skysweep.server.api.app import create_app
 from skysweep.server.monitoring.status import read_status
 from tests.support import TOKEN
@@ -63,7 +63,7 @@ def alarms(store, settings):
 
 
 def test_status_and_metrics_give_each_drones_figures_to_a_token_only(store, client):
-    Leases(store.redis, 3).renew()
+    Leases(store, 3).renew()
     defer(store)
     count(store, decode=1.5, analyse=4.2, merge=0.2, frames_deferred=7)
     status = client.get("/api/v1/status").json()
@@ -104,7 +104,7 @@ def test_a_deferred_stretch_is_a_line_that_does_not_circle_the_earth(store, clie
 
 def test_percentiles_are_rounded_up_by_at_most_a_twentieth(store):
     count(store)
-    counts = latency_counts(store.redis, "arrival")
+    counts = store.stats.latency_counts("arrival")
     assert 0.4 <= percentile_s(counts, 0.9) <= 0.42
     assert 4 <= percentile_s(counts, 0.91) == percentile_s(counts, 1) <= 4.2
     assert percentile_s(Counter(), 0.5) is None
@@ -112,7 +112,7 @@ def test_percentiles_are_rounded_up_by_at_most_a_twentieth(store):
 
 def test_alarms_come_before_the_harm(store, settings):
     assert list(alarms(store, settings)) == ["unowned"]
-    (leases := Leases(store.redis, 0)).renew()
+    (leases := Leases(store, 0)).renew()
     kafka = changed(settings, log={"backend": "kafka", "retention_hours": 10})
     defer(store, age_s=4 * 3600)
     assert alarms(store, kafka) == {}

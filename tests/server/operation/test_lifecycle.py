@@ -17,7 +17,6 @@ from skysweep.pipeline.live.unread import unread_video
 from skysweep.pipeline.live.worker import Worker
 from skysweep.search.archives.archive import read_parts
 from skysweep.search.store import keys
-from skysweep.search.store.backlog import WAITING_MS
 from skysweep.search.store.operation import Operation, current_operation, is_closed
 from skysweep.search.store.store import Store
 from skysweep.server.operation import lifecycle
@@ -134,7 +133,7 @@ def test_a_purge_leaves_no_picture_or_video_on_disk(settings):
 
 
 def test_deferred_video_is_not_left_behind_unasked(store, operation):
-    store.redis.hset(WAITING_MS, "alpha", 41_500)
+    store.redis.hset(keys.WAITING_MS, "alpha", 41_500)
     assert "42 s of video is not analysed" in operation("new", "Lake").output
     assert "Lake: open" in operation("new", "Lake", "--force").output
 
@@ -155,7 +154,7 @@ def flight(search):
 
 
 def has_read_everything(store, settings):
-    return not unread_video(open_log(settings), store.redis, time.time()).ends
+    return not unread_video(open_log(settings), store, time.time()).ends
 
 
 @pytest.mark.usefixtures("actor")

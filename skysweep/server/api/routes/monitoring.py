@@ -23,7 +23,7 @@ def router(store: Store, settings: Settings) -> APIRouter:
     @routes.get("/api/v1/deferred")
     def deferred(_: Viewer) -> Segments:
         """The stretches of flight that wait for analysis, or were lost, as GeoJSON."""
-        return deferred_segments(store.redis)
+        return deferred_segments(store)
 
     @routes.get("/metrics", response_class=PlainTextResponse)
     def metrics(_: Viewer) -> Response:
