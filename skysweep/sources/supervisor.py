@@ -1,4 +1,4 @@
-"""Keeps what runs in line with the registry."""
+"""Starts and stops each drone's links, and the servers that they need, to match the registry."""
 
 import logging
 import time
@@ -30,7 +30,7 @@ _RETRY_S = 10.0
 logger = logging.getLogger(__name__)
 
 
-class _Upkeep:
+class _RetriedStep:
     """A step that starts a server or keeps it going. After a failure it rests, and says why."""
 
     def __init__(self, step: Callable[[Collection[Source]], None]) -> None:
@@ -49,13 +49,13 @@ class _Upkeep:
             self.error, self._failed_at = str(error), time.monotonic()
 
 
-class _Drone:
-    """Outlives its links, so that its backlog is still sent after a pause or a removal."""
+class _DroneLinks:
+    """A drone's links and outbox. It outlives the links, so that spooled video is sent after a pause."""
 
     def __init__(self, outbox: Outbox) -> None:
         self.outbox = outbox
         self.key: str | None = None
-        """Of the source whose links run."""
+        """The key of the source whose links are running."""
         self.links: dict[str, Link] = {}
 
     def stop(self) -> bool:
@@ -72,18 +72,18 @@ class Supervisor:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._registry = settings, Registry(connect(settings))
-        self._drones: dict[str, _Drone] = {}
+        self._drones: dict[str, _DroneLinks] = {}
         self._relay: MediaMtx | None = None
         self._bridge: DjiBridge | None = None
-        self._relay_upkeep, self._dji_upkeep = _Upkeep(self._serve_relay), _Upkeep(self._serve_dji)
+        self._relay_step, self._dji_step = _RetriedStep(self._serve_relay), _RetriedStep(self._serve_dji)
         self._exits = ExitStack()
 
     def step(self) -> None:
         """While Redis is away, the links go on as they are."""
         try:
             sources = self._registry.sources()
-            self._relay_upkeep.run(sources.values())
-            self._dji_upkeep.run(sources.values())
+            self._relay_step.run(sources.values())
+            self._dji_step.run(sources.values())
             for name in self._drones.keys() - sources.keys():
                 if self._drones[name].stop() and not self._drones[name].outbox.backlog_bytes:
                     self._drones.pop(name).outbox.close()
@@ -107,10 +107,10 @@ class Supervisor:
             return SourceStatus(error=str(error))
         problems = {name: link.problem for name, link in drone.links.items()}
         if source.telemetry == DJI:
-            problems["telemetry"] = self._bridge.problem(source) if self._bridge else self._dji_upkeep.error
+            problems["telemetry"] = self._bridge.problem(source) if self._bridge else self._dji_step.error
         errors = [
-            self._relay_upkeep.error if _relay_path(source) else None,
-            self._dji_upkeep.error if source.telemetry == DJI else None,
+            self._relay_step.error if _relay_path(source) else None,
+            self._dji_step.error if source.telemetry == DJI else None,
         ]
         return SourceStatus(
             started=drone.key == source.key,
@@ -121,10 +121,10 @@ class Supervisor:
             dropped_messages=drone.outbox.dropped,
         )
 
-    def _follow(self, source: Source) -> _Drone:
+    def _follow(self, source: Source) -> _DroneLinks:
         if source.id not in self._drones:
             outbox = Outbox(self._settings, source.id, lambda: open_log(self._settings).writer())
-            self._drones[source.id] = _Drone(outbox)
+            self._drones[source.id] = _DroneLinks(outbox)
         drone = self._drones[source.id]
         if (source.paused or drone.key != source.key) and drone.stop() and not source.paused:
             drone.links, drone.key = self._open_links(source, drone.outbox), source.key
@@ -135,7 +135,7 @@ class Supervisor:
         source.check(interface)  # The setting may have changed since the drone was added.
         if path := _relay_path(source):
             if self._relay is None:
-                raise ServiceError(self._relay_upkeep.error)
+                raise ServiceError(self._relay_step.error)
             address = parse_video(self._relay.read_url(path[0]))
         assert address is not None, "pushed video goes through the relay"
         links = {

@@ -4,14 +4,13 @@ from contextlib import closing, contextmanager
 from unittest.mock import patch
 
 from skysweep.core.settings.ingest import IngestSettings
-
 from skysweep.footage.transport.backends import open_log
 from skysweep.footage.transport.messages import encode
 from skysweep.pipeline.live.admission import AdmissionControl
 from skysweep.pipeline.live.consumer import Consumer
 from skysweep.pipeline.live.drone_state import DroneState
 from skysweep.pipeline.live.leases import Leases
-from skysweep.search.incidents.incident import feature_collection
+from skysweep.search.incidents.feature import feature_collection
 
 STEADY = IngestSettings(late_s=1e9, spare_looks=False)
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from skysweep.pipeline.scan.analysis import Scan
 
 PARTIAL = ".partial"
+_GEOJSON = "incidents.geojson"
 _LEAST_REST_S = 5.0
 _REST_PER_REFRESH = 19
 """Each refresh merges everything again, so they are spaced to take a twentieth of the time."""
@@ -51,7 +52,7 @@ class Results:
 
     @property
     def geojson(self) -> Path:
-        return self._path("incidents.geojson")
+        return self._path(_GEOJSON)
 
     def write(self, store: Store, settings: Settings, operation: Operation, files: Sequence[Path]) -> None:
         """The exports, the pictures and the archive of a scan of `files`."""
@@ -66,20 +67,19 @@ class Results:
         write_archive(store.redis, settings, self.archive)
 
     def write_exports(self, store: Store) -> list[Incident]:
-        """Each file whole or not at all. Positions go first, in case the disk fills."""
+        """Write every export and picture. The positions go first, in case the disk fills."""
         from skysweep.search.exports.entries import Snapshot
-        from skysweep.search.exports.exports import EXPORTS, geojson
+        from skysweep.search.exports.formats import all_exports
 
         snapshot = Snapshot(store)
         runs = {each.id: run for each in snapshot.incidents if (run := each.best_run)}
         links = {
             number: f"{self._pictures.name}/{_picture_name(number, run)}" for number, run in runs.items()
         }
-        writers = {name: export.write for name, export in EXPORTS.items()}
-        writers["incidents.geojson"] = lambda snapshot: geojson(snapshot, links.__getitem__)
-        for name, write in writers.items():
-            with replacing(self._path(name), private=False) as file:
-                file.write(write(snapshot))
+        snapshot.picture_link = links.__getitem__
+        for export in sorted(all_exports().values(), key=lambda each: each.file_name != _GEOJSON):
+            with replacing(self._path(export.file_name), private=False) as file:
+                file.write(export.write(snapshot))
         self._pictures.mkdir(exist_ok=True)
         for number, link in links.items():
             if not (picture := self.folder / link).exists() or not picture.stat().st_size:
@@ -87,10 +87,10 @@ class Results:
         return snapshot.incidents
 
     def remove(self) -> None:
-        from skysweep.search.exports.exports import EXPORTS
+        from skysweep.search.exports.formats import all_exports
 
         self._spare_reviews()
-        for path in self.archive, *map(self._path, EXPORTS):
+        for path in self.archive, *map(self._path, all_exports()):
             path.unlink(missing_ok=True)
         shutil.rmtree(self._pictures, ignore_errors=True)
 

@@ -52,10 +52,8 @@ def read_areas(content: bytes) -> Imported:
 
 def _not_too_many(drawings: list[Drawing]) -> list[Drawing]:
     drawings = [each for each in drawings if each.polygons or each.lines]
-    if (
-        sum(len(each.lines) + sum(len(rings) or 1 for rings in each.polygons) for each in drawings)
-        > _MAX_SHAPES
-    ):
+    count = sum(len(each.lines) + sum(len(rings) or 1 for rings in each.polygons) for each in drawings)
+    if count > _MAX_SHAPES:
         raise InputError(_TOO_MANY)
     return drawings
 
@@ -63,7 +61,7 @@ def _not_too_many(drawings: list[Drawing]) -> list[Drawing]:
 def _unzip(content: bytes) -> bytes:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            # Google Earth reads the first.
+            # Google Earth reads only the first KML file in a KMZ.
             name = next((name for name in archive.namelist() if name.lower().endswith(".kml")), None)
             if name is None:
                 raise InputError(f"the ZIP file holds no KML: {_FORMATS}")
@@ -99,7 +97,7 @@ def _from_json(content: bytes) -> list[Drawing]:
 
 def _from_feature(feature: Any) -> Drawing:
     properties = {key.lower(): value for key, value in (feature.get("properties") or {}).items()}
-    name = properties.get("name") or properties.get("title") or ""  # CalTopo's is `title`.
+    name = properties.get("name") or properties.get("title") or ""  # CalTopo uses `title`.
     drawing = Drawing(str(name), [], [])
     waiting = [feature["geometry"] if feature["type"] == "Feature" else feature]
     while waiting:
@@ -134,7 +132,7 @@ def _from_xml(content: bytes) -> list[Drawing]:
 
 
 def _find(parent: Element, tag: str) -> Iterator[Element]:
-    """In any namespace, and not within each other."""
+    """Find the outermost elements with this tag, in any namespace."""
     waiting = [parent]
     while waiting:
         if (element := waiting.pop()).tag.rpartition("}")[2] == tag:

@@ -14,7 +14,7 @@ from skysweep.core.errors import ConflictError, MissingError
 from skysweep.search.coverage.gaps import area_ha, covered_share, find_gaps
 from skysweep.search.coverage.outlines import MAX_AREAS, tidy
 from skysweep.search.coverage.raster import stored_tiles
-from skysweep.search.exports.geoxml import legible
+from skysweep.search.geoxml import legible
 from skysweep.search.store.events import queue_event
 
 AREAS = "skysweep:areas"

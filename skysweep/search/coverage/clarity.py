@@ -57,7 +57,7 @@ def judge(patches: Floats) -> Clarity:
 
 
 def _sharpness(patches: Floats, spread: float, levels: Floats) -> float | None:
-    if spread < _LEAST_SPREAD:  # One colour, or only noise, as behind a lens cap.
+    if spread < _LEAST_SPREAD:  # The picture is one colour or only noise, as behind a lens cap.
         return 0.0
     grain = _detail(patches, 0, 1)
     coarse = np.maximum(_detail(patches, _COARSE_PX, 0), _detail(patches, 0, _COARSE_PX))
@@ -73,7 +73,7 @@ def _sharpness(patches: Floats, spread: float, levels: Floats) -> float | None:
         [_detail(patches, 2 * down, 2 * right) - _detail(patches, down, right) for down, right in _WAYS]
     )
     shares = (fine - _CODEC_DETAIL * min(spread / _FULL_SPREAD, 1) ** 2) / coarse[judged]
-    # The lower quartile, so that a controller's graphics decide nothing; the worst way, for smears.
+    # The lower quartile ignores a controller's graphics, and the worst direction catches motion blur.
     return float(np.sort(shares)[:, len(judged) // 4].min())
 
 

@@ -11,7 +11,7 @@ PERSON_M = 1.0
 """The longer side of someone crouching, or standing and seen from above."""
 
 LEVELS = {"glimpsed": 0.1, "fair": 0.4, "good": 0.6}
-"""The least quality of each. Ground counts as searched from `fair`."""
+"""The least quality of each level. Ground counts as searched from `fair` up."""
 SEARCHED = LEVELS["fair"]
 
 LEAST_PX = 6.0
@@ -28,13 +28,13 @@ _ENLARGEMENT_POWER = -0.2
 
 _KEPT_BY_WEATHER = Weather(fog=0.87, dark=0.82, snow=0.8, thermal=1.0)
 _KEPT_IN_DARK_FOG = 0.4
-"""On top of what each alone leaves."""
+"""This multiplies what fog and darkness each leave alone."""
 
 _SECOND_PASS = 0.4
 
 
 def recall_at(metres_per_pixel: Points, scale: Points) -> Points:
-    """For a sharp picture in clear air, which was resized by `scale` for the detector."""
+    """The recall in a sharp picture in clear air, which was resized by `scale` for the detector."""
     recall = np.interp(PERSON_M * scale / metres_per_pixel, _SIZES_PX, _RECALL_BY_SIZE)
     return recall * np.maximum(scale, 1.0) ** _ENLARGEMENT_POWER
 
@@ -51,5 +51,5 @@ def kept_by(weather: Weather, sharpness: float | None, scale: float = 1.0) -> fl
 
 
 def combined(best: Points, second: Points) -> Points:
-    """Two passes. Whoever one missed is harder than most, so the other counts for less than alone."""
+    """Combine two passes. Whoever one missed is hard to see, so the other counts for less than alone."""
     return best + (1 - best) * second * _SECOND_PASS

@@ -36,7 +36,7 @@ def cells_to_degrees(cells: ArrayLike) -> Points:
 
 
 def cell_size_m(latitude: float) -> tuple[float, float]:
-    """East to west, and north to south."""
+    """A cell's width and height."""
     per_east, per_north = metres_per_degree(latitude)
     return per_east * 360 / WORLD_CELLS, per_north * math.cos(math.radians(latitude)) * 360 / WORLD_CELLS
 

@@ -44,7 +44,7 @@ def is_closed(line: Ring) -> bool:
 
 
 def polygons_of(shape: BaseGeometry) -> list[Polygon]:
-    """Without the lines and points that an overlay may leave."""
+    """List a shape's polygons, leaving out the lines and points that an overlay may leave."""
     parts = shapely.get_parts(shapely.get_parts(shape))
     return [part for part in parts if isinstance(part, Polygon) and not part.is_empty]
 
@@ -56,13 +56,13 @@ def tidy(shapes: Iterable[BaseGeometry]) -> MultiPolygon:
 
 
 class Outliner:
-    """For one file, whose limits it keeps count of."""
+    """Turns the drawings of one file into shapes, and holds the whole file to the limits."""
 
     def __init__(self) -> None:
         self._areas = self._vertices = self._crossings = self._near_pairs = 0
 
     def outline(self, drawing: Drawing) -> MultiPolygon:
-        """Empty if it encloses nothing."""
+        """The shape is empty if the drawing encloses nothing."""
         groups = [[line] for line in drawing.lines if is_closed(line)]
         closed_lines = len(groups)
         groups += [rings for rings in drawing.polygons if rings and rings[0]]

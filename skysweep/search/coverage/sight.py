@@ -76,7 +76,7 @@ def _window(view: View, corners_m: Points) -> tuple[int, int, Points, Points]:
     for here, size_m, ends_m in zip(below, (wide_m, -tall_m), corners_m.T.tolist(), strict=False):
         low, *_, high = sorted(here + end_m / size_m for end_m in ends_m)
         low, high = low - spare * (high - low), high + spare * (high - low)
-        # Of too wide a view, the nearest part is kept.
+        # If the view is too wide, only the part nearest the drone is kept.
         low = max(low, min(here - _MAX_SIDE_CELLS / 2, high - _MAX_SIDE_CELLS))
         indices = np.arange(math.floor(low), math.floor(min(high, low + _MAX_SIDE_CELLS)) + 1)
         firsts.append(int(indices[0]))

@@ -35,7 +35,7 @@ class Chart:
         self._centre = (low + high) / 2
 
     def place(self, points: ArrayLike) -> Any:
-        """Each as x and y."""
+        """Convert longitudes and latitudes to x and y in the picture."""
         placed = (self._flatten(points) - self._centre) * self._scale + [_WIDTH / 2, self.height / 2]
         return placed.round(1).tolist()
 
@@ -53,7 +53,7 @@ class Chart:
         return min(self.place(shapely.get_coordinates(shape(geometry))), key=sum)
 
     def pins(self, entries: Sequence[Entry]) -> Iterator[tuple[Entry, float, float, bool]]:
-        """Each with its x and y, and whether it is labelled: an alert is not, if that would hide another."""
+        """Place each pin. An alert goes without its label if that would hide another."""
         labels: list[tuple[float, float]] = []
         for entry in entries:
             if entry.incident.position:
@@ -80,7 +80,7 @@ class Chart:
         return int(max(factor * decade for factor in (1, 2, 5) if factor * decade <= most_m))
 
     def _flatten(self, points: ArrayLike) -> NDArray[np.float64]:
-        """In degrees of longitude, the short way round the 180th meridian."""
+        """Project to web-mercator in degrees of longitude, going the short way round the 180th meridian."""
         longitudes, latitudes = np.asarray(points, np.float64).reshape(-1, 2).T
         south = -np.degrees(np.arcsinh(np.tan(np.radians(latitudes))))
         return np.column_stack([(longitudes - self._longitude + 180) % 360 - 180, south])

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -11,6 +12,7 @@ from zoneinfo import ZoneInfo
 from skysweep.geo.coordinates import Coordinates, formats
 from skysweep.geo.earth import distance_m
 from skysweep.search.incidents.activity import URGENT
+from skysweep.search.incidents.feature import picture_url
 from skysweep.search.incidents.incident import Incident, rank
 from skysweep.search.store.operation import current_operation
 from skysweep.search.store.store import Store
@@ -25,16 +27,16 @@ TITLES: dict[Group, str] = {
     "weak": "Weak sightings, unreviewed",
     "dismissed": "Dismissed",
 }
-"""In the order of urgency."""
+"""The groups come in order of urgency."""
 
 COLOURS_RGB: dict[Group, str] = {"confirmed": "c4122f", "assigned": "0061a8", "alert": "e69f00"}
-"""Of the groups that someone may have to walk to. No other is ever put on a map."""
+"""Only the groups that a team may have to walk to have a colour, since no other is put on a map."""
 
 _LABELS: dict[Group, str] = {"confirmed": "PERSON", "assigned": "PERSON", "alert": "UNCHECKED"}
 
 
 def local_time(when: float | str, zone: ZoneInfo | None) -> datetime:
-    """A Unix or an ISO time, to the second; with no zone, in this machine's."""
+    """Convert a Unix or ISO time, to the second. With no zone, this machine's is used."""
     moment = datetime.fromisoformat(when) if isinstance(when, str) else datetime.fromtimestamp(when, UTC)
     return moment.replace(microsecond=0).astimezone(zone)
 
@@ -55,17 +57,10 @@ class Entry:
         return "alert" if self.incident.alert else "weak"
 
     @property
-    def simulated(self) -> bool:
-        return any(run.simulated for run in self.incident.runs)
-
-    @property
-    def drones(self) -> list[str]:
-        return sorted({drone for run in self.incident.runs for drone in run.drones})
-
-    @property
     def name(self) -> str:
         """A GPS unit may show only this, cut to 14 letters, so it has the radio number and the verdict."""
-        return f"{'SIM ' * self.simulated}{self.incident.id} {_LABELS.get(self.group, self.group.upper())}"
+        label = _LABELS.get(self.group, self.group.upper())
+        return f"{'SIM ' * self.incident.simulated}{self.incident.id} {label}"
 
     @cached_property
     def coordinates(self) -> Coordinates | None:
@@ -91,13 +86,13 @@ class Entry:
 
     @property
     def other_positions(self) -> list[str]:
-        shown = self.incident.position
+        marker = self.incident.position
         return [
             f"Also placed by {'the drones' if each.source == 'drones' else 'hand'} at "
             f"{formats(each.position)['decimal']}, within {math.ceil(each.error_m)} m: "
-            f"{math.ceil(distance_m(each.position, shown))} m away"
+            f"{math.ceil(distance_m(each.position, marker))} m away"
             for each in self.incident.other_positions
-            if shown
+            if marker
         ]
 
     @property
@@ -106,22 +101,20 @@ class Entry:
 
     @property
     def activity(self) -> str:
-        """Hedged, since a team may act on it."""
-        return "" if (doing := self.incident.activity) == "unknown" else f"Seemed to be {doing}"
+        """The wording is hedged, since a team may act on it."""
+        return "" if (activity := self.incident.activity) == "unknown" else f"Seemed to be {activity}"
 
     @property
     def description(self) -> str:
-        incident, place = self.incident, self.incident.place
-        seen = (
-            f"by {', '.join(self.drones)}, confidence {incident.confidence:.0%}" if self.drones else "by hand"
-        )
+        incident, place, drones = self.incident, self.incident.place, self.incident.drones
+        seen = f"by {', '.join(drones)}, confidence {incident.confidence:.0%}" if drones else "by hand"
         lines = [
-            "SIMULATED: nobody is there" if self.simulated else "",
+            "SIMULATED: nobody is there" if incident.simulated else "",
             self.verdict,
             f"Within {self.error_m} m, nine times in ten" if place else "No position",
             "Was moving when last seen" if place and place.velocity_m_s else "",
             self.activity,
-            f"{'Last seen' if self.drones else 'Added'} {clock(incident.last_seen, self.zone)} {seen}",
+            f"{'Last seen' if drones else 'Added'} {clock(incident.last_seen, self.zone)} {seen}",
             *(place.caveats if place else ()),
             *self.other_positions,
             *self.notes,
@@ -144,4 +137,6 @@ class Snapshot:
         for entry in (Entry(incident, self.zone) for incident in self.incidents):
             self.groups[entry.group].append(entry)
         self.open = [entry for group in COLOURS_RGB for entry in self.groups[group]]
-        """Those that someone may have to walk to."""
+        """The incidents that a team may have to walk to."""
+        self.picture_link: Callable[[int], str] = picture_url
+        """Gives the address of an incident's picture. `scan` points it at the files that it writes."""

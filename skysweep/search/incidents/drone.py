@@ -24,13 +24,13 @@ class Drone(Struct):
     recording: str | None = None
     video_time_s: float | None = None
     boxes: list[tuple[int, int, int, int, float]] = []
-    """Of the last look, at `video_time_s` in `recording`: x0, y0, x1, y1 in pixels, and the score."""
+    """The boxes in the frame last analysed, each as x0, y0, x1, y1 in pixels and then its score."""
     ended: bool = False
     heard_at: float = 0.0
-    """By the server's clock; `captured_at` is by the footage's."""
+    """This is by the server's clock, while `captured_at` and `moved_at` are by the footage's."""
     captured_at: float | None = None
     moved_at: float = 0.0
-    """By the footage's clock. The marker goes on ahead of the looks while video is deferred."""
+    """When the marker last moved. It goes on ahead of the analysis while video is deferred."""
     live: bool = False
     position: Position | None = None
     height_m: float | None = None
@@ -39,23 +39,22 @@ class Drone(Struct):
     caveats: tuple[str, ...] = ()
     footprint: list[Position] = []
     trail: list[list[float]] = []
-    """As [longitude, latitude], ready for JSON."""
+    """The points are [longitude, latitude], so that they need no conversion for JSON."""
     weather: dict[str, float] = {}
     frames_analysed: int = 0
     gap_s: float = 0.0
     lag_s: float = 0.0
-    """From the packet log to the map, for the last live look."""
+    """How long the last live frame took from the packet log to the map."""
     deferred_s: float = 0.0
     """Video that waits in the log to be analysed."""
     errors: int = 0
     last_error: str | None = None
 
     def hear(self) -> None:
-        """Note that a message came just now."""
         self.heard_at, self.ended = time.time(), False
 
     def add(self, look: Look) -> None:
-        """Count an analysed frame in."""
+        """Count an analysed frame, and move the marker to where it was taken."""
         self.frames_analysed += 1
         self.gap_s += look.gap_s
         if look.lag_s is not None:
@@ -65,12 +64,8 @@ class Drone(Struct):
         is_old = look.lag_s is None if look.recording.id == self.recording else self.live
         if is_old and look.time < self.moved_at:
             return
-        self.simulated, self.recording, self.captured_at = (
-            look.recording.simulated,
-            look.recording.id,
-            look.time,
-        )
-        self.video_time_s, self.moved_at = look.video_time_s, look.time
+        self.simulated, self.recording = look.recording.simulated, look.recording.id
+        self.video_time_s, self.captured_at, self.moved_at = look.video_time_s, look.time, look.time
         self.boxes = [
             (round(x0), round(y0), round(x1), round(y1), each.score)
             for each in look.sightings[:_BOXES]
@@ -84,14 +79,13 @@ class Drone(Struct):
             self.move(where.pose)
 
     def move(self, pose: Pose) -> None:
-        """Put it where the pose says, if that has a position."""
         if (position := pose.position) is not None:
             self.position, self.height_m, self.yaw_deg = position, pose.height_m, pose.yaw_deg
             if not self.trail or distance_m(Position(*self.trail[-1][::-1]), position) >= _TRAIL_STEP_M:
                 self.trail = [*self.trail, position.to_coordinates()][-_TRAIL_POINTS:]
 
     def to_json(self) -> dict[str, Any]:
-        """As the API gives it."""
+        """The drone as the API and its events show it."""
         silent_s = max(time.time() - self.heard_at, 0.0)
         return {
             **{name: value for name, value in structs.asdict(self).items() if name not in _PRIVATE},

@@ -1,23 +1,19 @@
 """One person on the map."""
 
-import math
 import time
-from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import Any
 
 import msgspec
 
 from skysweep.geo.earth import Position
 from skysweep.search.incidents import evidence
-from skysweep.search.incidents.activity import URGENT, Activity, activity
+from skysweep.search.incidents.activity import Activity, activity
 from skysweep.search.incidents.looks import Look
 from skysweep.search.incidents.placing import OtherPosition, Place, gives_way, pinned, place, weight
-from skysweep.search.incidents.run import BestSighting, Run
+from skysweep.search.incidents.run import Run
 from skysweep.search.incidents.verdict import Pin, Review, Status
 
 _MAX_RUNS = 10
-_DOUBTING_SHIFT = -0.5
 _URGENT_WEAK_BONUS = 0.2
 
 
@@ -28,18 +24,13 @@ def iso_time(time_s: float) -> str:
     return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{microseconds // 1000:03}Z"
 
 
-def picture_url(incident: int) -> str:
-    """Where the API serves an incident's picture."""
-    return f"/api/v1/incidents/{incident}/picture"
-
-
 class Incident(msgspec.Struct, omit_defaults=True):
     id: int
     revision: int = 0
     misses: int = 0
-    """Looks at its place that saw nobody."""
+    """How many frames showed its place and nobody there."""
     runs: list[Run] = []
-    """Empty only if it was added by hand."""
+    """The list is empty only for an incident that was added by hand."""
     measured: Place | None = None
     """Where the drones put it."""
     review: Review = Review()
@@ -74,7 +65,7 @@ class Incident(msgspec.Struct, omit_defaults=True):
 
     @property
     def shown_pin(self) -> Pin | None:
-        """Its pin, unless the drones' position is the better."""
+        """The pin that the map shows, which is none if the drones' position is better."""
         pin = self.review.pin
         return None if pin and self.measured and gives_way(pin, self.measured, self.tracked) else pin
 
@@ -91,7 +82,7 @@ class Incident(msgspec.Struct, omit_defaults=True):
 
     @property
     def position(self) -> Position | None:
-        return shown.position if (shown := self.place) else None
+        return marker.position if (marker := self.place) else None
 
     @property
     def alert(self) -> bool:
@@ -100,7 +91,7 @@ class Incident(msgspec.Struct, omit_defaults=True):
 
     @property
     def shift(self) -> float | None:
-        """What the kindest of its second opinions adds to the log odds of a person."""
+        """What its most favourable second opinion adds to the log odds of a person."""
         shifts = [run.opinion.shift for run in self.runs if run.opinion and run.opinion.shift is not None]
         return max(shifts, default=None)
 
@@ -111,6 +102,14 @@ class Incident(msgspec.Struct, omit_defaults=True):
     @property
     def sightings(self) -> int:
         return sum(run.sightings for run in self.runs)
+
+    @property
+    def drones(self) -> list[str]:
+        return sorted({drone for run in self.runs for drone in run.drones})
+
+    @property
+    def simulated(self) -> bool:
+        return any(run.simulated for run in self.runs)
 
     @property
     def first_seen(self) -> float:
@@ -126,9 +125,9 @@ class Incident(msgspec.Struct, omit_defaults=True):
 
     @property
     def confidence(self) -> float:
-        return self._confidence(self.shift or 0.0)
+        return self.confidence_with(self.shift or 0.0)
 
-    def _confidence(self, shift: float) -> float:
+    def confidence_with(self, shift: float) -> float:
         if self.by_hand:
             return 1.0
         scores = sorted([score for run in self.runs for score in run.scores], reverse=True)
@@ -142,108 +141,44 @@ class Incident(msgspec.Struct, omit_defaults=True):
             run.alert |= run.best.score >= alert_confidence
         shift = self.shift or 0.0
         if not any(run.alert for run in self.runs):
-            best.alert = self._confidence(max(shift, 0.0)) >= alert_confidence
-        left = max(self._confidence(shift), evidence.confidence([best.best.score], 1, 0, shift))
+            best.alert = self.confidence_with(max(shift, 0.0)) >= alert_confidence
+        left = max(self.confidence_with(shift), evidence.confidence([best.best.score], 1, 0, shift))
         judged = all(run.is_judged for run in self.runs if run.alert or run is best)
         doubted = shift < 0 and judged and left < alert_confidence
         for run in self.runs:
             run.doubted = doubted
 
     def runs_for(self, look: Look) -> list[Run]:
-        """The located runs that this look would continue: one, unless a coordinator has merged several."""
+        """Find the located runs that this look continues: one, unless a coordinator has merged several."""
         going = [run for run in self.runs if run.track and run.continues_in(look)]
-        if self.review.reason == "object":  # It stays as it was, and whatever follows is compared with it.
+        if self.review.reason == "object":  # A dismissed object stays as judged, to compare new runs with.
             going = [run for run in going if not run.held]
         return [run for run in going[:-1] if run.held and run.recording == look.recording.id] + going[-1:]
 
     def locate(self) -> None:
-        """Bring its place up to date with its runs."""
         self.measured = place(self.runs) if self.runs else None
 
     def shed_run(self) -> Run | None:
-        """Keep the record small on ground that is flown again and again: the run absorbed, if any."""
+        """Fold a weak old run into the best and return it, so that often-flown ground stays cheap."""
         if len(self.runs) <= _MAX_RUNS or len(free := [r for r in self.runs if not r.held]) <= _MAX_RUNS:
             return None
-        keeper = max(free, key=lambda run: run.best.score)
+        best = max(free, key=lambda run: run.best.score)
         older = sorted(free, key=lambda run: run.last_seen)[: _MAX_RUNS // 2]
-        weakest = min((run for run in older if run is not keeper), key=weight)
+        weakest = min((run for run in older if run is not best), key=weight)
         self.runs.remove(weakest)
-        keeper.absorb(weakest)
+        best.absorb(weakest)
         return weakest
-
-    def to_feature(self, picture_link: Callable[[int], str] = picture_url) -> dict[str, Any]:
-        """As GeoJSON."""
-        place, review, best_run = self.place, self.review, self.best_run
-        velocity, doing = place.velocity_m_s if place else None, self.activity
-        properties = {
-            "id": self.id,
-            "status": review.status,
-            "reason": review.reason,
-            "team": review.team,
-            "notes": [msgspec.structs.asdict(note) for note in review.notes],
-            "alert": self.alert,
-            "confidence": round(self.confidence, 3),
-            "second_opinion": self._opinion(),
-            "action": doing,
-            "urgent": doing in URGENT,
-            "error_m": round(place.error_m, 1) if place else None,
-            "caveats": list(place.caveats) if place else [],
-            "other_positions": [each.to_json(place) for each in self.other_positions] if place else [],
-            "drones": sorted({drone for run in self.runs for drone in run.drones}),
-            "sightings": self.sightings,
-            "misses": self.misses,
-            "first_seen": iso_time(self.first_seen),
-            "last_seen": iso_time(self.last_seen),
-            "speed_m_s": round(math.hypot(*velocity), 1) if velocity else None,
-            "heading_deg": round(math.degrees(math.atan2(*velocity))) % 360 if velocity else None,
-            "trail": [point.to_coordinates() for point in place.trail] if place else [],
-            "picture": picture_link(self.id) if best_run else None,
-            "best": _shown(best_run.best) if best_run else None,
-            "simulated": any(run.simulated for run in self.runs),
-            "by_hand": self.by_hand,
-            "can_undo": self.undoable > 0,
-            "edit": self.edit,
-            "revision": self.revision,
-        }
-        geometry = {"type": "Point", "coordinates": place.position.to_coordinates()} if place else None
-        return {"type": "Feature", "id": self.id, "geometry": geometry, "properties": properties}
-
-    def _opinion(self) -> dict[str, Any] | None:
-        if (shift := self.shift) is None:
-            return None
-        return {
-            "verdict": "agrees" if shift > 0 else "unsure" if shift > _DOUBTING_SHIFT else "doubts",
-            "confidence_before": round(self._confidence(0.0), 3),
-            "lowered_alert": not self.alert and any(run.alert for run in self.runs),
-        }
 
 
 _DECODER = msgspec.msgpack.Decoder(Incident)
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=float)
 
 
-def _shown(best: BestSighting) -> dict[str, Any]:
-    return {**msgspec.structs.asdict(best), "time": iso_time(best.time), "box": list(best.box)}
-
-
 def rank(incident: int, alert: bool, confidence: float, urgent: bool = False) -> float:
-    """Lowest first: urgent alerts, other alerts, the rest; each by confidence to three places, then by id.
+    """Sort urgent alerts first, then other alerts, then the rest; each by confidence and then by id.
 
     Rocks lie still too, so a weak incident that seems urgent rises only so far.
     """
     if urgent and not alert:
         confidence = min(confidence + _URGENT_WEAK_BONUS, 1.0)
     return ((-2000 * urgent if alert else 2000) + 1000 - round(confidence * 1000)) * 1e10 + incident
-
-
-def feature_collection(
-    incidents: Iterable[Incident], picture_link: Callable[[int], str] = picture_url
-) -> dict[str, Any]:
-    """As GeoJSON: in the order of `rank`."""
-    features = [incident.to_feature(picture_link) for incident in incidents]
-    return {"type": "FeatureCollection", "features": sorted(features, key=feature_rank)}
-
-
-def feature_rank(feature: dict[str, Any]) -> float:
-    shown = feature["properties"]
-    return rank(shown["id"], shown["alert"], shown["confidence"], shown["urgent"])

@@ -21,7 +21,7 @@ class FrameLocation:
     located: bool = False
     footprint: tuple[Position, ...] = ()
     coarse: Fix | None = None
-    """Round the drone itself, where that is all that can be said."""
+    """A wide circle round the drone, for when the camera's direction or height is not known."""
     caveats: tuple[str, ...] = ()
     reference: str = ""
     """Looks by one drone with the same reference have the same bias."""

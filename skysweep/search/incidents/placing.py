@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from skysweep.geo.earth import Position, distance_m
 from skysweep.geo.plane import Plane
@@ -27,28 +27,20 @@ class Place(NamedTuple):
 
 
 class OtherPosition(NamedTuple):
-    """One that the map does not show. A team that finds nobody at the marker would try it next."""
+    """A position that the map does not show. A team that finds nobody at the marker tries it next."""
 
     source: Literal["drones", "hand"]
     position: Position
     error_m: float
 
-    def to_json(self, shown: Place) -> dict[str, Any]:
-        return {
-            "source": self.source,
-            "coordinates": self.position.to_coordinates(),
-            "error_m": round(self.error_m, 1),
-            "distance_m": round(distance_m(self.position, shown.position), 1),
-        }
-
 
 def weight(run: Run) -> float:
-    """A run's say in the position. Bias outlasts any number of looks, so those add only so much."""
+    """A run's weight in the position. More frames do not average out a bias, so their gain is capped."""
     return max(run.strength, 0.01) / run.track.bias_m**2 if run.track else 0.0
 
 
 def place(runs: Sequence[Run]) -> Place | None:
-    """None for an unlocated incident."""
+    """Combine the runs into one place, or None if no run has any position."""
     tracked = sorted(((run, run.track) for run in runs if run.track), key=lambda pair: pair[1].time)
     if not tracked:
         best = max(runs, key=lambda run: run.best.score)
@@ -65,13 +57,13 @@ def place(runs: Sequence[Run]) -> Place | None:
     used = sorted((pair for pair in tracked if pair[1].time >= since), key=lambda pair: weight(pair[0]))
     plane = Plane(newest.position)
     weighted = [(weight(run), plane.point(track.position)) for run, track in used]
-    total = sum(say for say, _ in weighted)
-    centre_m = sum(say * point_m for say, point_m in weighted) / total
-    # Each drone counts once, by its best track; and drones that disagree are believed.
+    total = sum(share for share, _ in weighted)
+    centre_m = sum(share * point_m for share, point_m in weighted) / total
+    # Each drone counts once, by its best track. Where drones disagree, their scatter widens the radius.
     by_drone = {run.drones[0]: track.bias_m**2 for run, track in used}
     independent_m2 = 1 / sum(1 / bias_m2 for bias_m2 in by_drone.values())
     variance_m2 = _SHARED_BIAS * min(by_drone.values()) + (1 - _SHARED_BIAS) * independent_m2
-    scatter_m2 = sum(say * abs(point_m - centre_m) ** 2 for say, point_m in weighted) / (
+    scatter_m2 = sum(share * abs(point_m - centre_m) ** 2 for share, point_m in weighted) / (
         2 * total * len(by_drone)
     )
     error_m = RADIUS_90 * math.sqrt(max(variance_m2, scatter_m2) + used[-1][1].warp_m ** 2)

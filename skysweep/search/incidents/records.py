@@ -3,4 +3,4 @@
 import msgspec
 
 encode = msgspec.json.Encoder(enc_hook=float).encode
-"""The hook is for NumPy's floats."""
+"""The hook turns NumPy's floats into plain ones."""

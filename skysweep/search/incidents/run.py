@@ -51,16 +51,16 @@ class SecondOpinion(Struct, frozen=True):
     of: float
     """The score of the sighting whose picture it judged."""
     shift: float | None
-    """Of the log odds of a person; None if the picture could not be read."""
+    """What it adds to the log odds of a person, or None if the picture could not be read."""
     glimpses: int
-    """The run's at the time."""
+    """The run's count of `glimpses` when it was judged."""
 
 
 class Posture(Struct, frozen=True):
     """What a run's latest pictures show."""
 
     of: int
-    """The run's `glimpses` at the time."""
+    """The run's count of `glimpses` when the posture was classified."""
     looks: int = 0
     chances: tuple[float, ...] = ()
     """The mean for each of `POSTURES`; empty if no picture was large enough."""
@@ -100,11 +100,11 @@ class Run(Struct, omit_defaults=True):
     """How many of its pictures have been kept for a posture."""
     posture: Posture | None = None
     edition: str = ""
-    """Of its recording."""
+    """The edition of the recording that it was found in."""
 
     @classmethod
     def begin(cls, look: Look, sighting: Sighting) -> "Run":
-        """With the sighting not yet added."""
+        """Start an empty run. The caller adds the sighting itself, with `add`."""
         recording = look.recording
         return cls(
             key=f"{recording.key}:{look.video_time_s:.3f}:{look.sightings.index(sighting)}:{recording.drone}",
@@ -131,7 +131,7 @@ class Run(Struct, omit_defaults=True):
 
     @property
     def usual_score(self) -> float:
-        """The mean of its best few."""
+        """The mean of its three best scores."""
         return sum(self.scores[:3]) / len(self.scores[:3])
 
     @property

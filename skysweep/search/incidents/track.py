@@ -1,4 +1,4 @@
-"""Where one person was through one drone's run of looks, and whether they were on the move."""
+"""One person's position over one run of sightings, and whether they were on the move."""
 
 import math
 from collections.abc import Sequence
@@ -38,9 +38,9 @@ class Deviation(NamedTuple):
 
     distance: float
     noise: float
-    """As far as the boxes of something that keeps its course may stray."""
+    """How far the boxes of something that keeps its course may stray."""
     stride: float
-    """As far as someone gets between two looks by setting off or turning."""
+    """How far someone can get between two frames by setting off or turning."""
     elapsed_s: float
 
 
@@ -73,7 +73,7 @@ class Track(Struct, kw_only=True, array_like=True, gc=False):
 
     @classmethod
     def at(cls, fix: Fix) -> "Track":
-        """With the fix not yet added."""
+        """Start an empty track at the fix. The caller adds the fix itself, with `extend`."""
         return cls(position=fix.position, expected=fix.position, origin=fix.position, bias_m=fix.bias_m)
 
     @property
@@ -93,14 +93,14 @@ class Track(Struct, kw_only=True, array_like=True, gc=False):
         return math.hypot(_BOX_NOISE_M, self.slip_error_m, glancing_m)
 
     def deviation(self, time: float, fix: Fix) -> Deviation:
-        """From the nearer of where the person stood, and where they would have walked on to."""
+        """Measure from where the person stood or where they would have walked to, whichever is nearer."""
         gap_m, elapsed_s = Plane(self.expected).point(fix.position), time - self.time
         ahead_m = complex(*self.velocity_m_s) * elapsed_s if self.moving > SEEMS_TO_MOVE else 0
         noise_m = _STRAY_NOISES * math.hypot(self.step_noise_m(fix), self.noise_m)
         return Deviation(min(abs(gap_m), abs(gap_m - ahead_m)), noise_m, _STRIDE_M, elapsed_s)
 
     def carry(self, east_m: float, north_m: float, doubt_m: float) -> None:
-        """Follow the ground into a new look."""
+        """Shift the track by as much as the ground seems to have moved since the last frame."""
         self.slip_error_m = math.hypot(self.slip_error_m or 0.0, doubt_m)
         self.expected = offset_to_position(self.expected, east_m, north_m)
         self.recent = [
@@ -130,7 +130,7 @@ class Track(Struct, kw_only=True, array_like=True, gc=False):
             ]
 
     def _fit(self) -> complex:
-        """Where the person is, by a line through the recent points as far as that beats standing still."""
+        """Estimate the position from a line through the recent points, if that beats standing still."""
         now = self.time
         total = sum_s = sum_s2 = 0.0
         sum_m = sum_m_s = 0j
@@ -157,12 +157,12 @@ class Track(Struct, kw_only=True, array_like=True, gc=False):
         variance = 1 / (precision + 1 / (seeming + 2 * WALKING_M_S**2))
         velocity_m_s = pull * variance
         self.velocity_m_s, self.velocity_variance = (velocity_m_s.real, velocity_m_s.imag), variance + seeming
-        # Halfway to the newest point, in case they turn.
+        # The estimate goes halfway to the newest point, in case the person is turning.
         on_line_m = (mean_m - velocity_m_s * mean_s + complex(*self.recent[-1][1:3])) / 2
         return mean_m + self.moving * (on_line_m - mean_m)
 
     def _rest(self, fix: Fix, point_m: complex) -> complex:
-        """Average the fix in as far as the person is still, with more say for a steeper view."""
+        """Add the fix to the mean resting position. A steeper view has less bias, and so more weight."""
         if self.moving > 0.9:
             self.resting_weight = 0.0
         self.resting_weight += fix.bias_m**-4

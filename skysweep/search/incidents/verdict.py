@@ -24,7 +24,7 @@ class Pin(Struct, frozen=True):
     measured: Position | None = None
     """Where the drones put the person at the time."""
     reported: bool = False
-    """It was given with no drone's fix to go by, so that it corrects none and a better one replaces it."""
+    """Whether it was given with no drone's fix to correct, so that a better fix may replace it."""
 
 
 class Likeness(Struct, frozen=True):
@@ -33,7 +33,7 @@ class Likeness(Struct, frozen=True):
     score: float
     alert: bool
     sizes_m: tuple[float, float] | None
-    """The least and the greatest, over its runs."""
+    """Its least and greatest size, over its runs."""
 
 
 class Review(Struct, frozen=True, omit_defaults=True):
@@ -46,7 +46,7 @@ class Review(Struct, frozen=True, omit_defaults=True):
     added_at: float | None = None
     """The Unix time at which it was added by hand."""
     other_pins: tuple[Pin, ...] = ()
-    """Those that gave way to `pin`."""
+    """Earlier pins that `pin` has replaced on the map."""
 
     @property
     def closed(self) -> bool:

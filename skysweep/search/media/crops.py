@@ -12,7 +12,7 @@ from skysweep.vision.types import PICTURE_CONTEXT
 _MAX_SIDE_PX = 192
 _MIN_SIDE_PX = 48
 _QUALITY = 93
-"""High, because in fog or darkness a person is a few grey levels, which are stretched afterwards."""
+"""The quality is high because in fog or darkness a person is a few grey levels, which are later stretched."""
 
 
 def crop_side_px(box: Sequence[float]) -> int:
@@ -25,7 +25,7 @@ def crop_picture(image: Image, box: Sequence[float]) -> bytes:
     """A square JPEG centred on the box: the camera's own pixels, shrunk only if there are many."""
     x0, y0, x1, y1 = box
     side_px = crop_side_px(box)
-    # A corner on a whole pixel, so that nothing is blurred by interpolation.
+    # The corner is put on a whole pixel, so that interpolation blurs nothing.
     left, top = round((x0 + x1 - side_px) / 2), round((y0 + y1 - side_px) / 2)
     crop = cv2.getRectSubPix(image, (side_px, side_px), (left + (side_px - 1) / 2, top + (side_px - 1) / 2))
     if side_px > _MAX_SIDE_PX:

@@ -53,7 +53,7 @@ class Excerpt(NamedTuple):
 
     @classmethod
     def cut(cls, video: Iterable[tuple[Codec, Packet]], span: Span) -> "Excerpt":
-        """Just what is needed to show the span's frames. Raises `MissingError` if there are none."""
+        """Take only the packets that the span's frames need. Raises `MissingError` if there are none."""
         codec, packets, size, late = PICTURE_CODEC, list[Packet](), 0, 0
         for each_codec, packet in video:
             time_s = packet.video_time_s - _SAME_FRAME_S
@@ -88,7 +88,7 @@ class Excerpt(NamedTuple):
         return packed
 
     def image_at(self, video_time_s: float) -> Image:
-        """That very frame: a box drawn on its neighbour would be in the wrong place."""
+        """Decode exactly that frame, since a box drawn on its neighbour would be in the wrong place."""
         if self.codec == PICTURE_CODEC:
             return decode_picture(self.packets[0].data, "the photo")
         for frame in self._frames(video_time_s):
@@ -97,7 +97,7 @@ class Excerpt(NamedTuple):
         raise MissingError("that frame is no longer in the video, or cannot be decoded")
 
     def playable(self, start_s: float) -> "Excerpt":
-        """As 8-bit 4:2:0 H.264, which every browser plays: itself, where it already is."""
+        """Convert to 8-bit 4:2:0 H.264, which every browser plays, unless it is that already."""
         if self.codec == PICTURE_CODEC:
             raise MissingError("it was seen in a photo, so there is no video")
         if self.codec.name == "h264" and sum(len(each.data) for each in self.packets) <= MAX_CLIP_BYTES:
@@ -111,7 +111,7 @@ class Excerpt(NamedTuple):
         """A playable excerpt as a file. Frames before `start_s` are decoded, but not shown."""
         times_s = np.array([packet.video_time_s for packet in self.packets])
         shown = np.round((times_s - max(start_s, times_s[0])) / float(_TICK)).astype(int)
-        # The log has no decoding times. The same times in order, all made early enough, serve.
+        # The log has no decoding times, so they are made by sorting the times shown and moving them earlier.
         in_order = np.sort(shown) + np.arange(len(shown)) * int(len(set(shown)) < len(shown))
         decoded = in_order - (in_order - shown).max()
         duration = int(np.median(np.diff(in_order))) if len(shown) > 1 else int(1 / _TICK)
@@ -155,7 +155,7 @@ class Excerpt(NamedTuple):
         return Excerpt(Codec("h264", b"", width_px, height_px, self.codec.rotation_deg), packets)
 
     def _frames(self, start_s: float = -math.inf) -> Iterator[av.VideoFrame]:
-        """Before `start_s`, only those that later ones need."""
+        """Decode the frames. Before `start_s`, those that no later frame needs are skipped."""
         decoder = open_decoder(self.codec)
         for packet in [*self.packets, None]:
             is_early = packet and packet.video_time_s < start_s - _SAME_FRAME_S

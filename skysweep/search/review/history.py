@@ -1,15 +1,34 @@
 """Who changed an incident, and what it takes to undo that."""
 
 import json
-from typing import Any
+from typing import Any, NotRequired
 
 import msgspec
+from typing_extensions import TypedDict
 
+from skysweep.search.incidents.feature import IsoTime, JsonObject
 from skysweep.search.incidents.incident import Incident
-from skysweep.search.incidents.verdict import Review
+from skysweep.search.incidents.verdict import Reason, Review
 from skysweep.search.store import keys
 
 UNDO_DEPTH = 50
+
+_From = TypedDict("_From", {"from": NotRequired[int | None]})
+
+
+class HistoryEntry(JsonObject, _From):
+    by: str
+    at: IsoTime
+    action: str
+    reason: NotRequired[Reason | None]
+    team: NotRequired[str | None]
+    text: NotRequired[str | None]
+    latitude: NotRequired[float | None]
+    longitude: NotRequired[float | None]
+    error_m: NotRequired[float | None]
+    into: NotRequired[int | None]
+    runs: NotRequired[list[str] | None]
+    undid: NotRequired[str | None]
 
 
 class Step(msgspec.Struct):
@@ -27,19 +46,9 @@ class Step(msgspec.Struct):
     """The keys of the incident's own runs, if the merge reopened it."""
 
 
-def history(redis: Any, incident: int) -> list[dict[str, Any]]:
+def history(redis: Any, incident: int) -> list[HistoryEntry]:
     """Its edits, oldest first: `by`, `at`, `action`, and the action's own fields."""
     return [json.loads(entry) for entry in redis.lrange(keys.history(incident), 0, -1)]
-
-
-def last_standing(entries: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """The newest entry of a history that has not been undone."""
-    undone = 0
-    for entry in entries[::-1]:
-        undone += 1 if entry["action"] == "undo" else -1
-        if undone < 0:
-            return entry
-    return None
 
 
 def describe(entry: dict[str, Any]) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 
 from skysweep.core.errors import ConflictError
 from skysweep.geo.earth import MAX_LATITUDE_DEG, Position
-from skysweep.search.review.query import Query, Region, Sieve, circle, feature_distances_m
+from skysweep.search.review.query import FeatureFilter, Query, Region, circle, feature_distances_m
 from skysweep.search.store import keys
 from skysweep.search.store.store import Store, index_point
 
@@ -37,26 +37,28 @@ def find(store: Store, asked: Query) -> Page:
     redis = store.redis
     snapshot, _, offset = (asked.cursor or "-0").partition("-")
     query, ids = _recall(redis, snapshot) if snapshot else (asked, None)
-    sieve = Sieve(query)
+    conditions = FeatureFilter(query)
     if ids is None and query.centre and query.nearest:
-        ids = _nearest(store, query, sieve, query.centre)[: query.nearest]
+        ids = _nearest(store, query, conditions, query.centre)[: query.nearest]
     elif ids is None:
-        ids = _candidates(store, query, sieve.areas)
+        ids = _candidates(store, query, conditions.areas)
     features: list[bytes] = []
-    for index, feature in _matches(redis, sieve, ids, int(offset), min(asked.limit + 1, _BATCH)):
+    for index, feature in _matches(redis, conditions, ids, int(offset), min(asked.limit + 1, _BATCH)):
         if len(features) == asked.limit:
             return Page(features, f"{snapshot or _remember(redis, query, ids)}-{index}")
         features.append(feature)
     return Page(features, None)
 
 
-def _matches(redis: Any, sieve: Sieve, ids: list[int], start: int, batch: int) -> Iterator[tuple[int, bytes]]:
+def _matches(
+    redis: Any, conditions: FeatureFilter, ids: list[int], start: int, batch: int
+) -> Iterator[tuple[int, bytes]]:
     """Features that pass, each with its index in `ids`."""
     while some := ids[start : start + batch]:
         found = {index: each for index, each in enumerate(redis.hmget(keys.FEATURES, some), start) if each}
         yield from (
             pair
-            for pair, passed in zip(found.items(), sieve.passes(list(found.values())), strict=True)
+            for pair, passed in zip(found.items(), conditions.passes(list(found.values())), strict=True)
             if passed
         )
         start, batch = start + batch, _BATCH
@@ -82,11 +84,11 @@ def _candidates(store: Store, query: Query, areas: list[Region]) -> list[int]:
     ]
 
 
-def _nearest(store: Store, query: Query, sieve: Sieve, centre: Position) -> list[int]:
+def _nearest(store: Store, query: Query, conditions: FeatureFilter, centre: Position) -> list[int]:
     """Nearest first, from circles that widen until one holds enough."""
     for radius_m in _NEAREST_RADII_M:
-        ids = _candidates(store, query, [*sieve.areas, circle(centre, radius_m)])
-        found = dict(_matches(store.redis, sieve, ids, 0, _BATCH))
+        ids = _candidates(store, query, [*conditions.areas, circle(centre, radius_m)])
+        found = dict(_matches(store.redis, conditions, ids, 0, _BATCH))
         distances_m = zip(feature_distances_m(centre, list(found.values())), found, strict=True)
         within = sorted(
             (distance_m, ids[index]) for distance_m, index in distances_m if distance_m <= radius_m

@@ -59,19 +59,17 @@ class Query(BaseModel):
 
     @property
     def centre(self) -> Position | None:
-        return (
-            None
-            if self.latitude is None or self.longitude is None
-            else Position(self.latitude, self.longitude)
-        )
+        if self.latitude is None or self.longitude is None:
+            return None
+        return Position(self.latitude, self.longitude)
 
 
 class Region(NamedTuple):
     centre: Position
     radius_m: float
-    """Of a circle that holds it."""
+    """The radius of a circle round `centre` that holds the whole region."""
     holds: Callable[[Points], NDArray[np.bool_]]
-    """For rows of longitude and latitude."""
+    """Tests rows of longitude and latitude."""
 
 
 class _Geometry(msgspec.Struct):
@@ -94,7 +92,7 @@ class _Feature(msgspec.Struct):
 _FEATURES = msgspec.json.Decoder(_Feature)
 
 
-class Sieve:
+class FeatureFilter:
     """A query's conditions, ready to try on features."""
 
     def __init__(self, query: Query) -> None:
@@ -126,7 +124,7 @@ class Sieve:
 
 
 def feature_distances_m(centre: Position, features: Sequence[bytes]) -> Points:
-    """NaN for those with no position."""
+    """A feature with no position gets NaN."""
     return _distances_m(centre, _points([_FEATURES.decode(each) for each in features]))
 
 
@@ -136,9 +134,8 @@ def circle(centre: Position, radius_m: float) -> Region:
 
 def _points(features: Sequence[_Feature]) -> Points:
     nowhere = math.nan, math.nan
-    return np.array([each.geometry.coordinates if each.geometry else nowhere for each in features]).reshape(
-        -1, 2
-    )
+    points = [each.geometry.coordinates if each.geometry else nowhere for each in features]
+    return np.array(points).reshape(-1, 2)
 
 
 def _distances_m(centre: Position, points: Points) -> Points:

@@ -19,11 +19,11 @@ _STATUSES: dict[str, Status] = {
     "rescue": "rescued",
 }
 _PRECEDENCE = list(_STATUSES.values())
-"""Of two that are both open or both closed, a merge keeps the later."""
+"""When two open or two closed incidents merge, the status that is later in this list wins."""
 
 
 def judged(incident: Incident, action: SetStatus | Dismiss | Assign) -> Review:
-    """With a new status. Only a rescue keeps the team."""
+    """Give the review a new status. Only a rescue keeps the team that was assigned."""
     team = incident.review.team if action.action == "rescue" else None
     reason = action.reason if isinstance(action, Dismiss) else None
     return replace(
@@ -42,7 +42,7 @@ def noted(review: Review, note: Note) -> Review:
 
 
 def pinned(incident: Incident, where: Placed) -> Review:
-    """With the marker at a new place. A position that was shown only as another one stays so."""
+    """Move the marker. A pin that the map was not showing stays among the other positions."""
     review = incident.review
     unused = (review.pin,) if review.pin and not incident.shown_pin else ()
     pin = Pin(Position(where.latitude, where.longitude), where.error_m, reported=not incident.tracked)
@@ -50,7 +50,7 @@ def pinned(incident: Incident, where: Placed) -> Review:
 
 
 def combined(target: Incident, source: Incident, close: bool) -> Review:
-    """Of `target`, once it has the runs of `source`. Whoever is open stays so, unless `close` is chosen."""
+    """The review of `target` once it has the runs of `source`. An open one stays open, unless `close`."""
     ours, theirs = target.review, source.review
     if ours.status == theirs.status == "assigned" and ours.team != theirs.team:
         raise ConflictError(
@@ -74,7 +74,7 @@ def combined(target: Incident, source: Incident, close: bool) -> Review:
 
 
 def _pin(incident: Incident) -> list[Pin]:
-    """Its pin, if any, ready for an incident with more runs. A stored one may not say that it is a report."""
+    """Prepare its pin for a merge. An untracked incident's pin is a report, even if not stored as one."""
     pin = incident.review.pin
     if pin and not incident.tracked:
         pin = replace(pin, measured=None, reported=True)

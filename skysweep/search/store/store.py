@@ -13,7 +13,8 @@ from skysweep.core.redis_client import redis_errors
 from skysweep.geo.earth import Position, wrap_deg
 from skysweep.search.incidents.drone import Drone
 from skysweep.search.incidents.examination import requests
-from skysweep.search.incidents.incident import Incident, feature_rank, rank
+from skysweep.search.incidents.feature import feature_rank, to_feature
+from skysweep.search.incidents.incident import Incident, rank
 from skysweep.search.incidents.records import encode
 from skysweep.search.incidents.track import SEEMS_TO_MOVE
 from skysweep.search.store import keys
@@ -79,7 +80,7 @@ class Store:
             for incident in map(
                 Incident.decode, filter(None, *transaction.read(("HMGET", keys.INCIDENTS, *ids)))
             ):
-                _queue(transaction.pipe, ("HSET", keys.FEATURES, incident.id, encode(incident.to_feature())))
+                _queue(transaction.pipe, ("HSET", keys.FEATURES, incident.id, encode(to_feature(incident))))
 
         for at in range(0, len(stale), 500):
             transact(self.redis, partial(rewrite, stale[at : at + 500]))
@@ -208,7 +209,7 @@ def _queue_records(pipe: Pipeline, stored: Sequence[Incident], shown: Sequence[I
     ranks: list[float] = []
     for incident in shown:
         incident.revision += 1
-        feature = incident.to_feature()
+        feature = to_feature(incident)
         features += incident.id, (text := encode(feature))
         ranks += feature_rank(feature), incident.id
         queue_event(pipe, "incident", text)

@@ -19,7 +19,7 @@ _BLIND_GATE_FRAMES = 0.25
 """With the camera's motion unknown, the share of the frame that the ground may have moved by."""
 
 
-class Follower(Struct):
+class PixelTrack(Struct):
     """Where in the picture an unlocated incident was last seen."""
 
     incident: int
@@ -31,7 +31,7 @@ class Follower(Struct):
     size_px: float
     score: float
     velocity_px_s: tuple[float, float] = (0.0, 0.0)
-    """Over the ground."""
+    """The person's velocity relative to the ground in the picture."""
 
 
 def _centre(sighting: Sighting) -> tuple[float, float]:
@@ -48,58 +48,58 @@ def _pair(values: Points) -> tuple[float, float]:
     return float(values[0]), float(values[1])
 
 
-def carry(followers: Sequence[Follower], look: Look) -> list[Follower]:
-    """Those not yet lost, moved with the ground into this look."""
-    kept = [each for each in followers if abs(look.video_time_s - each.video_time_s) <= _LOST_AFTER_S]
+def carry(tracks: Sequence[PixelTrack], look: Look) -> list[PixelTrack]:
+    """Drop the tracks that are lost, and move the rest with the ground into this frame."""
+    kept = [each for each in tracks if abs(look.video_time_s - each.video_time_s) <= _LOST_AFTER_S]
     if look.motion is not None:
         turn, shift = look.motion[:, :2], look.motion[:, 2]
-        for follower in kept:
-            follower.ground_pixel = _pair(turn @ follower.ground_pixel + shift)
-            follower.velocity_px_s = _pair(turn @ follower.velocity_px_s)
-            follower.size_px *= math.hypot(*turn[0])
+        for track in kept:
+            track.ground_pixel = _pair(turn @ track.ground_pixel + shift)
+            track.velocity_px_s = _pair(turn @ track.velocity_px_s)
+            track.size_px *= math.hypot(*turn[0])
     return kept
 
 
 def match_unlocated(
     look: Look,
     sightings: Sequence[Sighting],
-    followers: Sequence[Follower],
+    tracks: Sequence[PixelTrack],
     is_allowed: Callable[[int, int], bool],
 ) -> dict[int, int]:
-    """Indices of `sightings` to those of `followers`."""
-    if not sightings or not followers:
+    """Match the indices of `sightings` to those of `tracks`."""
+    if not sightings or not tracks:
         return {}
     centres = np.array([_centre(sighting) for sighting in sightings])
     sizes_px = np.array([_size_px(sighting) for sighting in sightings])
     scores = np.array([sighting.score for sighting in sightings])
-    gains = np.empty((len(sightings), len(followers)))
-    for column, follower in enumerate(followers):
-        elapsed_s = min(abs(look.video_time_s - follower.video_time_s), _MAX_GATE_S)
-        gate_px = follower.size_px * (_GATE_SIZES + _GATE_SIZES_A_SECOND * elapsed_s)
+    gains = np.empty((len(sightings), len(tracks)))
+    for column, track in enumerate(tracks):
+        elapsed_s = min(abs(look.video_time_s - track.video_time_s), _MAX_GATE_S)
+        gate_px = track.size_px * (_GATE_SIZES + _GATE_SIZES_A_SECOND * elapsed_s)
         if look.motion is None:
             gate_px = max(gate_px, _BLIND_GATE_FRAMES * max(look.size_px) * min(elapsed_s, 1.0))
-        walked_on = np.add(follower.ground_pixel, np.multiply(follower.velocity_px_s, elapsed_s))
+        walked_on = np.add(track.ground_pixel, np.multiply(track.velocity_px_s, elapsed_s))
         # They walked on, or stopped, or the pilot keeps them at one place in the picture.
-        guesses = np.array([walked_on, follower.ground_pixel, follower.pixel])
+        guesses = np.array([walked_on, track.ground_pixel, track.pixel])
         costs = np.linalg.norm(centres[:, None] - guesses, axis=-1) / gate_px + [0.0, 0.1, 0.3]
-        resized = np.abs(np.log(sizes_px / follower.size_px))
-        gains[:, column] = (1 - costs.min(1) - 0.5 * resized) * np.sqrt(scores * follower.score)
+        resized = np.abs(np.log(sizes_px / track.size_px))
+        gains[:, column] = (1 - costs.min(1) - 0.5 * resized) * np.sqrt(scores * track.score)
     return assign_allowed(gains, is_allowed)
 
 
-def deviation(look: Look, sighting: Sighting, follower: Follower) -> Deviation:
-    """From the nearer of the ground that they stood on, and where they would have walked on to."""
-    elapsed_s = abs(look.video_time_s - follower.video_time_s)
-    gap_px = complex(*_centre(sighting)) - complex(*follower.ground_pixel)
-    distance_px = min(abs(gap_px), abs(gap_px - complex(*follower.velocity_px_s) * elapsed_s))
-    size_px = follower.size_px
+def deviation(look: Look, sighting: Sighting, track: PixelTrack) -> Deviation:
+    """Measure from where the person stood or where they would have walked to, whichever is nearer."""
+    elapsed_s = abs(look.video_time_s - track.video_time_s)
+    gap_px = complex(*_centre(sighting)) - complex(*track.ground_pixel)
+    distance_px = min(abs(gap_px), abs(gap_px - complex(*track.velocity_px_s) * elapsed_s))
+    size_px = track.size_px
     return Deviation(distance_px, _GATE_SIZES * size_px, _GATE_SIZES_A_SECOND * size_px, elapsed_s)
 
 
-def follow(look: Look, sighting: Sighting, incident: int, run: str, before: Follower | None) -> Follower:
-    """The follower after this sighting."""
+def follow(look: Look, sighting: Sighting, incident: int, run: str, before: PixelTrack | None) -> PixelTrack:
+    """Continue the track `before` with this sighting, or start one."""
     centre = _centre(sighting)
-    after = Follower(
+    after = PixelTrack(
         incident=incident,
         run=run,
         video_time_s=look.video_time_s,

@@ -17,7 +17,7 @@ from skysweep.search.tracking.offsets import NEIGHBOURHOOD_M, pair_densities
 
 _NEW_PERSON_DENSITY = 0.0002
 _CLUTTER_DENSITY = 0.004
-"""A square metre. A link must be likelier than these, so a weak run joins only from close by."""
+"""Both are for a square metre. A link must be likelier than these, so a weak run joins only from close by."""
 
 _NEW_WALKER_DENSITY = 0.00002
 _LOYALTY = 0.7
@@ -27,7 +27,7 @@ _OFFSET_FAILS = (0.6, 1.1), (0.001, 1.0)
 """The warp of two views in metres, and the chance that no offset between the drones holds for them."""
 
 _CHANGE_CHANCE = 0.02
-"""Low, since a walker who passed by would otherwise carry off the marker of someone lying still."""
+"""This is low, or a walker who passed by would carry off the marker of someone lying still."""
 
 _REACH_BIASES = 4.5
 """No offset that is tried brings together two runs further apart than this."""
@@ -44,7 +44,7 @@ def link(
     settled: set[int],
     barred: set[tuple[int, int]],
 ) -> dict[int, int]:
-    """Indices of `own` runs to those of `others`, each of which is an incident's runs from other sources.
+    """Match the indices of `own` runs to those of `others`, each being an incident's runs from other sources.
 
     `standing` are the present links. Own runs in `settled` keep theirs, and only help to show the offsets.
     `barred` links are never made.
@@ -110,7 +110,7 @@ class _Tracks:
 
 
 def _still_odds(ours: _Tracks, theirs: _Tracks) -> Points:
-    """That each of ours (rows) is each of theirs, at the same place, against being someone new."""
+    """The odds that each of ours (rows) is each of theirs standing still, and not someone new."""
     gaps_m, spread_m2 = ours.points_m[:, None] - theirs.points_m, ours.bias_m2[:, None] + theirs.bias_m2
     distances_m = np.abs(gaps_m)
     near = distances_m**2 < np.maximum(_REACH_BIASES**2 * spread_m2, NEIGHBOURHOOD_M**2)
@@ -135,16 +135,16 @@ def _still_odds(ours: _Tracks, theirs: _Tracks) -> Points:
 
 
 def _walked_odds(ours: _Tracks, theirs: _Tracks) -> Points:
-    """That each of theirs walked on to become each of ours, at a velocity that suits both."""
+    """The odds that each of theirs walked on to become each of ours, at a velocity that suits both."""
     times = [track.time for track in ours.tracks]
     starts = [track.nearest_point(sum(times) / len(times)) for track in theirs.tracks]
     elapsed_s = np.subtract.outer(times, [point.time for point in starts])
     gaps_m = ours.points_m[:, None] - ours.plane.points([point.position for point in starts])
     variances = ours.velocity_variance[:, None] + theirs.velocity_variance
-    our_say = theirs.velocity_variance / variances
+    our_share = theirs.velocity_variance / variances
     differences_m_s = ours.velocities_m_s[:, None] - theirs.velocities_m_s
-    velocities_m_s = theirs.velocities_m_s + our_say * differences_m_s
-    doubts = ours.velocity_variance[:, None] * our_say + _WANDER_M_S**2
+    velocities_m_s = theirs.velocities_m_s + our_share * differences_m_s
+    doubts = ours.velocity_variance[:, None] * our_share + _WANDER_M_S**2
     spread_m2 = ours.bias_m2[:, None] + theirs.bias_m2 + doubts * elapsed_s**2
     densities = density(gaps_m - velocities_m_s * elapsed_s, spread_m2)
     agreement = density(differences_m_s, variances + _TURN_M_S**2)

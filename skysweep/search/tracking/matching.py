@@ -17,7 +17,7 @@ from skysweep.search.incidents.track import WALKING_M_S, Track
 
 _NEWCOMER_DENSITY = 0.0015
 _CLUTTER_DENSITY = 0.006
-"""A square metre. A match must be likelier than these, so a weak box joins only from close by."""
+"""Both are per square metre. A match must be likelier than these, so a weak box joins only from nearby."""
 
 _CHANGE_CHANCE = 0.05
 _SWERVE_M_S = 0.4
@@ -28,7 +28,7 @@ _EDGE_SHARE = 0.16
 
 
 def assign(gains: Points) -> dict[int, int]:
-    """Rows to columns, one to one, with the greatest total gain; pairs that gain nothing stay apart."""
+    """Pair rows with columns for the greatest total gain. Pairs that gain nothing stay apart."""
     rows, columns = linear_sum_assignment(np.maximum(gains, 0), maximize=True)
     return {
         row: column
@@ -57,7 +57,7 @@ def density(gaps: Vectors | Points, variances: Points) -> Points:
 
 
 def affinity(scores: ArrayLike, other_scores: ArrayLike) -> Points:
-    """Rows by columns, 1 for equal scores: a person's sightings belong together, not with a stray box."""
+    """Give 1 for equal scores and less for others, so that a person's track does not take a stray box."""
     result: Points = np.exp(-_AFFINITY * np.subtract.outer(scores, other_scores) ** 2)
     return result
 
@@ -70,7 +70,7 @@ def continue_tracks(
     usual_scores: Sequence[float],
     is_allowed: Callable[[int, int], bool],
 ) -> dict[int, int]:
-    """Indices of `fixes` to those of `tracks`, which have the same bias."""
+    """Match the indices of `fixes` to those of `tracks`. All are one drone's, and so share its bias."""
     if not fixes or not tracks:
         return {}
     plane = Plane(fixes[0].position)
@@ -101,7 +101,7 @@ def continue_tracks(
 
 
 def in_view(look: Look, incidents: Sequence[Incident]) -> list[Incident]:
-    """Those that the look should have shown: well inside its footprint, and not known to be moving."""
+    """Find the incidents that the frame should have shown: those well inside it and not moving."""
     still = [(each, place) for each in incidents if (place := each.measured) and place.velocity_m_s is None]
     if not look.location.footprint or not still:
         return []

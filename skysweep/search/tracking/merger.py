@@ -20,11 +20,11 @@ from skysweep.search.store.drones import decode_drone, queue_drone
 from skysweep.search.store.editions import decode_edition
 from skysweep.search.store.store import Store, new_id, queue_merge, read_incident
 from skysweep.search.store.transaction import NEAR, Command, Transaction, transact
-from skysweep.search.tracking.following import Follower
+from skysweep.search.tracking.following import PixelTrack
 from skysweep.search.tracking.merging import Merge
 from skysweep.search.tracking.replacing import replace_earlier_runs
 
-_FOLLOWERS = msgspec.json.Decoder(list[Follower])
+_FOLLOWERS = msgspec.json.Decoder(list[PixelTrack])
 _FOLLOWED_S = 7 * 24 * 3600
 _MARGIN_M = 10.0
 _WALKED_M = 150.0
@@ -101,7 +101,7 @@ def _numbers(transaction: Transaction, taken: list[int]) -> Iterator[int]:
 
 
 def _homes(
-    transaction: Transaction, followers: list[Follower], loaded: dict[int, Incident]
+    transaction: Transaction, followers: list[PixelTrack], loaded: dict[int, Incident]
 ) -> list[Incident | None]:
     """The incident that holds each follower's run, wherever a coordinator has put it."""
     if not followers:

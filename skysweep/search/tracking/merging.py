@@ -9,7 +9,7 @@ from skysweep.search.incidents.incident import Incident
 from skysweep.search.incidents.looks import Look, Sighting
 from skysweep.search.incidents.run import BestSighting, Run
 from skysweep.search.store import keys
-from skysweep.search.tracking.following import Follower, carry, deviation, follow, match_unlocated
+from skysweep.search.tracking.following import PixelTrack, carry, deviation, follow, match_unlocated
 from skysweep.search.tracking.linking import link
 from skysweep.search.tracking.matching import continue_tracks, in_view, within
 from skysweep.search.tracking.suppression import has_rival, may_continue, may_join
@@ -55,8 +55,8 @@ class Merge:
             incident.misses += 1
 
     def unlocated(
-        self, before: Sequence[Follower], load: Callable[[list[Follower]], list[Incident | None]]
-    ) -> list[Follower]:
+        self, before: Sequence[PixelTrack], load: Callable[[list[PixelTrack]], list[Incident | None]]
+    ) -> list[PixelTrack]:
         """Follow the sightings that have no position; the followers for the next look."""
         sightings = [sighting for sighting in self.look.sightings if sighting.fix is None]
         followers = carry(before, self.look)

@@ -44,7 +44,7 @@ def _replace(
         _move(merge, [new] if old_home.review.closed else home.runs, home, old_home)
         home = old_home
     new.alert |= old.alert
-    if old.held:  # Its picture is what was judged, and an undo may name it. Its position gives way.
+    if old.held:  # The old run stays, because its picture was judged. Only its position is dropped.
         new.held, old.track, old.coarse = True, None, None
         old.scores, old.sightings = old.scores[:1], 1
     else:

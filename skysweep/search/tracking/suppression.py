@@ -18,7 +18,7 @@ _STRONGER_LOG_ODDS = 0.75
 _SIZE_RATIO = 1.5
 _REACH_BIASES = 2.5
 _SAME_FLIGHT_SHARE = 0.6
-"""Of that reach, within one recording: most of the GPS error is then the same on both passes."""
+"""The reach is shorter within one recording, where most of the GPS error is the same on both passes."""
 
 _SAME_MOMENT_WARPS = 2.5
 """The reach between two recordings that adjoin, which share all of the drone's bias."""
@@ -31,7 +31,7 @@ _UNBROKEN_S = 2.5
 
 
 def likeness(runs: Sequence[Run]) -> Likeness | None:
-    """What later sightings and runs are compared with."""
+    """Sum up how the judged runs looked, for later sightings and runs to be compared with."""
     if not runs:
         return None
     sizes_m = [run.size_m for run in runs if run.size_m]
@@ -58,8 +58,8 @@ def may_continue(
         wavers = known.alert and (_is_person(closed) or score <= known.score + _WAVERING_SCORE)
         return wavers or not _outdoes(score, known, alert_confidence)
     if_repeated = evidence.confidence([score] * evidence.KEPT_SCORES, 1, 0)
-    is_news = not known.alert and score > known.score and if_repeated >= alert_confidence
-    return not (is_news or _outdoes(score, known, alert_confidence))
+    is_new_alert = not known.alert and score > known.score and if_repeated >= alert_confidence
+    return not (is_new_alert or _outdoes(score, known, alert_confidence))
 
 
 def may_join(run: Run, closed: Incident, alert_confidence: float) -> bool:
@@ -67,10 +67,10 @@ def may_join(run: Run, closed: Incident, alert_confidence: float) -> bool:
     known = _known(closed)
     if known is None or not any(_is_at(run, judged) for judged in closed.runs if judged.held):
         return False
-    is_news = not known.alert and evidence.confidence(run.scores, run.sightings, 0) >= alert_confidence
+    is_new_alert = not known.alert and evidence.confidence(run.scores, run.sightings, 0) >= alert_confidence
     is_stronger = _outdoes(run.best.score, known, alert_confidence)
     if originals := [each for each in closed.runs if _is_copy(run, each)]:
-        if is_news and run.best.score > known.score:
+        if is_new_alert and run.best.score > known.score:
             return False
         # A copy may be sharper than what was judged, but only for as long as the original lasts.
         if any(run.last_seen <= each.last_seen + FRESH_S for each in originals):
@@ -83,7 +83,7 @@ def may_join(run: Run, closed: Incident, alert_confidence: float) -> bool:
         least_m, most_m = known.sizes_m
         if not least_m / _SIZE_RATIO <= run.size_m <= most_m * _SIZE_RATIO:
             return False
-    return not (is_stronger or is_news)
+    return not (is_stronger or is_new_alert)
 
 
 def has_rival(run: Run, unexplained: Sequence[Run], closed: Incident, alert_confidence: float) -> bool:

@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 
 def with_lan_address(settings: Settings) -> Settings:
-    """With `web.lan` and no address given, the one found, for the map and the drones alike."""
+    """If `web.lan` is set with no address, find one and use it for both the map and the drones."""
     if not settings.web.lan or settings.web.address or "address" in settings.sources.model_fields_set:
         return settings
     kept = settings.data_dir / "lan-address"
@@ -30,7 +30,7 @@ def with_lan_address(settings: Settings) -> Settings:
 
 
 def choose_address(interfaces: Mapping[IPv4Address, str], last: str | None) -> IPv4Address:
-    """The last one used, or else the only private one. A guess could open the map to the wrong network."""
+    """Choose the last one used, or the only private one. A guess could open the map to the wrong network."""
     local = [
         address
         for address, name in interfaces.items()

@@ -17,7 +17,7 @@ def shared_url(settings: Settings) -> str:
 
 
 def sign_in_link(settings: Settings, secret: str | None = None) -> str:
-    """With no secret, the first operator's, for this machine."""
+    """With no secret, the link is the first operator's, and works on this machine only."""
     if secret is None:
         return f"{local_url(settings)}/signin?token={settings.token and settings.token.get_secret_value()}"
     return f"{shared_url(settings)}/signin?token={secret}"

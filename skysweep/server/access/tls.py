@@ -18,9 +18,9 @@ from skysweep.server.access.links import shared_url
 
 class Certificate(NamedTuple):
     file: Path
-    """Holds its key too."""
+    """The file also holds the private key."""
     fingerprint: str
-    """SHA-256, as browsers show it."""
+    """The SHA-256 fingerprint, written as browsers show it."""
 
 
 def certificate_for(settings: Settings) -> Certificate:

@@ -18,7 +18,7 @@ from skysweep.footage.transport.log import PARTITIONS
 from skysweep.search.store.store import Store
 from skysweep.server.access.tokens import Tokens
 from skysweep.server.api import routes
-from skysweep.server.api.auth import Gate, RequireToken
+from skysweep.server.api.auth import Authenticator, RequireToken
 from skysweep.server.api.callers import require_roles
 from skysweep.server.api.pages import WEB, page_routes
 
@@ -45,14 +45,16 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 def create_app(settings: Settings) -> FastAPI:
     """The application, for settings with a token and a Redis URL."""
     store = Store(connect(settings))
-    gate = Gate(Tokens(store.redis, settings), f"skysweep_{settings.port}", settings.data_dir)
+    authenticator = Authenticator(
+        Tokens(store.redis, settings), f"skysweep_{settings.port}", settings.data_dir
+    )
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(
         title="Skysweep", description=_DESCRIPTION, version=version("skysweep"), docs_url=None, redoc_url=None
     )
     app.state.redis = store.redis
     refuse_bad_requests(app, settings.data_dir)
-    app.add_middleware(RequireToken, gate=gate)
+    app.add_middleware(RequireToken, authenticator=authenticator)
     app.add_middleware(SafeHeaders)
 
     @app.get("/healthz", tags=["monitoring"], responses={503: _REFUSALS[503]})
@@ -65,7 +67,7 @@ def create_app(settings: Settings) -> FastAPI:
     for module in pkgutil.iter_modules(routes.__path__):
         router = importlib.import_module(f"{routes.__name__}.{module.name}").router(store, settings)
         app.include_router(router, tags=None if router.tags else [module.name], responses=_REFUSALS)
-    app.include_router(page_routes(gate))
+    app.include_router(page_routes(authenticator))
     require_roles(app)
     app.mount("/static", StaticFiles(directory=str(WEB / "static")))
     app.mount("/docs/assets", StaticFiles(packages=[("fastapi_offline", "static")]))

@@ -22,7 +22,7 @@ OPEN_PATHS = frozenset({"/healthz", "/signin"})
 _RECHECK_S = 1.0
 
 
-class Gate:
+class Authenticator:
     """Says whose a token is."""
 
     def __init__(self, tokens: Tokens, cookie: str, data_dir: Path) -> None:
@@ -31,7 +31,7 @@ class Gate:
         """Browsers share cookies between ports, so each server names its own."""
 
     async def identify(self, request: HTTPConnection, secret: str) -> Caller | None:
-        """Raises `HTTPException` when it cannot say, or will not."""
+        """Raises `HTTPException` if Redis is away, or if this address has tried too many wrong tokens."""
         if not secret:
             return None
         attempt = request.client.host if request.client else "", digest(secret)
@@ -65,10 +65,10 @@ class Gate:
 
 
 class RequireToken:
-    """Middleware, so that files and unknown paths are closed too."""
+    """The check is middleware, so that static files and unknown paths are closed too."""
 
-    def __init__(self, app: ASGIApp, gate: Gate) -> None:
-        self._app, self._gate = app, gate
+    def __init__(self, app: ASGIApp, authenticator: Authenticator) -> None:
+        self._app, self._authenticator = app, authenticator
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or scope["path"] in OPEN_PATHS:
@@ -76,7 +76,7 @@ class RequireToken:
             return
         request = HTTPConnection(scope)
         try:
-            request.state.caller = await self._gate.caller_of(request)
+            request.state.caller = await self._authenticator.caller_of(request)
         except HTTPException as error:
             is_page = scope["path"] in ("/", "/docs") and "text/html" in request.headers.get("accept", "")
             if error.status_code == 401 and is_page:
@@ -96,7 +96,7 @@ class RequireToken:
                 is_stream = "text/event-stream" in Headers(raw=message["headers"]).get("content-type", "")
             elif is_stream and time.monotonic() - checked_at > _RECHECK_S:
                 try:
-                    await self._gate.caller_of(request)
+                    await self._authenticator.caller_of(request)
                 except HTTPException:
                     serving.cancel()
                 checked_at = time.monotonic()

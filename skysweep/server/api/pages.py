@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from starlette.exceptions import HTTPException
 
 from skysweep.core.http.limits import body_limit
-from skysweep.server.api.auth import Gate
+from skysweep.server.api.auth import Authenticator
 from skysweep.server.api.callers import Viewer
 
 WEB = files("skysweep.server.web")
@@ -19,12 +19,12 @@ _SIGNED_IN_S = 7 * 24 * 3600
 _NO_PROBLEM = '<p role="alert" hidden></p>'
 
 
-def page_routes(gate: Gate) -> APIRouter:
+def page_routes(authenticator: Authenticator) -> APIRouter:
     routes = APIRouter(include_in_schema=False)
 
     async def sign_in(request: Request, secret: str) -> Response:
         try:
-            caller = await gate.identify(request, secret)
+            caller = await authenticator.identify(request, secret)
         except HTTPException as error:
             return _sign_in_page(error.status_code, f"{error.detail[0].upper()}{error.detail[1:]}.")
         if caller is None:
@@ -32,7 +32,9 @@ def page_routes(gate: Gate) -> APIRouter:
         if caller.role == "drone":
             return _sign_in_page(403, "That is a drone’s key, which cannot open the map.")
         response, secure = RedirectResponse("/", 303), request.url.scheme == "https"
-        response.set_cookie(gate.cookie, secret, _SIGNED_IN_S, secure=secure, httponly=True, samesite="lax")
+        response.set_cookie(
+            authenticator.cookie, secret, _SIGNED_IN_S, secure=secure, httponly=True, samesite="lax"
+        )
         return response
 
     @routes.get("/")
@@ -59,7 +61,7 @@ def page_routes(gate: Gate) -> APIRouter:
     @routes.post("/signout")
     def sign_out(_: Viewer) -> Response:
         response = RedirectResponse("/signin", 303)
-        response.delete_cookie(gate.cookie)
+        response.delete_cookie(authenticator.cookie)
         return response
 
     return routes

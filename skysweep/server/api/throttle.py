@@ -35,7 +35,7 @@ class ThrottledWorker:
                     raise ServiceError(f"{MAX_WAITING} pictures or clips are already waiting: try again soon")
                 self._waiting[key] = self._worker.submit(self._work, key, make)
             future = self._waiting[key]
-        return await asyncio.shield(asyncio.wrap_future(future))  # Others may wait for it too.
+        return await asyncio.shield(asyncio.wrap_future(future))  # The shield keeps it for other callers.
 
     def _work(self, key: Hashable, make: Callable[[], bytes]) -> bytes:
         time.sleep(max(self._rested_at - time.monotonic(), 0))

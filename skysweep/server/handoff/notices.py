@@ -50,7 +50,7 @@ class Notice(msgspec.Struct, frozen=True):
             error_m=math.ceil(place.error_m) if place else None,
             last_seen=iso_time(incident.last_seen // 60 * 60),
             by_hand=incident.by_hand,
-            simulated=any(run.simulated for run in incident.runs),
+            simulated=incident.simulated,
         )
 
 

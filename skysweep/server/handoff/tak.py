@@ -14,7 +14,7 @@ from pytak.client_functions import get_ssl_ctx
 
 from skysweep.core.errors import InputError, ServiceError
 from skysweep.core.settings.handoff import TakServer
-from skysweep.search.exports.geoxml import child
+from skysweep.search.geoxml import child
 from skysweep.search.store.store import Store
 from skysweep.server.handoff.notices import POLL_S, TIMEOUT_S, Delivery, Ledger, Notice
 
@@ -85,7 +85,7 @@ class TakReceiver:
                 yield
 
     async def _connect(self) -> tuple[asyncio.StreamReader | None, Any]:
-        if self._url.scheme == "udp":  # Write-only, or pytak would listen on the server's own port.
+        if self._url.scheme == "udp":  # Unless it is write-only, pytak listens on the server's port.
             return None, (await pytak.create_udp_client(self._url._replace(scheme="udp+wo")))[1]
         name = self._server.server_name if self._tls else None
         reader, writer = await asyncio.open_connection(
@@ -99,7 +99,7 @@ class TakReceiver:
     async def _deliver(self, writer: Any, delivery: Delivery) -> None:
         if delivery.notice and delivery.notice.latitude is not None:
             event = marker(delivery.notice, self._server.stale_s)
-        else:  # Even one with no position may have had a marker, before an undo.
+        else:  # An incident with no position may have had a marker before an undo.
             event = deletion(delivery.subject.uid, self._server.stale_s)
         async with asyncio.timeout(TIMEOUT_S):
             if isinstance(writer, asyncio.StreamWriter):
@@ -133,7 +133,7 @@ def _tls_context(server: TakServer) -> Any:
     parser = ConfigParser(interpolation=None)
     parser["tls"] = {
         **{f"PYTAK_TLS_CLIENT_{name}": str(path) for name, path in options.items()},
-        "PYTAK_TLS_CLIENT_PASSWORD": password,  # Never None, or OpenSSL would ask at the terminal.
+        "PYTAK_TLS_CLIENT_PASSWORD": password,  # With None, OpenSSL would ask at the terminal.
         "PYTAK_TLS_CLIENT_CIPHERS": "HIGH:!aNULL",
     }
     try:

@@ -21,7 +21,7 @@ logging.getLogger("httpx").setLevel(logging.WARNING)  # It logs each address, an
 
 
 def body_of(delivery: Delivery) -> bytes:
-    """The same at each try."""
+    """The body is the same at each try, so that a receiver can tell a repeat."""
     return msgspec.json.encode(
         {
             "version": FORMAT_VERSION,

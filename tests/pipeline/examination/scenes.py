@@ -9,7 +9,7 @@ from skysweep.lab.simulate.body import random_body
 from skysweep.lab.simulate.figures import Sun, draw_body, random_projection
 from skysweep.lab.simulate.ground import draw_ground
 from skysweep.pipeline.examination.examiner import Examiner
-from skysweep.search.incidents.incident import feature_collection
+from skysweep.search.incidents.feature import feature_collection
 from skysweep.search.media.crops import crop_picture
 
 _SUN = Sun(120, 45, 0.5)

@@ -6,7 +6,7 @@ import pytest
 
 from skysweep.lab.loadtest.scoring import score
 from skysweep.search.exports.entries import Snapshot
-from skysweep.search.exports.exports import EXPORTS
+from skysweep.search.exports.formats import all_exports
 from skysweep.search.incidents.activity import activity
 from skysweep.search.incidents.incident import rank
 from skysweep.search.incidents.run import Posture
@@ -76,7 +76,9 @@ def test_someone_lying_comes_before_a_surer_alert_in_the_api_and_every_export(st
     served = [json.loads(each)["properties"] for each in find(store, Query(alert=True)).features]
     assert [each["action"] for each in served] == ["lying", "standing"]
     assert served[0]["confidence"] < served[1]["confidence"]
-    files = {name: export.write(Snapshot(store)).decode("utf-8-sig") for name, export in EXPORTS.items()}
+    files = {
+        name: export.write(Snapshot(store)).decode("utf-8-sig") for name, export in all_exports().items()
+    }
     assert [row["action"] for row in csv.DictReader(io.StringIO(files.pop("incidents.csv")))] == [
         "lying",
         "standing",

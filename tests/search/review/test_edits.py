@@ -10,9 +10,10 @@ from pydantic import TypeAdapter
 from skysweep.core.errors import ConflictError, InputError
 from skysweep.geo.coordinates import formats
 from skysweep.geo.earth import Position, distance_m, offset_to_position
+from skysweep.search.incidents.feature import IncidentPage, to_feature
 from skysweep.search.review.actions import Action, NewIncident
+from skysweep.search.review.detail import IncidentDetail
 from skysweep.search.review.editor import add_incident, edit_incident
-from skysweep.search.review.schemas import IncidentDetail, IncidentPage
 from skysweep.search.store import keys
 from skysweep.search.tracking import merger
 from tests.search.tracking.world import SPLIT, Pass, merge_all, unlocated
@@ -56,8 +57,8 @@ def test_a_shift_is_recorded_and_undone_step_by_step(store, desk, night_desk):
         ("operator", "dismiss"),
         ("Night desk", "reopen"),
     ]
-    IncidentDetail.model_validate_json(desk.http.get("/api/v1/incidents/1").content)
-    IncidentPage.model_validate_json(desk.http.get("/api/v1/incidents").content)
+    TypeAdapter(IncidentDetail).validate_json(desk.http.get("/api/v1/incidents/1").content)
+    TypeAdapter(IncidentPage).validate_json(desk.http.get("/api/v1/incidents").content)
     names = ["status", "reason", "team", "notes", "coordinates", "error_m", "caveats", "can_undo"]
     for before in reversed(states[:-1]):
         after = desk.edit(1, "undo")
@@ -259,7 +260,7 @@ def state(store):
     """What undo restores, after checking that every index agrees with the records."""
     incidents = store.incidents()
     ids = [each.id for each in incidents]
-    assert [json.loads(each) for each in store.features(ids)] == [each.to_feature() for each in incidents]
+    assert [json.loads(each) for each in store.features(ids)] == [to_feature(each) for each in incidents]
     assert set(map(int, store.redis.zrange(keys.RANKS, 0, -1))) == set(ids)
     assert set(map(int, store.redis.zrange(keys.PLACES, 0, -1))) == {
         each.id for each in incidents if each.place

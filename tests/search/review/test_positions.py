@@ -4,9 +4,11 @@ import json
 
 import pytest
 from msgspec import structs
+from pydantic import TypeAdapter
 
 from skysweep.geo.earth import Position, distance_m, offset_to_position
-from skysweep.search.review.schemas import IncidentDetail
+from skysweep.search.incidents.feature import to_feature
+from skysweep.search.review.detail import IncidentDetail
 from skysweep.search.store import keys
 from tests.search.review.test_edits import hover
 from tests.search.tracking.world import SPLIT, merge_all, unlocated
@@ -21,7 +23,7 @@ def north(metres):
 def places(store, number):
     """Metres north of the marker, and of each other position with its source."""
     incident = store.incident(number)
-    others = incident.to_feature()["properties"].get("other_positions", [])
+    others = to_feature(incident)["properties"].get("other_positions", [])
     return round(distance_m(SPLIT, incident.position)), [
         (each["source"], round(distance_m(SPLIT, Position(*each["coordinates"][::-1])))) for each in others
     ]
@@ -44,7 +46,7 @@ def test_a_report_and_an_alert(store, desk, source, target, north_m, error_m, ex
     assert places(store, target) == expected
     kept = north(expected[0])
     assert len(desk.find(latitude=kept.latitude, longitude=kept.longitude, radius_m=1)) == 1
-    IncidentDetail.model_validate_json(desk.http.get("/api/v1/incidents/1").content)
+    TypeAdapter(IncidentDetail).validate_json(desk.http.get("/api/v1/incidents/1").content)
     desk.edit(target, "undo")
     assert (places(store, 1), places(store, 2)) == ((0, []), (north_m, []))
 

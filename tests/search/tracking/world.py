@@ -11,7 +11,7 @@ from skysweep.geo.earth import Position, offset_to_position, position_to_offset
 from skysweep.geo.ground import FlatGround
 from skysweep.geo.pose import Pose
 from skysweep.geo.view import Errors, View
-from skysweep.search.incidents.incident import feature_collection
+from skysweep.search.incidents.feature import feature_collection
 from skysweep.search.incidents.looks import FrameLocation, Look, Sighting
 from skysweep.search.tracking.merger import Merger
 from skysweep.vision.types import Weather

@@ -5,17 +5,20 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree, html
 
 from skysweep.geo.earth import Position, distance_m
-from skysweep.search.exports import report
-from skysweep.search.exports.exports import EXPORTS
-from skysweep.search.exports.geoxml import Mark, gpx, kml
+from skysweep.search.exports import formats
+from skysweep.search.exports.formats import all_exports, report
+from skysweep.search.geoxml import Mark, gpx, kml
 from skysweep.search.store.operation import change_operation
+from skysweep.server.api.app import create_app
 from tests.search.tracking.world import Pass, merge_all, unlocated
 from tests.server.handoff.conftest import with_pictures
+from tests.support import TOKEN
 
 MARKUP = '<img src=x onerror="alert(1)"> & ]]>'
 FORMULA = '=HYPERLINK("x");@SUM(1)'
@@ -40,6 +43,23 @@ def shift(desk):
     ]
     change_operation(desk.store.redis, name=MARKUP, time_zone="Pacific/Fiji")
     return ids
+
+
+def test_a_new_file_is_listed_and_served(store, redis_settings, tmp_path, monkeypatch, request):
+    (tmp_path / "count.py").write_text(
+        "from skysweep.search.exports.formats import Export\n"
+        "EXPORT = Export('count.txt', 'text/plain', 'A count', lambda now: b'%d' % len(now.incidents))\n"
+    )
+    monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(tmp_path)])
+    all_exports.cache_clear()
+    request.addfinalizer(all_exports.cache_clear)
+    http = TestClient(create_app(redis_settings), headers={"Authorization": f"Bearer {TOKEN}"})
+    listed = http.get("/api/v1/exports").json()
+    suffixes = [each["file_name"].partition(".")[2] for each in listed]
+    assert suffixes == ["html", "gpx", "kml", "geojson", "csv", "txt"]
+    assert listed[-1] == {"file_name": "count.txt", "media_type": "text/plain", "label": "A count"}
+    assert http.get("/api/v1/exports/count.txt").text == "0"
+    assert http.get("/api/v1/exports/other.txt").status_code == 422
 
 
 def test_gpx_and_kml_follow_their_schemas(desk, shift, validate):
@@ -182,7 +202,7 @@ def test_simulated_people_are_marked_in_every_file(desk):
 
 
 def test_an_empty_operation_exports_and_a_wrong_request_is_refused(desk):
-    assert all(desk.export(name) for name in EXPORTS)
+    assert all(desk.export(name) for name in all_exports())
     answer = desk.client.get("/api/v1/exports/report.html", params={"time_zone": "../Mars"})
     assert (answer.status_code, "IANA" in answer.json()["detail"]) == (422, True)
     assert desk.client.get("/api/v1/exports/incidents.pdf").status_code == 422

@@ -7,7 +7,7 @@ from skysweep.footage.video.files import decode_picture
 from skysweep.pipeline.scan.results import Results
 from skysweep.search.archives.archive import write_archive
 from skysweep.search.archives.restore import load_archive
-from skysweep.search.exports.exports import EXPORTS
+from skysweep.search.exports.formats import all_exports
 from skysweep.search.store.operation import Operation
 from tests.support import run
 
@@ -17,7 +17,7 @@ def test_a_scan_can_be_handed_over_and_reviewed(search, desk, tmp_path):
     out = tmp_path / "the results"
     result = run("scan", video, "--out", out, "--time-zone", "Pacific/Fiji", "--focal-35mm", 24)
     assert result.stdout.strip().endswith(f"skysweep review '{out}'"), result.stderr
-    assert {each.name for each in out.iterdir()} == {*EXPORTS, "pictures", "operation.skysweep"}
+    assert {each.name for each in out.iterdir()} == {*all_exports(), "pictures", "operation.skysweep"}
     features = json.loads((out / "incidents.geojson").read_text())["features"]
     alerts = [each for each in features if each["properties"]["alert"]]
     assert len(etree.parse(out / "incidents.gpx").findall("{*}wpt")) == len(alerts) >= 4

@@ -12,7 +12,7 @@ from skysweep.core.settings import Settings
 from skysweep.search.coverage import areas
 from skysweep.search.coverage.area_files import MAX_FILE_BYTES, read_areas
 from skysweep.search.coverage.areas import MAX_NAME_LENGTH, Areas
-from skysweep.search.exports.geoxml import GPX_TYPE, KML_TYPE, Mark, gpx, kml
+from skysweep.search.geoxml import GPX_TYPE, KML_TYPE, Mark, gpx, kml
 from skysweep.search.store.store import Store
 from skysweep.server.api.callers import Coordinator, Viewer
 

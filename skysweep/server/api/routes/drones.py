@@ -35,8 +35,8 @@ _Poses = Annotated[
 ]
 
 
-class _Poster:
-    """One writer for all requests, opened when first needed and again after a failure."""
+class _PoseWriter:
+    """Shares one log writer among all requests. It opens when first needed, and again after a failure."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._lock = settings, threading.Lock()
@@ -54,8 +54,12 @@ class _Poster:
 
 
 def router(store: Store, settings: Settings) -> APIRouter:
-    """An id may hold a slash, hence the `path` parameters."""
-    routes, registry, poster = APIRouter(prefix="/api/v1/drones"), Registry(store.redis), _Poster(settings)
+    """A drone's id may hold a slash, so the routes take it as a `path` parameter."""
+    routes, registry, pose_writer = (
+        APIRouter(prefix="/api/v1/drones"),
+        Registry(store.redis),
+        _PoseWriter(settings),
+    )
 
     def entry(drone: str) -> DroneEntry:
         return _entry(store.drone(drone), registry.sources()[drone], registry.statuses().get(drone))
@@ -113,7 +117,7 @@ def router(store: Store, settings: Settings) -> APIRouter:
             raise InputError(
                 f"a pose's time is {ahead_s:.0f} s in the future: set the sender's clock, or leave it out"
             )
-        poster.post(PoseReport(drone=drone, poses=timed))
+        pose_writer.post(PoseReport(drone=drone, poses=timed))
         return Accepted(accepted=len(poses))
 
     return routes

@@ -8,10 +8,11 @@ from fastapi.responses import JSONResponse, Response
 from msgspec import Raw
 
 from skysweep.core.settings import Settings
+from skysweep.search.incidents.feature import IncidentPage
 from skysweep.search.incidents.records import encode
+from skysweep.search.review.detail import IncidentDetail, detail
 from skysweep.search.review.paging import find
 from skysweep.search.review.query import Query
-from skysweep.search.review.schemas import IncidentDetail, IncidentPage, detail
 from skysweep.search.store.store import Store
 from skysweep.server.api.callers import Viewer
 
@@ -37,6 +38,6 @@ def router(store: Store, settings: Settings) -> APIRouter:
     @routes.get("/{incident}", response_model=IncidentDetail)
     def incident(_: Viewer, incident: int) -> Response:
         """One incident in full. A number that was merged away gives the incident that it went into."""
-        return GeoJson(detail(store.redis, store.incident(incident)))
+        return GeoJson(detail(store, store.incident(incident)))
 
     return routes

@@ -31,7 +31,7 @@ def router(store: Store, settings: Settings) -> APIRouter:
         f"{index}-{crc32(source.description.model_dump_json().encode()):08x}": source
         for index, source in enumerate(open_maps(settings.maps), 1)
     }
-    # Threads of their own, so that a slow tile server holds up nothing else.
+    # Each map has threads of its own, so that a slow tile server holds up nothing else.
     threads = {name: CapacityLimiter(_THREADS_A_MAP) for name in sources}
 
     @routes.get("", response_model_exclude_none=True)

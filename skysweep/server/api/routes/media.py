@@ -29,7 +29,7 @@ def _gives(media_type: str) -> dict[str, Any]:
 
 def router(store: Store, settings: Settings) -> APIRouter:
     routes, footage = APIRouter(prefix="/api/v1", tags=["media"]), Footage(store, settings)
-    # Apart, so that neither a slow conversion nor a wall of drones holds up the frame under review.
+    # Each kind has its own worker, so that no slow conversion or wall of drones delays a frame under review.
     frames, clips, latest = (
         ThrottledWorker(0.5, cache_mb=32),
         ThrottledWorker(0.5, cache_mb=64),

@@ -84,7 +84,7 @@ def router(store: Store, settings: Settings) -> APIRouter:
     @routes.get("/archive", response_class=StreamingResponse, responses={200: _FILE})
     def download_archive(_: Operator) -> StreamingResponse:
         """The operation as it is now, in one file."""
-        lifecycle.pack(file := io.BytesIO())  # It fits, as Redis holds it all; and the disk may be full.
+        lifecycle.pack(file := io.BytesIO())  # The disk may be full, and what Redis holds fits in memory.
         name = archive_name(current_operation(store.redis))
         headers = {
             "Content-Length": str(file.tell()),
@@ -96,7 +96,7 @@ def router(store: Store, settings: Settings) -> APIRouter:
     async def restore_archive(_: Operator, request: Request) -> Operation:
         """Load an archive, if the current operation is empty. It comes back closed."""
         await run_in_threadpool(require_empty, store.redis)
-        # It has no name, so no copy of the operation outlives the request.
+        # The file has no name, so no copy of the operation outlives the request.
         with tempfile.TemporaryFile(dir=settings.data_dir) as file:
             async for block in request.stream():
                 await run_in_threadpool(_append, file, block, settings)

@@ -1,4 +1,4 @@
-import { apiUrl } from "../api.js";
+import { apiUrl, get } from "../api.js";
 import { attempt } from "../dialogs.js";
 import { button, byId, element, fill, write } from "../dom.js";
 import { LOCAL_ZONE } from "../format.js";
@@ -9,13 +9,6 @@ import { manageOperation } from "./operation.js";
 import { manageTokens } from "./tokens.js";
 
 const TALLIES = { alert: "to review", confirmed: "to assign", assigned: "team sent", rescued: "rescued" };
-const EXPORTS = {
-  "report.html": "Report for the next shift",
-  "incidents.gpx": "GPX, for GPS units",
-  "incidents.kml": "KML, for Google Earth",
-  "incidents.geojson": "GeoJSON, for CalTopo and GIS",
-  "incidents.csv": "CSV, for spreadsheets",
-};
 
 // The top bar: how the search stands, the menus, and what this role is offered.
 export class Header {
@@ -33,6 +26,7 @@ export class Header {
       return { kind, node, number };
     });
     for (const menu of [byId("menu"), byId("exports")]) menu.addEventListener("click", () => menu.hidePopover());
+    byId("exports").ontoggle = attempt(({ newState }) => newState === "open" && this.#listExports());
     byId("help").onclick = showHelp;
     byId("add-drone").onclick = () => addDrone(page.feed);
     byId("manage-tokens").onclick = manageTokens;
@@ -41,6 +35,16 @@ export class Header {
       await fetch("/signout", { method: "POST" });
       location.assign("/signin");
     });
+  }
+
+  async #listExports() {
+    const listed = await get("exports");
+    const query = new URLSearchParams({ time_zone: this.#page.feed.operation?.time_zone || LOCAL_ZONE });
+    fill(byId("exports"), [listed, `${query}`], () =>
+      listed.map(({ file_name, label }) =>
+        element("a", { href: apiUrl(`exports/${file_name}?${query}`), download: "" }, label),
+      ),
+    );
   }
 
   show({ drones }) {
@@ -52,12 +56,6 @@ export class Header {
     }
     document.title = totals.alert ? `(${totals.alert}) Skysweep` : "Skysweep";
     write(byId("operation"), operation?.name ?? "");
-    const query = new URLSearchParams({ time_zone: operation?.time_zone || LOCAL_ZONE });
-    fill(byId("exports"), `${query}`, () =>
-      Object.entries(EXPORTS).map(([name, text]) =>
-        element("a", { href: apiUrl(`exports/${name}?${query}`), download: "" }, text),
-      ),
-    );
     write(byId("me"), me ? `Signed in as ${me.name} (${me.role})` : "");
     write(byId("connection"), connected ? "Connected" : lostAt ? "Not connected" : "Connecting");
     byId("connection").className = connected ? "live" : "warning";

@@ -14,11 +14,12 @@ from skysweep.search.coverage.picture import coverage_picture
 from skysweep.search.coverage.summary import summarise
 from skysweep.search.exports.chart import Chart
 from skysweep.search.exports.entries import COLOURS_RGB, TITLES, Entry, Group, Snapshot, clock, local_time
-from skysweep.search.exports.geoxml import legible
+from skysweep.search.exports.formats import Export
+from skysweep.search.geoxml import legible
 from skysweep.search.media.views import View, run_view
 from skysweep.search.review.history import history
 
-# Each group's most: with pictures, then in all. Nobody who is confirmed is ever left out, nor any note.
+# How many of each group get a picture, and how many are listed. Confirmed people and notes are never cut.
 LIMITS: dict[Group, tuple[int, int | None]] = {
     "confirmed": (100, None),
     "assigned": (100, None),
@@ -30,7 +31,7 @@ LIMITS: dict[Group, tuple[int, int | None]] = {
 _PICTURE_SIDE_PX = 160
 
 
-def report(snapshot: Snapshot) -> bytes:
+def write(snapshot: Snapshot) -> bytes:
     redis = snapshot.store.redis
     coverage, areas = coverage_picture(redis), area_features(redis)
     points = [entry.incident.position.to_coordinates() for entry in snapshot.open if entry.incident.position]
@@ -82,4 +83,7 @@ def _template() -> jinja2.Template:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.tests["annotated"] = _is_annotated
-    return environment.from_string((files("skysweep.search.exports") / "report.html").read_text("utf-8"))
+    return environment.from_string((files(__package__) / "report.html").read_text("utf-8"))
+
+
+EXPORT = Export("report.html", "text/html", "Report for the next shift", write, 10)

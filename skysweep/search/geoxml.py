@@ -25,7 +25,7 @@ class Mark(NamedTuple):
     folder: str = ""
     """A KML folder, and the GPX `type`."""
     symbol: str = ""
-    """GPX only, by Garmin's names."""
+    """The waypoint's symbol in GPX, by Garmin's name for it."""
     time: str = ""
 
 
