@@ -1,7 +1,7 @@
 import { chime } from "./chime.js";
 import { toast } from "./dialogs.js";
 import { byId } from "./dom.js";
-import { Feed } from "./feed.js";
+import { OperationReplica } from "./replica.js";
 import { listenToKeys } from "./keys.js";
 import { openChart } from "./map/chart.js";
 import { Picker } from "./map/picker.js";
@@ -21,15 +21,15 @@ let pending = null;
 
 // What the panels share. It is exported for the tests and the benchmark.
 export const page = {
-  feed: new Feed(drawSoon),
+  replica: new OperationReplica(drawSoon),
   chart: null,
   selected: null, // An incident's id,
   selectedDrone: null, // or a drone's.
   get incident() {
-    return this.feed.incidents.get(this.selected);
+    return this.replica.incidents.get(this.selected);
   },
-  select: (id) => open(id, null, page.feed.incidents.get(id)?.at),
-  selectDrone: (id) => open(null, id, page.feed.drones.find((drone) => drone.id === id)?.at),
+  select: (id) => open(id, null, page.replica.incidents.get(id)?.at),
+  selectDrone: (id) => open(null, id, page.replica.drones.find((drone) => drone.id === id)?.at),
   draw,
 };
 
@@ -49,21 +49,21 @@ function drawSoon() {
 }
 
 function draw() {
-  const { feed } = page;
+  const { replica } = page;
   clearTimeout(pending);
   pending = null;
-  for (let into; (into = feed.mergedInto.get(page.selected)); page.selected = into) {
+  for (let into; (into = replica.mergedInto.get(page.selected)); page.selected = into) {
     toast(`#${page.selected} was merged into #${into}`);
   }
-  const { drones } = feed;
+  const { drones } = replica;
   const drone = drones.find(({ id }) => id === page.selectedDrone);
-  if (feed.fresh.size) chime();
+  if (replica.fresh.size) chime();
   byId("card").hidden = !page.incident && !drone;
   byId("card").dataset.shows = drone ? "drone" : "incident";
   for (const panel of panels) panel.show({ drones, drone });
-  page.chart?.show(feed, drones, page.incident);
-  feed.changed.clear();
-  feed.fresh.clear();
+  page.chart?.show(replica, drones, page.incident);
+  replica.changed.clear();
+  replica.fresh.clear();
 }
 
 byId("close").onclick = () => page.select(null);

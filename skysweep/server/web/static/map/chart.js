@@ -28,7 +28,7 @@ export async function openChart(onSelect, onSelectDrone) {
 class Chart {
   onPick = null; // While set, it gets each clicked position, and nothing is selected.
   #following = true;
-  #feed;
+  #replica;
   #showSketch;
 
   constructor(map, onSelect, onSelectDrone) {
@@ -66,12 +66,12 @@ class Chart {
     });
   }
 
-  show(feed, drones, selected) {
-    this.pins.show(feed.incidents, this.#feed ? feed.changed : new Set(feed.incidents.keys()), selected);
-    this.#feed = feed;
+  show(replica, drones, selected) {
+    this.pins.show(replica.incidents, this.#replica ? replica.changed : new Set(replica.incidents.keys()), selected);
+    this.#replica = replica;
     this.aircraft.show(drones);
-    this.ground.showAreas(feed.areas?.features ?? []);
-    this.ground.showDeferred(feed.deferred?.features.filter((each) => each.geometry) ?? []);
+    this.ground.showAreas(replica.areas?.features ?? []);
+    this.ground.showDeferred(replica.deferred?.features.filter((each) => each.geometry) ?? []);
     // A pin must not slide away while someone is working with the map.
     if (!this.#following || selected || this.onPick) return;
     const bounds = this.map.getBounds();
@@ -115,7 +115,7 @@ class Chart {
   }
 
   #points() {
-    const { incidents, drones, areas, coverage } = this.#feed;
+    const { incidents, drones, areas, coverage } = this.#replica;
     const corners = (bounds) => (bounds ? [bounds.slice(0, 2), bounds.slice(2)] : []);
     const points = [
       ...[...incidents.values()].filter((each) => each.kind !== "dismissed").map((each) => each.at),

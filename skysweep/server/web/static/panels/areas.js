@@ -42,7 +42,7 @@ export class Areas {
   }
 
   show() {
-    const areas = (this.#page.feed.areas?.features ?? []).map(({ properties, geometry }) => ({
+    const areas = (this.#page.replica.areas?.features ?? []).map(({ properties, geometry }) => ({
       ...properties,
       geometry,
     }));
@@ -52,7 +52,7 @@ export class Areas {
   async #add(name, content) {
     const { skipped } = await send("POST", `areas?${new URLSearchParams(name ? { name } : {})}`, content);
     if (skipped) toast(`Left out ${count(skipped, "line")} of the file that went round no ground`, true);
-    await this.#page.feed.refresh("areas");
+    await this.#page.replica.refresh("areas");
   }
 
   #options(id, name) {
@@ -71,7 +71,7 @@ export class Areas {
         "Delete",
         async () => {
           await send("DELETE", `areas/${id}`);
-          await this.#page.feed.refresh("areas");
+          await this.#page.replica.refresh("areas");
         },
       );
     };

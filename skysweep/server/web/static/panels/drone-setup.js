@@ -14,7 +14,7 @@ function showAddresses(id, addresses) {
   openDialog(`Addresses of ${id}`, paragraph(advice), ...rows).className = "wide";
 }
 
-export function addDrone(feed) {
+export function addDrone(replica) {
   const number = (label, name) => field(label, name, { type: "number", step: "any" });
   const camera = [
     field("Camera, as named in cameras.yaml", "camera"),
@@ -34,15 +34,15 @@ export function addDrone(feed) {
       "drones",
       Object.fromEntries([...values].filter(([, value]) => value)),
     );
-    feed.refresh("drones");
+    replica.refresh("drones");
     showAddresses(id, addresses);
   });
 }
 
-export function droneControls(feed, { id, state }) {
+export function droneControls(replica, { id, state }) {
   const change = async (method, tail) => {
     await send(method, dronePath(id) + tail);
-    await feed.refresh("drones");
+    await replica.refresh("drones");
   };
   const consequence = paragraph("Its links stop and its addresses stop working. What it found and searched stays.");
   return [

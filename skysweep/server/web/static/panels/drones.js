@@ -90,12 +90,12 @@ export class Drones {
     };
     fill(byId("drone-facts"), values, () => facts(values));
     fill(byId("drone-controls"), [id, !source, drone.state === "paused"], () =>
-      source ? droneControls(this.#page.feed, drone) : [],
+      source ? droneControls(this.#page.replica, drone) : [],
     );
   }
 
   async #loadFrame(wanted) {
-    if (this.#loading || document.hidden || !this.#page.feed.connected) return;
+    if (this.#loading || document.hidden || !this.#page.replica.connected) return;
     const now = Date.now();
     const due = wanted.filter(([node, { last_frame }, everyMs]) => {
       const shown = this.#frames.get(node);

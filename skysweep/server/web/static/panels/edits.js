@@ -75,7 +75,7 @@ export class Edits {
   }
 
   assign({ id, team }, edit) {
-    const teams = new Set([...this.#page.feed.incidents.values()].map((each) => each.team).filter(Boolean));
+    const teams = new Set([...this.#page.replica.incidents.values()].map((each) => each.team).filter(Boolean));
     const name = field("Team", "team", { required: true, maxLength: 60, value: team ?? "" });
     name.control.setAttribute("list", "teams");
     const known = element("datalist", { id: "teams" }, ...[...teams].sort().map((each) => new Option(each)));
@@ -92,7 +92,7 @@ export class Edits {
     };
     ask(`Note on #${id}`, [element("label", {}, "Note", text)], "Save note", async () => {
       const { properties } = await edit({ text: text.value });
-      const note = properties.notes.findLast(({ by }) => by === this.#page.feed.me.name);
+      const note = properties.notes.findLast(({ by }) => by === this.#page.replica.me.name);
       if (note) this.#notes.add({ id: properties.id, ...note });
     });
   }
@@ -167,7 +167,7 @@ export class Edits {
       const added = await send("POST", "incidents", { ...place, request_id, note: values.get("note") || undefined });
       const { id, properties } = added;
       this.#made.add(entryKey(id, properties.history[0]));
-      this.#page.feed.keep(added);
+      this.#page.replica.keep(added);
       this.#page.select(id);
     });
   }
@@ -179,7 +179,7 @@ export class Edits {
 
   // Whoever was told that a note is saved is also told when a colleague takes it back.
   #checkNotes() {
-    const { incidents } = this.#page.feed;
+    const { incidents } = this.#page.replica;
     for (const note of this.#notes) {
       const { id } = note;
       const isHeldBy = ({ notes }) => notes.some(({ at, text }) => at === note.at && text === note.text);
@@ -193,19 +193,19 @@ export class Edits {
   // refuses it if someone else has acted since. Once that has been said, sending again goes ahead.
   // Its details may be a function, which is called when the edit's turn comes.
   #editor({ id, edit: seen }, action) {
-    const { feed } = this.#page;
+    const { replica } = this.#page;
     const request_id = requestId();
     const sendEdit = async (details) => {
       seen = this.#afterMine(id, seen);
       try {
         const reply = await this.#send(id, { action, edit: seen, request_id, ...details });
-        const state = `#${reply.id}: ${describe(feed.incidents.get(reply.id))}`;
+        const state = `#${reply.id}: ${describe(replica.incidents.get(reply.id))}`;
         toast(action === "note" ? `Note saved on #${id}` : state, false, `${id} ${action}`);
         return reply;
       } catch (error) {
         if (error.status === 409) {
-          feed.keep(await get(`incidents/${id}`));
-          const now = feed.incidents.get(id)?.edit ?? seen;
+          replica.keep(await get(`incidents/${id}`));
+          const now = replica.incidents.get(id)?.edit ?? seen;
           if (now !== seen) error.message += ". Yours was not saved: repeat it to go ahead anyway.";
           seen = now;
         }
@@ -216,12 +216,12 @@ export class Edits {
   }
 
   async #send(id, body) {
-    const { feed, draw } = this.#page;
+    const { replica, draw } = this.#page;
     const reply = await send("POST", `incidents/${id}/edits`, body);
     const { edit, undoes } = reply.properties;
     if (reply.id === id && edit === body.edit + 1) this.#mine.set(`${id} ${body.edit}`, edit);
-    if (undoes?.by === feed.me.name && undoes.action === body.action) this.#made.add(entryKey(reply.id, undoes));
-    feed.keep(reply);
+    if (undoes?.by === replica.me.name && undoes.action === body.action) this.#made.add(entryKey(reply.id, undoes));
+    replica.keep(reply);
     draw();
     return reply;
   }

@@ -28,9 +28,9 @@ export class Header {
     for (const menu of [byId("menu"), byId("exports")]) menu.addEventListener("click", () => menu.hidePopover());
     byId("exports").ontoggle = attempt(({ newState }) => newState === "open" && this.#listExports());
     byId("help").onclick = showHelp;
-    byId("add-drone").onclick = () => addDrone(page.feed);
+    byId("add-drone").onclick = () => addDrone(page.replica);
     byId("manage-tokens").onclick = manageTokens;
-    byId("manage-operation").onclick = () => manageOperation(page.feed.operation);
+    byId("manage-operation").onclick = () => manageOperation(page.replica.operation);
     byId("sign-out").onclick = attempt(async () => {
       await fetch("/signout", { method: "POST" });
       location.assign("/signin");
@@ -48,7 +48,7 @@ export class Header {
   }
 
   show({ drones }) {
-    const { me, operation, connected, lostAt, incidents } = this.#page.feed;
+    const { me, operation, connected, lostAt, incidents } = this.#page.replica;
     const { totals } = this.#page.queue;
     for (const { kind, node, number } of this.#tallies) {
       write(number, (totals[kind] ?? 0).toLocaleString());

@@ -19,8 +19,8 @@ export class Legend {
   }
 
   show() {
-    const { feed, chart } = this.#page;
-    const { coverage, maps = [] } = feed;
+    const { replica, chart } = this.#page;
+    const { coverage, maps = [] } = replica;
     const view = this.#choices.coverage.value;
     const searched = coverage?.newest_look && [
       `${hectares(coverage.searched_ha)} searched`,
@@ -33,7 +33,7 @@ export class Legend {
     );
     const steps = (view === "age" ? coverage?.ages : view === "quality" && coverage?.levels) || [];
     const [waiting, lost] = ["waiting", "lost"].map((state) =>
-      feed.deferred?.features.some((each) => each.properties.state === state),
+      replica.deferred?.features.some((each) => each.properties.state === state),
     );
     fill(byId("swatches"), [steps, waiting, lost], () => [
       view === "off" ? element("li", {}, "Coverage is hidden") : swatch("Not searched"),

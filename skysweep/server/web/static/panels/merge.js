@@ -12,8 +12,8 @@ const isClosed = ({ status }) => status === "dismissed" || status === "rescued";
 
 // Asks which incident `source` belongs to. `merge` gets that one as the form showed it, and whether to close both.
 export function askToMerge(page, source, merge) {
-  const { feed } = page;
-  const seen = new Map(feed.incidents); // What a colleague does after this makes the server refuse the merge.
+  const { replica } = page;
+  const seen = new Map(replica.incidents); // What a colleague does after this makes the server refuse the merge.
   const into = field("Number of the incident to keep", "into", { type: "number", min: 1, required: true });
   const [neighbours, outcome] = [element("div"), element("div")];
 
@@ -39,7 +39,7 @@ export function askToMerge(page, source, merge) {
 
   function show() {
     const number = into.control.valueAsNumber;
-    if (!seen.has(number) && feed.incidents.has(number)) seen.set(number, feed.incidents.get(number));
+    if (!seen.has(number) && replica.incidents.has(number)) seen.set(number, replica.incidents.get(number));
     const target = number !== source.id && seen.get(number);
     const listed = [...new Set([...nearest, ...(target ? [number] : [])])].map((id) => seen.get(id));
     fill(neighbours, listed, () => listed.map(row));
@@ -60,8 +60,8 @@ export function askToMerge(page, source, merge) {
       if ([source.id, kept.id].includes(page.selected)) page.select(kept.id); // Not if another card is open by now.
     } catch (error) {
       if (error.status === 409) {
-        feed.keep(await get(`incidents/${number}`));
-        for (const id of [source.id, number]) seen.set(id, feed.incidents.get(id) ?? seen.get(id));
+        replica.keep(await get(`incidents/${number}`));
+        for (const id of [source.id, number]) seen.set(id, replica.incidents.get(id) ?? seen.get(id));
         if (seen.get(number)?.edit > target.edit) error.message += ". Nothing was merged: look at it again first.";
         show();
       }

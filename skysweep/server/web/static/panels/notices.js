@@ -16,18 +16,18 @@ export class Notices {
   }
 
   show() {
-    const { feed, selected } = this.#page;
+    const { replica, selected } = this.#page;
     const grave = [
-      feed.lostAt &&
-        `No connection to the server since ${clock(feed.lostAt)}. This page is out of date, and new alerts will not sound. It keeps trying.`,
-      feed.operation?.state === "closed" &&
+      replica.lostAt &&
+        `No connection to the server since ${clock(replica.lostAt)}. This page is out of date, and new alerts will not sound. It keeps trying.`,
+      replica.operation?.state === "closed" &&
         "This operation is closed: no video is analysed, and nothing can be changed.",
     ].filter(Boolean);
-    const failures = feed.connected
-      ? [...feed.failures].map(([route, reason]) => `Could not refresh ${route}. ${reason}`)
+    const failures = replica.connected
+      ? [...replica.failures].map(([route, reason]) => `Could not refresh ${route}. ${reason}`)
       : [];
     const alarms = [
-      ...(feed.status?.alarms ?? []).map(({ message }) => message[0].toUpperCase() + message.slice(1)),
+      ...(replica.status?.alarms ?? []).map(({ message }) => message[0].toUpperCase() + message.slice(1)),
       ...failures,
     ];
     fill(byId("notices"), [grave, alarms], () => {
@@ -47,11 +47,11 @@ export class Notices {
       ];
     });
 
-    for (const id of feed.fresh) this.#unopened.add(id);
+    for (const id of replica.fresh) this.#unopened.add(id);
     for (const id of this.#unopened) {
-      if (id !== selected && feed.incidents.get(id)?.kind === "alert") continue;
+      if (id !== selected && replica.incidents.get(id)?.kind === "alert") continue;
       this.#unopened.delete(id);
-      if (feed.mergedInto.has(id)) this.#unopened.add(feed.mergedInto.get(id));
+      if (replica.mergedInto.has(id)) this.#unopened.add(replica.mergedInto.get(id));
     }
     const { size } = this.#unopened;
     const text = size === 1 ? `New alert #${[...this.#unopened][0]}: open it` : `${size} new alerts: open the newest`;

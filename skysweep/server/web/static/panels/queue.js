@@ -81,7 +81,7 @@ export class Queue {
       const id = Number(number.value.replace("#", ""));
       if (!Number.isInteger(id)) throw new Error("An incident's number is a whole number, such as 7");
       // The server knows where a merged number went.
-      const found = page.feed.incidents.get(id) ?? (await get(`incidents/${id}`));
+      const found = page.replica.incidents.get(id) ?? (await get(`incidents/${id}`));
       if (found.id !== id) toast(`#${id} was merged into #${found.id}`);
       page.select(found.id);
       number.value = "";
@@ -92,16 +92,16 @@ export class Queue {
   }
 
   selectFirst(kind) {
-    const ofKind = [...this.#page.feed.incidents.values()].filter((each) => each.kind === kind);
+    const ofKind = [...this.#page.replica.incidents.values()].filter((each) => each.kind === kind);
     const [first] = ofKind.sort((a, b) => !a.at - !b.at || priority(b) - priority(a) || a.id - b.id);
     if (first) this.#page.select(first.id);
   }
 
   show() {
-    const { feed, incident } = this.#page;
+    const { replica, incident } = this.#page;
     const moved = incident?.id !== this.#pinned?.id;
     if (moved) this.#pinned = incident && placeOf(incident);
-    if (moved || feed.changed.size) this.#count();
+    if (moved || replica.changed.size) this.#count();
     const still = performance.now() < this.#stillUntil;
     if (this.#stale && !still) this.#rank();
     const home = this.#sections.get(this.#pinned?.section);
@@ -118,9 +118,9 @@ export class Queue {
       byId("nobody").hidden = this.#sections.get("alert").places.length > 0;
       write(
         byId("nobody"),
-        !feed.loaded
+        !replica.loaded
           ? "Loading"
-          : feed.incidents.size
+          : replica.incidents.size
             ? "No alert on the map waits for review."
             : "Nobody has been found yet.",
       );
@@ -134,14 +134,14 @@ export class Queue {
 
   #count() {
     this.totals = {};
-    for (const { kind } of this.#page.feed.incidents.values()) this.totals[kind] = (this.totals[kind] ?? 0) + 1;
+    for (const { kind } of this.#page.replica.incidents.values()) this.totals[kind] = (this.totals[kind] ?? 0) + 1;
     this.#stale = true;
   }
 
   #rank() {
     this.#stale = false;
     for (const section of this.#sections.values()) Object.assign(section, { places: [], size: 0 });
-    for (const incident of this.#page.feed.incidents.values()) {
+    for (const incident of this.#page.replica.incidents.values()) {
       const truly = placeOf(incident);
       const place = incident.id === this.#pinned?.id ? this.#pinned : truly;
       this.#sections.get(place.section).places.push(place);
@@ -163,9 +163,9 @@ export class Queue {
   }
 
   #step(by) {
-    const { feed, selected, select } = this.#page;
+    const { replica, selected, select } = this.#page;
     const open = [...this.#sections.values()].filter(({ node }) => node.open);
-    const places = open.flatMap((section) => section.places).filter(({ id }) => feed.incidents.has(id));
+    const places = open.flatMap((section) => section.places).filter(({ id }) => replica.incidents.has(id));
     const next = places[places.findIndex(({ id }) => id === selected) + by];
     if (!next) return;
     const section = this.#sections.get(next.section);
@@ -174,7 +174,7 @@ export class Queue {
   }
 
   #paint(row, id) {
-    const incident = this.#page.feed.incidents.get(id);
+    const incident = this.#page.replica.incidents.get(id);
     row.disabled = !incident; // It was merged away while the list was held still.
     if (!incident) return;
     row.ariaCurrent = id === this.#page.selected;

@@ -8,7 +8,7 @@ const PAGE = 10_000;
 const POLLED = ["drones", "status", "coverage", "deferred", "areas"];
 
 // The page's copy of the operation, kept current from the server.
-export class Feed {
+export class OperationReplica {
   incidents = new Map();
   mergedInto = new Map();
   changed = new Set(); // The ids that the page has yet to draw,
