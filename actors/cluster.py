@@ -1,19 +1,15 @@
 """Puts the ingest actors and the API on Ray, and again whenever Ray's head has died."""
 
-import json
 import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
-from filelock import FileLock, Timeout
-
 from skysweep.core.background import repeating
 from skysweep.core.errors import ServiceError
-from skysweep.core.files import write_private
 from skysweep.core.membership import head_note
-from skysweep.core.process import Server, is_listening, plain
+from skysweep.core.process import Server, claim_lock, is_listening, write_private_json
 from skysweep.core.settings import Settings
 from skysweep.core.settings.ray import RaySettings
 
@@ -30,11 +26,11 @@ def run(settings: Settings, wait_for_services: Callable[[], None]) -> Iterator[N
         exits.callback(shutil.rmtree, folder)
         if settings.ray.address is not None:
             exits.enter_context(_claim_cluster(settings.ray.address, settings.ray))
-        write_private(folder / SETTINGS, json.dumps(settings.model_dump(), default=plain))
-        # Not in the data folder, since it holds sockets, whose paths must be short.
+        write_private_json(folder / SETTINGS, settings.model_dump())
+        # Ray keeps sockets here, and the data folder's path may be too long for one.
         scratch = exits.enter_context(tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True))
         command = [sys.executable, "-P", "-m", "skysweep.actors.driver", str(folder), scratch]
-        # Not in the user's folder, since Ray lets every actor import from the driver's.
+        # Ray lets every actor import from the driver's working folder, so that must not be the user's.
         driver = Server("Ray", command, log, (folder / READY).exists, folder)
         exits.callback(driver.stop)
         driver.start()
@@ -46,11 +42,9 @@ def run(settings: Settings, wait_for_services: Callable[[], None]) -> Iterator[N
 
 
 def _claim_cluster(address: str, ray: RaySettings) -> AbstractContextManager[object]:
-    """A second `up` would take the map from the first."""
+    """Allow one `up` to a cluster, since a second would replace the first one's API."""
     host, _, port = address.rpartition(":")
     if not is_listening(host, int(port)):
         raise ServiceError(f"Ray at {address} does not answer")
-    try:
-        return FileLock(head_note(ray).with_suffix(f".{port}.lock")).acquire(blocking=False)
-    except Timeout:
-        raise ServiceError(f"Skysweep is already running on the cluster at {address}") from None
+    lock = head_note(ray).with_suffix(f".{port}.lock")
+    return claim_lock(lock, f"Skysweep is already running on the cluster at {address}")

@@ -1,9 +1,8 @@
-"""Ray's driver, for one life of the head: `python -m skysweep.actors.driver ORDERS SCRATCH`.
+"""Ray's driver, which runs until the head ends: `python -m skysweep.actors.driver ORDERS SCRATCH`.
 
 Ray ends a driver whose head dies, so this is a process apart from `up`, which starts it again.
 """
 
-import importlib
 import json
 import logging
 import os
@@ -13,7 +12,6 @@ import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from skysweep.core.membership import Member, membership
 from skysweep.core.process import LOOPBACK
@@ -21,10 +19,11 @@ from skysweep.core.settings import Settings, available_cores
 from skysweep.search.alarms import alarm_on_errors
 from skysweep.server.cluster.node import NodePlan, wait_for_head
 
-from .node_launcher import configure, head_is_gone, ray_node
+from .node_launcher import configure, ray_node
+from .ray_internals import RayNode, driver_head_is_gone
 
 SETTINGS, SERVICES_READY, READY = "settings.json", "services-ready", "ready"
-"""Files in the folder by which `up` and the driver speak."""
+"""The files through which `up` gives the driver its settings, and each tells the other that it is ready."""
 
 
 def main(folder: Path, scratch: Path) -> None:
@@ -45,7 +44,7 @@ def main(folder: Path, scratch: Path) -> None:
             address = own.address
         wait_for_head(address)
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-        signal.signal(signal.SIGTERM, _end)  # Ray has put its own there.
+        signal.signal(signal.SIGTERM, _end)  # `ray.init` has installed a handler of its own.
         leaving = threading.Event()
         exits.callback(leaving.set)
         threading.Thread(target=_end_with_ray, args=[own, leaving], daemon=True).start()
@@ -58,7 +57,7 @@ def _run(settings: Settings, folder: Path, exits: ExitStack) -> None:
 
     autoscaler = Autoscaler(settings)
     if (folder / SERVICES_READY).exists():
-        autoscaler.adjust()  # They load their models while Serve starts.
+        autoscaler.adjust()  # The actors load their models while Serve starts.
     start_proxy(settings)
     while not (folder / SERVICES_READY).exists():
         time.sleep(0.05)
@@ -77,11 +76,9 @@ def _end(*_: object) -> None:
     sys.exit()
 
 
-def _end_with_ray(own: Any, leaving: threading.Event) -> None:
-    """The main thread may be stuck in a call that Ray will never answer."""
-    worker = importlib.import_module("ray._private.worker").global_worker
-    client, session = worker.gcs_client, worker.node.session_name
-    while not (own.dead_processes() if own else head_is_gone(client, session)):
+def _end_with_ray(own: RayNode | None, leaving: threading.Event) -> None:
+    """End the process from this thread, since the main one may be in a call that Ray will never answer."""
+    while not (own.dead_processes() if own else driver_head_is_gone()):
         time.sleep(0.5)
     if not leaving.is_set():
         print("Error: Ray's head has ended", file=sys.stderr, flush=True)

@@ -40,7 +40,7 @@ class IngestActor:
         self._thread.start()
 
     def report(self) -> str:
-        """Its node."""
+        """The id of the node that it runs on."""
         return str(ray.get_runtime_context().get_node_id())
 
     def leave(self) -> None:

@@ -1,4 +1,4 @@
-"""One life of a cluster's node: `python -m skysweep.actors.node FOLDER SCRATCH`."""
+"""Runs a cluster's node until Ray or its head ends: `python -m skysweep.actors.node FOLDER SCRATCH`."""
 
 import signal
 import sys
@@ -8,7 +8,7 @@ from pathlib import Path
 from skysweep.core.membership import Member, read_token
 from skysweep.server.cluster.node import PLAN, READY, RETIRED, NodePlan
 
-from .node_launcher import configure, head_is_gone, ray_node
+from .node_launcher import configure, ray_node
 
 
 def main(folder: Path, scratch: Path) -> None:
@@ -17,16 +17,16 @@ def main(folder: Path, scratch: Path) -> None:
     configure(Member(plan.host, read_token(plan.ray)), folder / "tls", plan.ray.tls)
     with ray_node(plan, scratch / "n") as node:
         (folder / "logs").unlink(missing_ok=True)
-        (folder / "logs").symlink_to(node.get_logs_dir_path())
+        (folder / "logs").symlink_to(node.logs_dir)
         (folder / READY).touch()
         while not (dead := node.dead_processes()):
-            if plan.head is not None and head_is_gone(node.get_gcs_client(), node.session_name):
+            if plan.head is not None and node.head_is_gone():
                 sys.exit("the head has gone")
             time.sleep(0.5)
-        name, process = dead[0]
-        if process.returncode in (0, -signal.SIGTERM):
+        name, status = dead[0]
+        if status in (0, -signal.SIGTERM):
             (folder / RETIRED).touch()
-        sys.exit(f"{name} ended with status {process.returncode}")
+        sys.exit(f"{name} ended with status {status}")
 
 
 if __name__ == "__main__":

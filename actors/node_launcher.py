@@ -1,21 +1,19 @@
 """Starts a Ray node that is behind a token, light when idle, and contacts nothing but its head."""
 
-import errno
-import importlib
 import os
 import shutil
-import socket
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import psutil
 
 from skysweep.core.membership import Member
 from skysweep.server.cluster.node import NodePlan
+
+from .ray_internals import RayNode
 
 TRITON = "triton"
 """The resource of nodes that may run Triton."""
@@ -30,7 +28,7 @@ _ENVIRONMENT = {
     "RAY_health_check_timeout_ms": "2000",
     "RAY_health_check_failure_threshold": "5",
     "RAY_SERVE_PROXY_HEALTH_CHECK_PERIOD_S": "2",
-    "RAY_idle_worker_killing_time_threshold_ms": "20000",  # Or those started ahead end before their use.
+    "RAY_idle_worker_killing_time_threshold_ms": "20000",  # Prestarted workers must last until used.
     # Nothing reads these reports, or needs them ten times a second.
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
@@ -42,9 +40,8 @@ _ENVIRONMENT = {
     "RAY_ROTATION_MAX_BYTES": str(10 * 2**20),
     "RAY_ROTATION_BACKUP_COUNT": "1",
 }
-_AGENT_PORTS = ["METRICS_AGENT", "METRICS_EXPORT", "DASHBOARD_AGENT_LISTEN", "RUNTIME_ENV_AGENT"]
-_NO_AGENT = 'sh -c "exec cat" agent'  # The raylet demands a process that lasts until its pipe closes.
 _SERVE_WORKERS = 3
+"""Ray Serve's controller, its proxy and the API's replica each take a worker process."""
 
 
 def configure(member: Member, folder: Path, tls: bool) -> None:
@@ -62,77 +59,35 @@ def configure(member: Member, folder: Path, tls: bool) -> None:
         )
 
 
+def ray_parameters(plan: NodePlan, scratch: Path) -> dict[str, Any]:
+    return {
+        "node_ip_address": plan.host,
+        "gcs_address": plan.head,
+        "gcs_server_port": plan.port if plan.head is None else None,
+        "num_cpus": plan.cpus,
+        "resources": {TRITON: 1} if plan.triton else {},
+        "object_store_memory": 100 * 2**20,
+        "temp_dir": str(scratch),
+        "include_dashboard": False,
+        "include_log_monitor": False,
+        "no_monitor": plan.autoscaling_config is None,
+        "autoscaling_config": plan.autoscaling_config and str(plan.autoscaling_config),
+    }
+
+
 @contextmanager
-def ray_node(plan: NodePlan, scratch: Path, actors_expected: int = 0) -> Iterator[Any]:
-    """Ray's `Node`, running. `scratch` holds sockets, so its path must be short."""
-    names = "_raylet", "_private.node", "_private.parameter", "_private.services"
-    _raylet, node, parameter, services = (importlib.import_module(f"ray.{name}") for name in names)
-    start_process = services.start_ray_process
-    is_head = plan.head is None
-    ahead = actors_expected + _SERVE_WORKERS if actors_expected else 0
-
-    def without_agents(command: list[str], *arguments: Any, **options: Any) -> Any:
-        """The agents serve the dashboard and runtime environments, on four more ports."""
-        if command[0] == services.RAYLET_EXECUTABLE:
-            given = dict(word.split("=", 1) for word in command if "=" in word)
-            for name in _AGENT_PORTS:  # The raylet waits for these.
-                port_name = getattr(_raylet, f"{name}_PORT_NAME")
-                _raylet.persist_port(given["--session_dir"], given["--node_id"], port_name, -1)
-            command = [
-                *command,
-                f"--dashboard_agent_command={_NO_AGENT}",
-                f"--runtime_env_agent_command={_NO_AGENT}",
-                f"--num_prestart_python_workers={ahead}",
-                f"--maximum_startup_concurrency={max(ahead, plan.cpus, 1)}",
-            ]
-        return start_process(command, *arguments, **options)
-
-    parameters = parameter.RayParams(
-        node_ip_address=plan.host,
-        gcs_address=plan.head,
-        gcs_server_port=plan.port if is_head else None,
-        num_cpus=plan.cpus,
-        resources={TRITON: 1} if plan.triton else {},
-        object_store_memory=100 * 2**20,
-        temp_dir=str(scratch),
-        include_dashboard=False,
-        include_log_monitor=False,
-        no_monitor=plan.autoscaling_config is None,
-        autoscaling_config=plan.autoscaling_config and str(plan.autoscaling_config),
-    )
+def ray_node(plan: NodePlan, scratch: Path, actors_expected: int = 0) -> Iterator[RayNode]:
+    """Run a node. `scratch` holds sockets, so its path must be short."""
     with ExitStack() as exits:
         exits.callback(shutil.rmtree, scratch, ignore_errors=True)
         exits.callback(_pass_on_errors, scratch)
         exits.callback(_kill_descendants)
-        with (
-            # The dashboard's process runs even with the dashboard and usage statistics off, and then asks
-            # cloud metadata servers where it is. So does the probe for TPUs.
-            patch.object(node.Node, "start_api_server"),
-            patch("ray._private.accelerators.get_all_accelerator_resource_names", set),
-            patch.object(services, "get_node_ip_address", return_value=plan.host),  # Not by the internet.
-            patch.object(services, "start_ray_process", without_agents),
-        ):
-            started = node.Node(parameters, head=is_head, shutdown_at_exit=False)
-        yield started
-
-
-def head_is_gone(client: Any, session: str) -> bool:
-    """Whether the head has ended or been replaced. Ray would wait a minute; a slow link is left to it."""
-    from ray.exceptions import RayError
-
-    try:
-        return bool(client.internal_kv_get(b"session_name", b"session", timeout=2) != session.encode())
-    except RayError as error:
-        if "WrongClusterID" in str(error) or "Unauthenticated" in str(error):
-            return True
-    host, _, port = client.address.rpartition(":")
-    with socket.socket() as probe:
-        probe.settimeout(2)
-        return probe.connect_ex((host, int(port))) == errno.ECONNREFUSED
+        workers = actors_expected + _SERVE_WORKERS if actors_expected else 0
+        yield RayNode(ray_parameters(plan, scratch), prestarted_workers=workers)
 
 
 def _pass_on_errors(scratch: Path) -> None:
-    """Ray's own logs go with its folder."""
+    """Copy Ray's errors to our own log, since its folder is about to be deleted."""
     for name in ("gcs_server", "raylet", "monitor"):
         for path in scratch.glob(f"session_latest/logs/{name}*.err"):
             with path.open(errors="replace") as log:
@@ -141,7 +96,7 @@ def _pass_on_errors(scratch: Path) -> None:
 
 
 def _kill_descendants() -> None:
-    """Nothing on a node holds anything that is not also in Redis or the log."""
+    """Killing is safe, since all state is in Redis or the packet log."""
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.NoSuchProcess):
             process.kill()

@@ -1,6 +1,5 @@
 """The Ray Serve application."""
 
-import importlib
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,21 +12,15 @@ from skysweep.core.process import LOOPBACK, claim_port
 from skysweep.core.settings import Settings
 from skysweep.search.alarms import alarm_on_errors
 
+from .ray_internals import ON_THE_HEAD, keep_replica_on_loopback
+
 _MAX_CONNECTIONS = 1000
-_ON_THE_HEAD = {"node:__internal_head__": 0.001}
-
-
-def _keep_replica_on_loopback() -> None:
-    """Serve opens each replica's internal gRPC port on every interface, and has no setting for that."""
-    replica: Any = importlib.import_module("ray.serve._private.replica")
-    add_port = replica.add_port_to_grpc_server
-    replica.add_port_to_grpc_server = lambda server, address: add_port(server, f"{LOOPBACK}:0")
 
 
 def start_proxy(settings: Settings) -> None:
     """Open the map's port."""
     logging.getLogger("ray.serve").disabled = True
-    if settings.ray.address:  # An `up` that was killed leaves its own.
+    if settings.ray.address:  # An `up` that was killed leaves its proxy running on the cluster.
         _withdraw()
         claim_port(settings.port)
     serve.start(
@@ -39,15 +32,14 @@ def start_proxy(settings: Settings) -> None:
 
 @contextmanager
 def serving(settings: Settings) -> Iterator[None]:
-    """Serve the API and the map, beside the data folder."""
+    """Serve the API and the map on the head, since the data folder is there."""
 
     def build() -> Any:
-        from skysweep.server.api.app import (
-            create_app,  # In the replica: an app with clients cannot be pickled.
-        )
+        # This runs in the replica, because an app that holds clients cannot be pickled.
+        from skysweep.server.api.app import create_app
 
         alarm_on_errors(settings)
-        _keep_replica_on_loopback()
+        keep_replica_on_loopback()
         return create_app(settings)
 
     @serve.deployment(
@@ -55,7 +47,7 @@ def serving(settings: Settings) -> Iterator[None]:
         graceful_shutdown_timeout_s=0.1,
         graceful_shutdown_wait_loop_s=0.1,
         health_check_period_s=1,
-        ray_actor_options={"num_cpus": 0, "resources": _ON_THE_HEAD},
+        ray_actor_options={"num_cpus": 0, "resources": ON_THE_HEAD},
     )
     @serve.ingress(build)
     class Api:
@@ -65,7 +57,7 @@ def serving(settings: Settings) -> Iterator[None]:
         serve.run(cast(serve.Deployment, Api).bind(), name="skysweep")
         yield
     finally:
-        if settings.ray.address:  # On a cluster that outlives us, so would the application and its port.
+        if settings.ray.address:  # The cluster outlives us, and would keep the application and its port.
             _withdraw()
 
 

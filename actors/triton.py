@@ -13,7 +13,7 @@ logger = logging.getLogger("skysweep.actors")
 
 
 class TritonActor:
-    """The server is its child, and ends with it."""
+    """The server is a child process of the actor, so it ends when the actor does."""
 
     def __init__(self, settings: Settings, token: str, index: int) -> None:
         alarm_on_errors(settings)

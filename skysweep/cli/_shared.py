@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., object])
 
+_WATCH_EVERY_S = 2
+
 path_type = click.Path(path_type=Path, readable=False)
 
 config_option = click.option("--config", type=path_type, metavar="FILE", help="A YAML file of settings.")
@@ -55,7 +57,7 @@ def _checked_zone(name: str) -> str:
 
 
 def server_options(command: F) -> F:
-    """Those of `up` and `demo`."""
+    """Add the options that `up` and `demo` share."""
     return profile_option(config_option(port_option(data_dir_option(map_option(command)))))
 
 
@@ -77,7 +79,7 @@ class Failures:
         tqdm.write(f"Error: {error}", file=sys.stderr)
 
     def unread(self, files: "Iterable[Unread]") -> None:
-        """A file whose twin is analysed is no failure."""
+        """Report files that were not read. One is no failure if another copy of its footage is analysed."""
         for file in files:
             if file.has_twin:
                 tqdm.write(f"Not analysed: {click.format_filename(file.path)}: {file.reason}", sys.stderr)
@@ -116,17 +118,23 @@ def until_interrupted() -> Iterator[None]:
 
 def watch(stack: "Stack", jobs: "Iterable[Future[None]]" = ()) -> NoReturn:
     """Keep the servers running until Ctrl-C, or until one of `jobs` fails."""
-    interrupt_on_signals()  # Ray has put its own handler on SIGTERM.
-    while True:
-        time.sleep(2)
+    from skysweep.core.background import repeating
+
+    def revive() -> float:
         stack.revive()
-        for job in jobs:
-            if job.done():
-                job.result()
+        return _WATCH_EVERY_S
+
+    interrupt_on_signals()
+    with repeating("Keeping the servers running", revive):
+        while True:
+            time.sleep(_WATCH_EVERY_S)
+            for job in jobs:
+                if job.done():
+                    job.result()
 
 
 def show_qr_code(link: str) -> None:
-    """Only on a terminal: a log file has no use for it."""
+    """Print the link as a QR code, but only on a terminal, since a log file has no use for one."""
     import segno
 
     if sys.stdout.isatty():

@@ -1,6 +1,7 @@
 """A server that runs as our child, and never outlives us."""
 
 import errno
+import json
 import logging
 import os
 import re
@@ -10,15 +11,17 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
+from filelock import FileLock, Timeout
 from pydantic import SecretStr
 
 from skysweep.core.disk import full_disk_problem
 from skysweep.core.errors import ServiceError
+from skysweep.core.files import write_private
 
 LOOPBACK = "127.0.0.1"
 
@@ -50,8 +53,21 @@ def claim_port(
         return int(probe.getsockname()[1])
 
 
+def claim_lock(path: Path, refusal: str) -> AbstractContextManager[object]:
+    """Take a lock file, or raise `ServiceError` with `refusal` if another process holds it."""
+    try:
+        return FileLock(path).acquire(blocking=False)
+    except Timeout:
+        raise ServiceError(refusal) from None
+
+
+def write_private_json(path: Path, content: object) -> None:
+    """Hand settings to another process. Secrets are written out, and paths are made absolute."""
+    write_private(path, json.dumps(content, default=plain))
+
+
 def plain(value: object) -> str:
-    """For `json.dumps(default=)`, where settings go into a private file for a process in another folder."""
+    """The `default` for `json.dumps`: a path or a secret as text that another process can use."""
     if isinstance(value, Path):
         return str(value.expanduser().absolute())
     return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
@@ -66,7 +82,8 @@ def is_listening(host: str, port: int) -> bool:
 def telling_line(output: str) -> str:
     """The first line of a program's output that names an error, or else its last."""
     lines = output.strip().splitlines() or ["it printed nothing"]
-    patterns = [r"^\S*(Error|Exception): ", r"(?i)error\b|exception\b"]  # A traceback's code comes second.
+    # An exception's own line is preferred, since a traceback quotes code that may hold the word "error".
+    patterns = [r"^\S*(Error|Exception): ", r"(?i)error\b|exception\b"]
     line = next((line for each in patterns for line in lines if re.search(each, line)), lines[-1])
     return re.sub(r"^skysweep\.core\.errors\.\w+: ", "", line)[:200]
 
@@ -81,6 +98,7 @@ class Server:
     environment: Mapping[str, str] = field(default_factory=dict)
     options: Callable[[], Sequence[str]] = tuple
     """The end of the command, worked out at each start."""
+    before_start: Callable[[], None] = lambda: None
     _process: subprocess.Popen[bytes] | None = None
     _log_start: int = 0
 
@@ -89,8 +107,9 @@ class Server:
         return self._process is not None and self._process.poll() is None
 
     def start(self) -> None:
-        """In a session of its own, so that Ctrl-C reaches only us and we stop things in order."""
-        self.stop()  # Closes the pipe of one that died.
+        """Start it in a session of its own, so that Ctrl-C reaches only us and we stop things in order."""
+        self.stop()  # This closes the pipe of an earlier process that died.
+        self.before_start()
         self.log.parent.mkdir(parents=True, exist_ok=True)
         if self.log.exists() and self.log.stat().st_size > _MAX_LOG_BYTES:
             self.log.replace(self.log.with_name(f"{self.log.name}.1"))
@@ -106,16 +125,16 @@ class Server:
                 start_new_session=True,
             )
 
-    def revive(self) -> float:
+    def revive(self, cause: str | None = None) -> float:
         """Start it again if it has died. As a step for `repeating`, it returns when to look next."""
         if not self.running:
-            cause = full_disk_problem(self.folder) or f"see {self.log}"
+            cause = full_disk_problem(self.folder) or cause or f"see {self.log}"
             logger.warning("%s stopped, and is being started again: %s", self.name, cause)
             self.start()
         return _WATCH_EVERY_S
 
     def last_words(self) -> str:
-        """The telling line of what it has logged since its last start."""
+        """The line that best explains a failure, from what it has logged since its last start."""
         with self.log.open(errors="replace") as log:
             log.seek(self._log_start)
             return telling_line(log.read())
@@ -128,7 +147,7 @@ class Server:
             time.sleep(0.03)
 
     def send_signal(self, number: int) -> None:
-        """To the server itself, not to its watchdog."""
+        """Signal the server itself, which is a child of the watchdog that we started."""
         if self._process is not None:
             with suppress(psutil.NoSuchProcess):
                 for child in psutil.Process(self._process.pid).children():

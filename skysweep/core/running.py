@@ -6,12 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from pydantic import SecretStr
 
 from skysweep.core.errors import ServiceError
-from skysweep.core.files import write_private
-from skysweep.core.process import plain
+from skysweep.core.process import claim_lock, write_private_json
 from skysweep.core.redis_client import url_of
 from skysweep.core.settings import Settings
 from skysweep.core.settings.log import LogSettings
@@ -29,13 +27,13 @@ def find_operation(settings: Settings) -> Settings:
 
 
 def find_api(settings: Settings) -> tuple[int, str]:
-    """The port and the token."""
+    """The port and the token of the running `up`."""
     running = _read(settings)
     return running["port"], running["token"]
 
 
 def find_files_in_use(settings: Settings) -> dict[str, list[str]]:
-    """The `maps` and `terrain` that it was started with."""
+    """The `maps` and `terrain` files that the running `up` was started with."""
     files: dict[str, list[str]] = _read(settings)["files"]
     return files
 
@@ -56,7 +54,7 @@ def advertise(settings: Settings) -> Iterator[None]:
     api = {"port": settings.port, "token": settings.token}
     files = {"maps": settings.maps.files, "terrain": [file.absolute() for file in settings.terrain.files]}
     content = {"files": files, "log": settings.log.model_dump(), "redis_url": url_of(settings), **api}
-    write_private(path, json.dumps(content, default=plain))
+    write_private_json(path, content)
     try:
         yield
     finally:
@@ -65,11 +63,7 @@ def advertise(settings: Settings) -> Iterator[None]:
 
 @contextmanager
 def claim_folder(folder: Path) -> Iterator[None]:
-    """One server to a data folder."""
+    """Hold the data folder, so that no second server starts in it."""
     folder.mkdir(0o700, parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / "lock").acquire(blocking=False)
-    except Timeout:
-        raise ServiceError(f"Skysweep is already running in {folder}") from None
-    with lock:
+    with claim_lock(folder / "lock", f"Skysweep is already running in {folder}"):
         yield

@@ -10,7 +10,7 @@ _TARGET = 0.7
 _SATURATED = 0.9
 _GROW_AFTER_S = 15
 _SHRINK_AFTER_S = 300
-"""Longer than a battery swap."""
+"""This is longer than a battery swap, so that a drone's actor is still there when it takes off again."""
 
 
 @dataclass
@@ -26,7 +26,7 @@ class ScalingPolicy:
     def update(self, now_s: float, busy: Collection[float], streams: int) -> int:
         """`busy` has each working actor's share of time at work. A stream cannot be split between two."""
         need = math.ceil(sum(busy) / _TARGET)
-        if busy and sum(busy) / len(busy) > _SATURATED:  # Then nothing shows how far short they fall.
+        if busy and sum(busy) / len(busy) > _SATURATED:  # Saturation hides the true load, so double.
             need = 2 * len(busy)
         self._needs.append((now_s, max(min(need, streams, self.most), self.fewest)))
         while len(self._needs) > 1 and self._needs[1][0] <= now_s - _SHRINK_AFTER_S:

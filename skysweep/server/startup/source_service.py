@@ -1,13 +1,11 @@
 """Starts the process that receives registered drones, once there is one."""
 
-import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from skysweep.core.background import repeating
-from skysweep.core.files import write_private
-from skysweep.core.process import Server, plain
+from skysweep.core.process import Server, write_private_json
 from skysweep.core.redis_client import connect, redis_errors
 from skysweep.core.settings import Settings
 from skysweep.sources.registry import SOURCES, Registry
@@ -18,7 +16,7 @@ _NEEDED = {"data_dir", "cache_dir", "redis_url", "log", "sources"}
 
 @contextmanager
 def supervised_sources(settings: Settings) -> Iterator[None]:
-    """An operation with no registered drone pays nothing for them."""
+    """The process starts only once a drone is registered, so that other operations do not pay for it."""
     folder, log = settings.data_dir, settings.data_dir / "logs/sources.log"
     config = folder / "sources.json"
     command = [sys.executable, "-P", "-m", "skysweep.sources.service", str(config)]
@@ -35,9 +33,9 @@ def supervised_sources(settings: Settings) -> Iterator[None]:
     with connect(settings) as redis:
         with redis_errors(redis):
             registry = Registry(redis)
-            registry.sources()  # Refuses a later format now, in one clear line.
+            registry.sources()  # This refuses a newer format here, where the error is one clear line.
             registry.report({})
-        write_private(config, json.dumps(settings.model_dump(include=_NEEDED), default=plain))
+        write_private_json(config, settings.model_dump(include=_NEEDED))
         try:
             with repeating("Keeping the source service running", keep_running):
                 yield
