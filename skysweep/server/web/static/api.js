@@ -31,5 +31,5 @@ export async function send(method, path, content, options) {
   return reply.status === 204 ? null : reply.json();
 }
 
-// Fetched, where a plain `src` would lose the server's reason for having no picture. Revoke the address after use.
+// This fetches, since a plain `src` would lose the server's reason for having no picture. Revoke the address after use.
 export const objectUrl = async (path, options) => URL.createObjectURL(await (await request(path, options)).blob());

@@ -4,7 +4,7 @@ const LABELS = { on: "Sound on", off: "Sound off", blocked: "Sound blocked" };
 
 const audio = new AudioContext();
 const toggle = byId("sound");
-let muted = false; // Not remembered: the next shift must not inherit silence.
+let muted = false; // This is not saved, so that the next shift does not inherit silence.
 let stateWhenPressed;
 
 const state = () => (muted ? "off" : audio.state === "running" ? "on" : "blocked");

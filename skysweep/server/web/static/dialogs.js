@@ -3,7 +3,7 @@ import { button, byId, element } from "./dom.js";
 const TOAST_MS = 8000;
 const SLOW_MS = 700;
 
-const toasts = new Map(); // By topic.
+const toasts = new Map(); // Each topic has at most one message.
 
 // A message replaces the last one on its topic. A refusal stays until then, or until it is closed.
 export function toast(text, refusal = false, topic = text) {
@@ -19,7 +19,7 @@ export function toast(text, refusal = false, topic = text) {
   byId("toast").append(node);
 }
 
-// For a button with no form of its own to show a refusal in.
+// Runs the request of a button that has no form, so a refusal is shown as a toast.
 export const attempt =
   (work) =>
   async (...given) => {

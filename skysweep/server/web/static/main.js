@@ -23,8 +23,8 @@ let pending = null;
 export const page = {
   replica: new OperationReplica(drawSoon),
   chart: null,
-  selected: null, // An incident's id,
-  selectedDrone: null, // or a drone's.
+  selected: null, // The id of the selected incident.
+  selectedDrone: null, // The id of the selected drone.
   get incident() {
     return this.replica.incidents.get(this.selected);
   },
@@ -70,7 +70,7 @@ byId("close").onclick = () => page.select(null);
 byId("fit").onclick = () => page.chart?.showAll();
 byId("zoom").onclick = () => page.chart?.zoomTo(page.incident);
 listenToKeys(page.picker, () => page.select(null));
-// Not `drawSoon`: in a hidden tab, a timer set from this one may wait a minute, and an alert would wait with it.
+// This avoids `drawSoon`, because a hidden tab can delay a nested timer by a minute, and an alert with it.
 setInterval(draw, 1000);
 
 const paintMap = () => page.chart?.map.setGlobalStateProperty("dark", isDark());

@@ -11,12 +11,12 @@ const POLLED = ["drones", "status", "coverage", "deferred", "areas"];
 export class OperationReplica {
   incidents = new Map();
   mergedInto = new Map();
-  changed = new Set(); // The ids that the page has yet to draw,
-  fresh = new Set(); // and the alerts that it has yet to sound.
+  changed = new Set(); // The ids that the page has yet to draw.
+  fresh = new Set(); // The alerts that it has yet to sound.
   connected = false;
   loaded = false;
   lostAt = null;
-  failures = new Map(); // By route: why its answer is out of date.
+  failures = new Map(); // For each route whose last request failed, the reason.
   #drones = new Map();
   #asked = new Map();
 
@@ -79,7 +79,7 @@ export class OperationReplica {
     const old = this.incidents.get(id);
     if (old?.revision >= properties.revision) return;
     const incident = { ...properties, kind: kindOf(properties), at: geometry?.coordinates };
-    // An alert that a coordinator made, by reopening or splitting, is no news.
+    // An alert that a coordinator made, by reopening or splitting, does not sound.
     const news = incident.kind === "alert" && old?.kind !== "alert" && incident.edit === (old?.edit ?? 0);
     if (news && this.loaded) this.fresh.add(id);
     this.incidents.set(id, incident);
@@ -117,7 +117,7 @@ export class OperationReplica {
     this.changed.add(id);
   }
 
-  // The stream waits meanwhile, so no event is overwritten by an older answer.
+  // The event stream is paused while this runs, so no event is overwritten by an older answer.
   async #reload() {
     if (this.loaded) await this.#identify();
     const gone = new Set(this.incidents.keys());

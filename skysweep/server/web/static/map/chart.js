@@ -42,7 +42,7 @@ class Chart {
     );
     this.aircraft = new Aircraft(map);
     this.pins = new Pins(map);
-    map.moveLayer("drones-arrow", "people-error"); // Over weak sightings, but never over a person.
+    map.moveLayer("drones-arrow", "people-error"); // Drones cover weak sightings, but never a person.
     this.#showSketch = overlay(map, "sketch", {
       line: { type: "line", paint: { "line-color": INK, "line-width": 2, "line-dasharray": [2, 1] } },
       corner: {

@@ -5,7 +5,7 @@ import { decimal, parsePosition } from "../format.js";
 // A form over the map, for what is pointed at on it: a position, or the corners of an area.
 export class Picker {
   #page;
-  #field; // The one that was last typed in.
+  #field; // The field that was last typed in.
 
   constructor(page) {
     this.#page = page;
@@ -63,7 +63,7 @@ export class Picker {
     this.#field.focus();
   }
 
-  // Whether there was a form. One that has been sent stays until its answer.
+  // Returns whether a form was open. One that has been sent stays until its answer.
   cancel() {
     const sending = sendingForm(byId("picker"));
     if (sending) {

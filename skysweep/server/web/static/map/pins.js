@@ -108,7 +108,7 @@ export class Pins {
       const style = ["case", CLUSTERED, "-many", ""];
       const layers = {
         dismissed: { dot: DOT, pin: pin(11, style) },
-        weak: { dot: RING, pin: RING_COUNT }, // Unnumbered, or they would drown the people.
+        weak: { dot: RING, pin: RING_COUNT }, // These have no numbers, which would hide the people.
         people: { error, dot: DOT, pin: pin(14, style) },
       }[group];
       // A cluster looks like its most urgent member, so an alert cannot hide in one.
@@ -161,7 +161,7 @@ export class Pins {
     return exact.length ? exact : this.#map.queryRenderedFeatures(square(REACH_PX), { layers });
   }
 
-  // A click parts a cluster. Pins that still lie on each other are selected in turn.
+  // A click expands a cluster. Pins that still lie on each other are selected in turn.
   async click(hits, onSelect) {
     const [{ source, geometry, properties }] = hits;
     if (properties.cluster) {

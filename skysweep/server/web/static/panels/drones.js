@@ -19,7 +19,7 @@ const weatherText = ({ weather, frames_analysed }) =>
 const lagText = ({ state, lag_s }) =>
   state === "live" && lag_s != null && `lag ${lag_s < 10 ? `${lag_s.toFixed(1)} s` : duration(lag_s)}`;
 
-// The gravest first, since a tile has room for one.
+// The most serious problem comes first, since a tile has room for only one.
 const troubles = (drone) =>
   [
     drone.source?.error,
@@ -34,7 +34,7 @@ const troubles = (drone) =>
 export class Drones {
   #page;
   #tiles;
-  #frames = new WeakMap(); // By node: the frame that it shows, and when that was asked for.
+  #frames = new WeakMap(); // For each node, the frame that it shows and when that was requested.
   #loading = false;
 
   constructor(page) {

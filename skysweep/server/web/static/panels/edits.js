@@ -24,9 +24,9 @@ export class Edits {
   #page;
   #buttons = [...document.querySelectorAll("[data-action]")];
   #queued = Promise.resolve();
-  #mine = new Map(); // By "id edit": the count that this page's own edit of that state led to.
+  #mine = new Map(); // From "id edit" to the incident's edit count after this page's own edit of that state.
   #made = new Set(); // The entries of histories that this page made. A name will not do: desks can share a token.
-  #notes = new Set(); // Those that this page has called saved.
+  #notes = new Set(); // The notes that this page has reported as saved.
   #undoing = new Set();
   #shown;
 
@@ -35,7 +35,7 @@ export class Edits {
     for (const control of this.#buttons) {
       const { action } = control.dataset;
       control.onclick = attempt((event) => {
-        if (event.detail > 1) return; // The second half of a double click.
+        if (event.detail > 1) return; // Ignore the second half of a double click.
         const incident = this.#shown;
         const edit = this.#editor(incident, action);
         return this[action] ? this[action](incident, edit) : this.#report(incident, action, edit());
@@ -172,7 +172,7 @@ export class Edits {
     });
   }
 
-  // For an edit with no form to show a refusal in. Another card may be open by then, so it names the incident.
+  // Reports the refusal of an edit that has no form. It names the incident, since another card may be open by then.
   #report({ id }, action, work) {
     return work.catch((error) => toast(`Could not ${action} #${id}. ${error.message}`, true, `${id} ${action}`));
   }

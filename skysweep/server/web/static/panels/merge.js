@@ -57,7 +57,7 @@ export function askToMerge(page, source, merge) {
     const target = seen.get(number) ?? { id: number, edit: 0 };
     try {
       const kept = await merge(target, values.get("outcome") === "close");
-      if ([source.id, kept.id].includes(page.selected)) page.select(kept.id); // Not if another card is open by now.
+      if ([source.id, kept.id].includes(page.selected)) page.select(kept.id); // Any other open card stays open.
     } catch (error) {
       if (error.status === 409) {
         replica.keep(await get(`incidents/${number}`));

@@ -25,7 +25,7 @@ export async function loadMedia(node, path, tag, properties, options) {
   }
 }
 
-// Gives the function that loads something into it.
+// Returns the function that loads a picture or a clip into the viewer.
 function openViewer(title, tag, properties, ...controls) {
   const stage = element("div", { className: "stage" }, quiet("Loading"));
   const dialog = openDialog(title, ...controls, stage);
