@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from skysweep.core.background import repeating
 from skysweep.core.errors import ServiceError
-from skysweep.core.membership import head_note
+from skysweep.core.membership import head_address_file
 from skysweep.core.process import Server, claim_lock, is_listening, write_private_json
 from skysweep.core.settings import Settings
 from skysweep.core.settings.ray import RaySettings
@@ -46,5 +46,5 @@ def _claim_cluster(address: str, ray: RaySettings) -> AbstractContextManager[obj
     host, _, port = address.rpartition(":")
     if not is_listening(host, int(port)):
         raise ServiceError(f"Ray at {address} does not answer")
-    lock = head_note(ray).with_suffix(f".{port}.lock")
+    lock = head_address_file(ray).with_suffix(f".{port}.lock")
     return claim_lock(lock, f"Skysweep is already running on the cluster at {address}")

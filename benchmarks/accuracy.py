@@ -54,9 +54,8 @@ def sets(val: Path, model: Path | None, precision: Precision) -> None:
     bands, truth = (np.concatenate(scores) * 5).astype(int).clip(max=4), np.concatenate(truths)
     for band in np.unique(bands):
         right = truth[bands == band]
-        click.echo(
-            f"scores {band / 5:.1f} to {(band + 1) / 5:.1f}: {np.nanmean(right):.0%} of {len(right)} right"
-        )
+        scored = f"scores {band / 5:.1f} to {(band + 1) / 5:.1f}"
+        click.echo(f"{scored}: {np.nanmean(right):.0%} of {len(right)} right")
 
 
 @main.command()
@@ -83,9 +82,8 @@ def weather(val: Path, model: Path | None, enhancement: Enhancement | None) -> N
         costs_ms[condition], share = median(times_ms), ap50[condition] / ap50[CLEAR]
         click.echo(f"{condition}: {ap50[condition]:.3f} ({share:.0%}), {costs_ms[condition]:.0f} ms")
     kept = mean(ap50[condition] for condition in CONDITIONS) / ap50[CLEAR]
-    click.echo(
-        f"kept {kept:.0%}; {mean(costs_ms[condition] for condition in CONDITIONS):.0f} ms in bad weather"
-    )
+    cost_ms = mean(costs_ms[condition] for condition in CONDITIONS)
+    click.echo(f"kept {kept:.0%}; {cost_ms:.0f} ms in bad weather")
 
 
 @main.command()

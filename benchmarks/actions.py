@@ -90,22 +90,20 @@ def postures(data: Path, labels: Path, model: Path | None) -> None:
     for kind in truths:
         sun = Sun.random(rng)
         image = draw_ground(160, 160, 0.04, rng, sun)
-        crops.append(
-            posture_crop(image, draw_posture(image, POSTURES[kind], rng.uniform(24, 64), sun, rng).tolist())
-        )
+        box = draw_posture(image, POSTURES[kind], rng.uniform(24, 64), sun, rng).tolist()
+        crops.append(posture_crop(image, box))
     _confusion(truths, classify(crops), POSTURES)
 
 
 def _cast(flight: Flight, seed: int) -> list[DrawnPerson]:
-    """Each passes their spot as the middle of the picture does."""
+    """People in each role, who reach their spots halfway through the flight."""
     rng, people = np.random.default_rng(seed), []
     for role, spot in zip(rng.permutation(_CAST).tolist(), scatter_people(9, (30, 24), seed), strict=True):
         velocity = cmath.rect(rng.uniform(*_SPEEDS_M_S.get(role, (0, 0))), rng.uniform(0, math.tau))
         start = complex(*spot[:2]) - velocity * flight.duration_s / 2
         action, swings_hz = ("waving", 0.0) if role == "posing" else (role, rng.uniform(0.7, 1.6))
-        people.append(
-            DrawnPerson(start.real, start.imag, action, None, (velocity.real, velocity.imag), swings_hz)
-        )
+        velocity_m_s = velocity.real, velocity.imag
+        people.append(DrawnPerson(start.real, start.imag, action, None, velocity_m_s, swings_hz))
     return people
 
 
@@ -122,24 +120,16 @@ def flights(out: Path, seeds: tuple[int, int]) -> None:
         scene = draw_scene(people, (90, 60), seed=seed)
         if not video.exists():
             write_flight(scene, flight, video)
-        alerts = [
-            each
-            for each in alerts_in(scan([video], out / str(seed), SKYSWEEP_MODELS__SECOND_OPINION="off"))
-            if each["geometry"]
-        ]
+        incidents = scan([video], out / str(seed), SKYSWEEP_MODELS__SECOND_OPINION="off")
+        alerts = [each for each in alerts_in(incidents) if each["geometry"]]
         gains = np.zeros((len(people), len(alerts)))
         for column, alert in enumerate(alerts):
             shown = alert["properties"]
-            last_s = (
-                shown["best"]["video_time_s"]
-                + (
-                    datetime.fromisoformat(shown["last_seen"]) - datetime.fromisoformat(shown["best"]["time"])
-                ).total_seconds()
-            )
+            last_at, best_at = map(datetime.fromisoformat, (shown["last_seen"], shown["best"]["time"]))
+            last_s = shown["best"]["video_time_s"] + (last_at - best_at).total_seconds()
             for row, person in enumerate(people):
-                gap_m = distance_m(
-                    position_of(alert), offset_to_position(scene.centre, *person.place_m(last_s))
-                )
+                truth = offset_to_position(scene.centre, *person.place_m(last_s))
+                gap_m = distance_m(position_of(alert), truth)
                 gains[row, column] = (gap_m < 1.5) * (100 + shown["sightings"] - gap_m)
         found = assign(gains)
         surplus += int((gains > 0).any(0).sum()) - len(found)

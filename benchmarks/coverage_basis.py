@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from benchmarks.accuracy import PERSON, TOWN_SETS, val_argument
 from skysweep.core.types import Image
-from skysweep.footage.video.files import decode_picture, read_picture
+from skysweep.footage.video.files import read_picture
+from skysweep.lab.simulate.pixels import as_image, through_jpeg, zoomed
 from skysweep.lab.simulate.weather import CONDITIONS, degrade
 from skysweep.lab.training.corpus import to_picture
 from skysweep.lab.training.labels import read_labels
@@ -29,13 +30,13 @@ Change = Callable[[Image], Image]
 
 
 def _crops(val: Path) -> Iterator[tuple[Image, Floats]]:
-    """Round the people in each picture, with the middle one 32 px long; and those of about that size."""
+    """A crop of each picture, scaled so that its median person is 32 px, and the boxes near that size."""
     for name in (*TOWN_SETS, "wilderness"):
         labelled = [(each.path, to_picture(each, PERSON)) for each in read_labels(val / name)]
         peopled = [(path, one.boxes[one.classes == 0]) for path, one in labelled if (one.classes == 0).any()]
         for path, boxes in peopled[:: max(len(peopled) // _PICTURES_A_SET, 1)][:_PICTURES_A_SET]:
             scale = 32 / float(np.median(longer_sides(boxes)))
-            image, boxes = _resize(read_picture(path), scale), boxes * np.float32(scale)
+            image, boxes = zoomed(read_picture(path), scale), boxes * np.float32(scale)
             size = np.minimum(_CROP_PX * 32 // _USUAL_PX, image.shape[1::-1])
             start = np.clip(np.median(boxes[:, :2], axis=0) - size / 2, 0, image.shape[1::-1] - size)
             (left, top), (right, bottom) = start.astype(int), start.astype(int) + size
@@ -44,13 +45,8 @@ def _crops(val: Path) -> Iterator[tuple[Image, Floats]]:
             yield image[top:bottom, left:right], boxes[kept]
 
 
-def _resize(image: Image, scale: float) -> Image:
-    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(image, None, fx=scale, fy=scale, interpolation=method), np.uint8)
-
-
 def _coarsen(size_px: int, image: Image) -> Image:
-    return np.asarray(cv2.resize(_resize(image, size_px / _USUAL_PX), image.shape[1::-1]), np.uint8)
+    return as_image(cv2.resize(zoomed(image, size_px / _USUAL_PX), image.shape[1::-1]))
 
 
 def _blur(sigma_px: float, image: Image) -> Image:
@@ -67,8 +63,8 @@ def _dim(level: int, image: Image) -> Image:
 
 
 def _compress(image: cv2.typing.MatLike) -> Image:
-    """As a camera would, which adds fine detail of its own."""
-    return decode_picture(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes(), "trial")
+    """Compress as a camera would, since that adds fine detail of its own."""
+    return through_jpeg(as_image(image), 85)
 
 
 @click.command()
@@ -81,7 +77,7 @@ def main(val: Path) -> None:
     def trial(name: str, size_px: float, change: Change = np.copy) -> NDArray[np.bool_]:
         found, kept = [], []
         for crop, boxes in crops:
-            image = change(_resize(crop, size_px / 32))
+            image = change(zoomed(crop, size_px / 32))
             analysis, clarity = ensemble.analyse(image), judge(sample_patches(image, 1))
             strong = analysis.detections.boxes[analysis.detections.scores >= DEFAULT_MIN_SCORE]
             found.append((overlaps(boxes * np.float32(size_px / 32), strong) >= 0.3).any(1))

@@ -51,10 +51,8 @@ def scan(videos: list[Path], out: Path, **settings: str) -> dict[str, Any]:
 def recorded_cases(folder: Path) -> list[Case]:
     """The videos together, then each alone."""
     videos, (people, hard) = sorted(folder.glob("*.mp4")), read_truth(folder / "truth.geojson")
-    return [
-        Case("together", videos, people, hard),
-        *(Case(each.stem, [each], people, hard) for each in videos),
-    ]
+    alone = [Case(each.stem, [each], people, hard) for each in videos]
+    return [Case("together", videos, people, hard), *alone]
 
 
 def clutter_cases(photo: Path, metres_per_pixel: float, seed: int, out: Path) -> tuple[list[Case], float]:
@@ -62,12 +60,9 @@ def clutter_cases(photo: Path, metres_per_pixel: float, seed: int, out: Path) ->
     ground = read_picture(photo)[: round(_SWATH_M / metres_per_pixel)]
     north_m, east_m = (side * metres_per_pixel for side in ground.shape[:2])
     scene = Scene(ground, metres_per_pixel, scatter_people(4, (0.9 * east_m, 0.8 * north_m), seed), seed=seed)
-    people = scene.positions + [
-        offset_to_position(
-            scene.centre, x * metres_per_pixel - east_m / 2, north_m / 2 - y * metres_per_pixel
-        )
-        for x, y in json.loads(_REAL_PEOPLE.read_bytes()).get(photo.stem, [])
-    ]
+    real_m = np.array(json.loads(_REAL_PEOPLE.read_bytes()).get(photo.stem, [])) * metres_per_pixel
+    real = [offset_to_position(scene.centre, x - east_m / 2, north_m / 2 - y) for x, y in real_m.tolist()]
+    people = scene.positions + real
     videos = {name: out / photo.stem / f"{name}.mp4" for name in _WEATHERS}
     for name, flight in _WEATHERS.items():
         if not videos[name].exists():

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import av
+import click
 
 from skysweep.footage.telemetry.formats.srt import find_srt
 from skysweep.footage.video.reader import VideoFile
@@ -23,30 +24,34 @@ _USUAL = Flight(
     bit_rate_mbit_s=5,
 )
 
+footage_option = click.option(
+    "--footage", default="runs/bench", type=click.Path(path_type=Path), help="Keeps the drawn flights."
+)
 
-class Case(NamedTuple):
+
+class SpeedCase(NamedTuple):
     flight: Flight
     aim: float
-    """Times the peer's speed."""
+    """The speed to aim for, as a multiple of the peer's."""
     people: int = 2
     ground_m: tuple[float, float] = (100, 60)
 
 
 CASES = {
-    "clear": Case(_USUAL, 8),
-    "empty": Case(_USUAL, 8, people=0),
-    "crowded": Case(_USUAL, 3, people=40),
-    "fog": Case(replace(_USUAL, condition="fog", strength=0.7), 6),
-    "dark": Case(replace(_USUAL, condition="dark", strength=0.7), 6),
-    "snow": Case(replace(_USUAL, condition="snow", strength=0.7), 6),
-    "720p": Case(replace(_USUAL, size_px=(1280, 720), bit_rate_mbit_s=3), 3),
-    "4k": Case(replace(_USUAL, size_px=(3840, 2160), bit_rate_mbit_s=20, duration_s=6), 3),
-    "15m": Case(replace(_USUAL, height_m=15), 3),
-    "120m": Case(replace(_USUAL, height_m=120), 3, ground_m=(160, 180)),
-    "oblique": Case(replace(_USUAL, pitch_deg=-30), 3, ground_m=(160, 120)),
-    "hover": Case(replace(_USUAL, speed_m_s=0), 3),
-    "fast": Case(replace(_USUAL, speed_m_s=15), 3, ground_m=(190, 60)),
-    "keyframes-10s": Case(replace(_USUAL, keyframe_interval_s=10), 1.5),
+    "clear": SpeedCase(_USUAL, 8),
+    "empty": SpeedCase(_USUAL, 8, people=0),
+    "crowded": SpeedCase(_USUAL, 3, people=40),
+    "fog": SpeedCase(replace(_USUAL, condition="fog", strength=0.7), 6),
+    "dark": SpeedCase(replace(_USUAL, condition="dark", strength=0.7), 6),
+    "snow": SpeedCase(replace(_USUAL, condition="snow", strength=0.7), 6),
+    "720p": SpeedCase(replace(_USUAL, size_px=(1280, 720), bit_rate_mbit_s=3), 3),
+    "4k": SpeedCase(replace(_USUAL, size_px=(3840, 2160), bit_rate_mbit_s=20, duration_s=6), 3),
+    "15m": SpeedCase(replace(_USUAL, height_m=15), 3),
+    "120m": SpeedCase(replace(_USUAL, height_m=120), 3, ground_m=(160, 180)),
+    "oblique": SpeedCase(replace(_USUAL, pitch_deg=-30), 3, ground_m=(160, 120)),
+    "hover": SpeedCase(replace(_USUAL, speed_m_s=0), 3),
+    "fast": SpeedCase(replace(_USUAL, speed_m_s=15), 3, ground_m=(190, 60)),
+    "keyframes-10s": SpeedCase(replace(_USUAL, keyframe_interval_s=10), 1.5),
 }
 
 

@@ -13,7 +13,7 @@ from statistics import median
 import click
 import cv2
 
-from benchmarks.footage import drawn, loop
+from benchmarks.footage import drawn, footage_option, loop
 from skysweep import Finder
 
 _SKYSWEEP = [sys.executable, "-m", "skysweep"]
@@ -22,9 +22,8 @@ _SKYSWEEP = [sys.executable, "-m", "skysweep"]
 def run(*arguments: str | Path) -> tuple[float, float]:
     """The seconds that a command takes, and its peak memory in MB."""
     started = time.perf_counter()
-    with subprocess.Popen(
-        [*_SKYSWEEP, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as child:
+    command = [*_SKYSWEEP, *arguments]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise click.ClickException(f"skysweep {arguments[0]} failed")
@@ -32,9 +31,7 @@ def run(*arguments: str | Path) -> tuple[float, float]:
 
 
 @click.command(help=__doc__)
-@click.option(
-    "--footage", default="runs/bench", type=click.Path(path_type=Path), help="Keeps the drawn flights."
-)
+@footage_option
 def main(footage: Path) -> None:
     video = drawn("clear", footage)
     with tempfile.TemporaryDirectory() as name:

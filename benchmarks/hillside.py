@@ -39,7 +39,7 @@ def elevation_m(points_m: ArrayLike) -> Points:
 
 
 def write_terrain(path: Path, rng: np.random.Generator) -> Terrain:
-    """As a national survey gives it: a 10 m grid in UTM, with errors of its own."""
+    """Write the terrain as a national survey gives it: a 10 m grid in UTM, with errors of its own."""
     to_utm = pyproj.Transformer.from_crs("EPSG:4326", "EPSG:32632", always_xy=True)
     x, y = to_utm.transform(CENTRE.longitude, CENTRE.latitude)
     steps_m = np.arange(-595, 600, 10)
@@ -81,7 +81,7 @@ class Link:
 
     pose_interval_s: float = 0.2
     delay_s: float | None = None
-    """Of live video behind its poses; None for a recording, whose clock is out by 0.3 s."""
+    """How far live video lags behind its poses. None stands for a recording, whose clock is out by 0.3 s."""
 
 
 class Sortie:
@@ -109,7 +109,7 @@ class Sortie:
         self.duration_s = len(flown_m) // _TICKS_A_SECOND - 1
 
     def looks(self, crowd: Crowd, terrain: Terrain | None, seen: set[int]) -> Iterator[Look]:
-        """One a second; the people in them are added to `seen`."""
+        """Yield one look a second. The people in them are added to `seen`."""
         delay_s = self._link.delay_s
         recording = Recording(
             drone=self.drone,

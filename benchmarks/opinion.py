@@ -30,13 +30,9 @@ def _scanned(case: Case, model: str, out: Path) -> tuple[set[int], int, int, flo
 @click.option("--seed", default=0, help="Of the drawn people and the weather over the first photo.")
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="Keeps the flights.")
 def main(ground: Sequence[Path], models: Sequence[str], seed: int, out: Path) -> None:
-    cases = [
-        case
-        for index, each in enumerate(ground)
-        for case in (
-            recorded_cases(each) if each.is_dir() else clutter_cases(each, 0.03, seed + index, out)[0]
-        )
-    ]
+    cases: list[Case] = []
+    for index, each in enumerate(ground):
+        cases += recorded_cases(each) if each.is_dir() else clutter_cases(each, 0.03, seed + index, out)[0]
     # Each drone alone: together they would only count the same people and rocks again.
     cases = [case for case in cases if len(case.videos) == 1 or ground[0].is_dir()]
     click.echo(f"{sum(len(case.people) for case in cases)} people in {len(cases)} scans")

@@ -16,7 +16,7 @@ from pathlib import Path
 import click
 import cv2
 
-from benchmarks.footage import CASES, drawn, loop
+from benchmarks.footage import CASES, drawn, footage_option, loop
 from skysweep.footage.video.reader import VideoFile
 from skysweep.vision.runtime import CORE
 
@@ -48,12 +48,8 @@ def scan(video: Path) -> tuple[float, float]:
         for times in 1, _LONGER:
             looped = loop(video, times * max(int(_SHORT_S / _length_s(video)), 1), Path(name))
             command = [sys.executable, "-m", "skysweep", "scan", str(looped), "--out", f"{name}/out"]
-            timings.append(
-                (
-                    _length_s(looped),
-                    _seconds(partial(subprocess.run, command, check=True, capture_output=True)),
-                )
-            )
+            took_s = _seconds(partial(subprocess.run, command, check=True, capture_output=True))
+            timings.append((_length_s(looped), took_s))
     (short_s, short_took_s), (long_s, long_took_s) = timings
     speed = (long_s - short_s) / (long_took_s - short_took_s)
     return speed, short_took_s - short_s / speed
@@ -72,9 +68,7 @@ def _in_peers(folder: Path, *arguments: str | Path) -> str:
     command = [folder / "bin/python", Path(__file__).with_name("peers.py"), *arguments]
     # Ultralytics would report its use, and install whatever it misses.
     quiet = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(folder.absolute())}
-    return subprocess.run(
-        command, env=os.environ | quiet, check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
+    return subprocess.check_output(command, env=os.environ | quiet, text=True)
 
 
 @click.command(help=__doc__)
@@ -82,9 +76,7 @@ def _in_peers(folder: Path, *arguments: str | Path) -> str:
 @click.option(
     "--peers", default=".venv-peers", type=click.Path(exists=True, path_type=Path), help="Their environment."
 )
-@click.option(
-    "--footage", default="runs/bench", type=click.Path(path_type=Path), help="Keeps the drawn flights."
-)
+@footage_option
 def main(cases: tuple[str, ...], peers: Path, footage: Path) -> None:
     if not (model := peers / "yolo11n.onnx").exists():
         _in_peers(peers, "export", peers)

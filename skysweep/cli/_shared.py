@@ -124,7 +124,6 @@ def watch(stack: "Stack", jobs: "Iterable[Future[None]]" = ()) -> NoReturn:
         stack.revive()
         return _WATCH_EVERY_S
 
-    interrupt_on_signals()
     with repeating("Keeping the servers running", revive):
         while True:
             time.sleep(_WATCH_EVERY_S)

@@ -44,7 +44,5 @@ def command(config: Path | None, **options: object) -> None:
         flights = exits.enter_context(ThreadPoolExecutor(len(demo.videos)))
         exits.callback(stop.set)
         flying = [flights.submit(fly, video) for video in demo.videos]
-        click.echo(
-            f"{len(demo.videos)} simulated drones are looking for {len(demo.people)} people. Ctrl-C stops."
-        )
+        click.echo(f"{len(flying)} simulated drones are looking for {len(demo.people)} people. Ctrl-C stops.")
         watch(stack, flying)

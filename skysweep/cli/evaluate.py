@@ -1,5 +1,3 @@
-"""`skysweep evaluate`."""
-
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -64,10 +62,8 @@ def command(
             f"{data}: the labels name {', '.join(labelled) or 'nothing'}, "
             f"but the detector knows {', '.join(classes)}; --rename can match them up"
         )
-    if unknown := [name for name in labelled if name not in classes]:
-        click.echo(
-            f"Counted as background, as the detector does not know them: {', '.join(unknown)}", err=True
-        )
+    if unknown := ", ".join(name for name in labelled if name not in classes):
+        click.echo(f"Counted as background, as the detector does not know them: {unknown}", err=True)
     if not as_json:
         click.echo(f"{'condition':<10}{'AP50':>8}{'AP50:95':>9}")
     strengths = HEAVY if strength is None else (strength, strength)
@@ -79,6 +75,5 @@ def command(
             click.echo(json.dumps({"condition": condition} | asdict(result)))
         else:
             each = "".join(f"  {name} {ap50:.3f}" for name, ap50 in result.ap50_by_class.items())
-            click.echo(
-                f"{condition:<10}{result.ap50:>8.3f}{result.ap:>9.3f}{each if len(classes) > 1 else ''}"
-            )
+            by_class = each if len(classes) > 1 else ""
+            click.echo(f"{condition:<10}{result.ap50:>8.3f}{result.ap:>9.3f}{by_class}")

@@ -1,5 +1,3 @@
-"""`skysweep export`."""
-
 from pathlib import Path
 
 import click

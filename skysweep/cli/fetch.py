@@ -1,5 +1,3 @@
-"""`skysweep fetch`."""
-
 from pathlib import Path
 
 import click

@@ -15,7 +15,7 @@ _MAX_DRONES = 1000
 
 
 class _Number(click.FloatRange):
-    """click lets NaN through its ranges."""
+    """A range that also refuses NaN, which click lets through."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         if math.isnan(number := super().convert(value, param, ctx)):
@@ -81,7 +81,7 @@ def command(
     from skysweep.lab.loadtest.footage import read_footage, simulated_footage
     from skysweep.lab.loadtest.page import report_page
     from skysweep.lab.loadtest.targets import deployed_target, scratch_target
-    from skysweep.lab.loadtest.trial import Plan, Trial
+    from skysweep.lab.loadtest.trial import LoadTest, Plan
 
     if truth and not video:
         raise InputError("--truth goes with a video of your own: the simulated flight has its own")
@@ -90,12 +90,12 @@ def command(
     interrupt_on_signals()
     footage = read_footage(video, truth) if video else simulated_footage(settings.cache_dir)
     out.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=out).close()  # Better refused now than after the test.
+    tempfile.TemporaryFile(dir=out).close()  # A folder that cannot be written fails now, not afterwards.
     click.echo(f"Replaying {footage.description}", err=True)
     parent = settings.data_dir if options["data_dir"] else settings.cache_dir
     plan = Plan(drones, duration, LinkQuality(loss, delay, skew), drain, ramp, _MAX_DRONES)
     with deployed_target(settings) if deployed else scratch_target(settings, parent) as target:
-        report = Trial(footage, plan, target).run()
+        report = LoadTest(footage, plan, target).run()
         (out / "report.json").write_text(report.model_dump_json(indent=1), encoding="utf-8")
         (out / "report.html").write_text(report_page(report), encoding="utf-8")
     _summarise(report)

@@ -67,10 +67,10 @@ def head(address: IPv4Address, port: int, autoscaling_config: Path | None, **opt
 @_node_options
 def join(head_address: str, **options: Any) -> None:
     """Join a head, and again whenever it returns. This machine needs a copy of its token."""
-    from skysweep.core.membership import facing, resolved
+    from skysweep.core.membership import local_address_towards, resolved
 
     address = resolved(head_address)
-    _run(host=facing(address), head=address, **options)
+    _run(host=local_address_towards(address), head=address, **options)
 
 
 @command.command()
@@ -98,7 +98,7 @@ def _run(config: Path | None, folder: Path, cpus: int | None, detach: bool, **pl
 
 
 def _run_detached(folder: Path) -> None:
-    from skysweep.core.process import telling_line
+    from skysweep.core.process import error_line
     from skysweep.server.cluster.node import READY, stop_node
 
     stop_node(folder)
@@ -113,5 +113,5 @@ def _run_detached(folder: Path) -> None:
     while not (folder / READY).exists():
         if process.poll() is not None or time.monotonic() > deadline:
             process.terminate()
-            raise ServiceError(telling_line(log.read_text()).removeprefix("Error: "))
+            raise ServiceError(error_line(log.read_text()).removeprefix("Error: "))
         time.sleep(0.1)

@@ -55,15 +55,12 @@ def reopen(**options: Any) -> None:
 @operation_options
 def new(name: str, time_zone: str | None, force: bool, **options: Any) -> None:
     """Archive the current operation in the data folder, and start an empty one."""
-    started = _call(
-        options, "POST", "/new", body={"name": name, "time_zone": time_zone or "", "force": force}
-    )
+    body = {"name": name, "time_zone": time_zone or "", "force": force}
+    started = _call(options, "POST", "/new", body=body)
     if started["archive"]:
         click.echo(f"The last operation is kept in {started['archive']}")
-    if started["late_alerts"]:
-        click.echo(
-            f"Its last video raised {started['late_alerts']} alerts that nobody has seen: review that file"
-        )
+    if late := started["late_alerts"]:
+        click.echo(f"Its last video raised {late} alerts that nobody has seen: review that file")
     click.echo(_describe(started))
 
 

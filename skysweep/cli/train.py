@@ -1,5 +1,3 @@
-"""`skysweep train`."""
-
 import functools
 import os
 from collections.abc import Callable
@@ -165,10 +163,8 @@ def _prepare(
         workers = min(16, (os.cpu_count() or 1) - 1) if chosen.type == "cuda" else 0
     settings = read_recipe(recipe) if recipe else Recipe()
     corpus = load_corpus(data, settings)
-    count = sum(map(len, corpus.training.values()))
-    click.echo(
-        f"Training on {count} pictures on {chosen}; {len(corpus.calibration)} more are kept to calibrate on."
-    )
+    count, kept = sum(map(len, corpus.training.values())), len(corpus.calibration)
+    click.echo(f"Training on {count} pictures on {chosen}; {kept} more are kept to calibrate on.")
     return corpus, settings, TrainingRun(out, minutes, chosen, workers, resume)
 
 

@@ -1,5 +1,3 @@
-"""`skysweep weather`."""
-
 from pathlib import Path
 
 import click
@@ -45,9 +43,8 @@ def command(source: Path, out: Path, conditions: tuple[str, ...], strength: floa
             click.echo(f"Error: {error}", err=True)
 
     root, files = list_sources(source, lambda error: report(Path(error.filename), error))
-    copies = [
-        Copy(root, out / name, name, strength, seed) for name in dict.fromkeys(conditions or CONDITIONS)
-    ]
+    names = dict.fromkeys(conditions or CONDITIONS)
+    copies = [Copy(root, out / name, name, strength, seed) for name in names]
     inputs = [source.resolve(), *(file.resolve() for file in files)]
     for folder in (copy.out.resolve() for copy in copies):
         if folder.is_relative_to(inputs[0]) or any(path.is_relative_to(folder) for path in inputs):

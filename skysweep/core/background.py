@@ -1,4 +1,4 @@
-"""The one loop that keeps background work going, and tells of its failures."""
+"""The one loop that keeps background work going, and logs its failures."""
 
 import logging
 import math
@@ -50,7 +50,7 @@ def repeating(job: str, step: Callable[[], float], stop: threading.Event | None 
 
 
 def _log_failure(job: str, error: Exception) -> None:
-    if isinstance(error, RedisError):  # Every job meets this at once, and whoever runs Redis reports it.
+    if isinstance(error, RedisError):  # Every job fails at once then, and Redis's supervisor reports it.
         logger.debug("%s waits for Redis: %s", job, error)
     elif isinstance(error, SkysweepError | OSError):
         logger.error("%s failed: %s", job, error)

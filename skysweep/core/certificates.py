@@ -30,7 +30,7 @@ class Identity(NamedTuple):
 
 
 def authority(key: ec.EllipticCurvePrivateKey, name: str) -> Identity:
-    """Those with one key and name vouch for each other's certificates."""
+    """A certificate authority. Two that are made from the same key and name are interchangeable."""
     usage = x509.KeyUsage(True, False, False, False, False, True, True, False, False)  # Signing only.
     builder = (
         _builder(key, name)

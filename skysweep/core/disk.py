@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 def free_bytes(folder: Path) -> int:
-    """On the disk that holds the folder, or would."""
+    """The free space on the disk of `folder`, which need not exist yet."""
     return shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())).free
 
 

@@ -1,5 +1,7 @@
 """Errors that a user can act on. The command line prints each as one line."""
 
+from typing import NoReturn
+
 
 class SkysweepError(Exception):
     """Something the user can put right; the message names the cause."""
@@ -14,8 +16,13 @@ class ServiceError(SkysweepError):
 
 
 class ConflictError(InputError):
-    """A sound request that is at odds with what is stored."""
+    """A valid request that conflicts with what is stored."""
 
 
 class MissingError(InputError):
     """A request for something that does not exist."""
+
+
+def raise_error(error: Exception) -> NoReturn:
+    """An `on_error` callback for callers that cannot go on past a bad file."""
+    raise error

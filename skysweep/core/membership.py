@@ -38,7 +38,7 @@ class Member:
 
     @classmethod
     def alone(cls) -> "Member":
-        """For servers on loopback, which every other user of the machine can reach too."""
+        """A cluster of one. Its servers still need secrets, since other local users can reach loopback."""
         return cls(LOOPBACK, secrets.token_hex(32))
 
     @property
@@ -47,7 +47,7 @@ class Member:
 
     @property
     def authority(self) -> Identity:
-        scalar = int.from_bytes(self._derive("authority")[:31]) + 1  # Below the curve's order.
+        scalar = int.from_bytes(self._derive("authority")[:31]) + 1  # 31 bytes stay below the curve's order.
         return authority(ec.derive_private_key(scalar, ec.SECP256R1()), "Skysweep cluster")
 
     def password(self, service: str) -> str:
@@ -57,7 +57,7 @@ class Member:
         return issue(self.authority, f"Skysweep node {self.host}", [self.host, LOOPBACK])
 
     def write_tls(self, folder: Path) -> TlsFiles:
-        """A new identity as files, for a server."""
+        """Issue a new identity, and write it as the files that a server reads."""
         files, identity = TlsFiles(*(folder / f"{name}.pem" for name in TlsFiles._fields)), self.identity()
         folder.mkdir(0o700, parents=True, exist_ok=True)
         texts = self.authority.certificate_pem, identity.certificate_pem, identity.key_pem
@@ -86,7 +86,7 @@ def read_token(ray: RaySettings, create: bool = False) -> str:
     return token
 
 
-def head_note(ray: RaySettings) -> Path:
+def head_address_file(ray: RaySettings) -> Path:
     """Where a head leaves its address, for `ray.address: auto`."""
     return ray.token_file.expanduser().with_name("skysweep_head")
 
@@ -95,9 +95,9 @@ def head_address(ray: RaySettings) -> str:
     """`ray.address`, as `IP:port`."""
     address = ray.address or ""
     if address == "auto":
-        if not head_note(ray).exists():
+        if not head_address_file(ray).exists():
             raise ServiceError("no head runs on this machine: run `ray up` or `skysweep node head` first")
-        address = head_note(ray).read_text()
+        address = head_address_file(ray).read_text()
     return resolved(address)
 
 
@@ -112,7 +112,7 @@ def resolved(address: str) -> str:
         raise InputError(f"{address}: no such host") from error
 
 
-def facing(address: str) -> str:
+def local_address_towards(address: str) -> str:
     """This machine's IP address on the way to `IP:port`. Nothing is sent."""
     host, _, port = address.rpartition(":")
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
@@ -124,11 +124,11 @@ def facing(address: str) -> str:
 
 
 def membership(ray: RaySettings) -> Member | None:
-    """That of the machine that runs `up`, unless it starts a Ray of its own."""
+    """The credentials of the machine that runs `up`, or None if it starts a Ray of its own."""
     if ray.address is None:
         return None
     address = head_address(ray)
-    member = Member(facing(address), read_token(ray))
+    member = Member(local_address_towards(address), read_token(ray))
     if member.on_network and not address.startswith(f"{member.host}:"):
         raise InputError(f"Ray's head at {address} is another machine: run `skysweep up` there")
     return member

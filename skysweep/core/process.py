@@ -63,11 +63,10 @@ def claim_lock(path: Path, refusal: str) -> AbstractContextManager[object]:
 
 def write_private_json(path: Path, content: object) -> None:
     """Hand settings to another process. Secrets are written out, and paths are made absolute."""
-    write_private(path, json.dumps(content, default=plain))
+    write_private(path, json.dumps(content, default=_as_text))
 
 
-def plain(value: object) -> str:
-    """The `default` for `json.dumps`: a path or a secret as text that another process can use."""
+def _as_text(value: object) -> str:
     if isinstance(value, Path):
         return str(value.expanduser().absolute())
     return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
@@ -79,7 +78,7 @@ def is_listening(host: str, port: int) -> bool:
         return probe.connect_ex((host, port)) == 0
 
 
-def telling_line(output: str) -> str:
+def error_line(output: str) -> str:
     """The first line of a program's output that names an error, or else its last."""
     lines = output.strip().splitlines() or ["it printed nothing"]
     # An exception's own line is preferred, since a traceback quotes code that may hold the word "error".
@@ -133,17 +132,17 @@ class Server:
             self.start()
         return _WATCH_EVERY_S
 
-    def last_words(self) -> str:
+    def last_error(self) -> str:
         """The line that best explains a failure, from what it has logged since its last start."""
         with self.log.open(errors="replace") as log:
             log.seek(self._log_start)
-            return telling_line(log.read())
+            return error_line(log.read())
 
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + _START_TIMEOUT_S
         while not self.is_ready():
             if not self.running or time.monotonic() > deadline:
-                raise ServiceError(f"{self.name} did not start ({self.last_words()}): see {self.log}")
+                raise ServiceError(f"{self.name} did not start ({self.last_error()}): see {self.log}")
             time.sleep(0.03)
 
     def send_signal(self, number: int) -> None:

@@ -15,18 +15,18 @@ from pathlib import Path
 from filelock import FileLock
 
 from skysweep.core.errors import ServiceError
-from skysweep.core.process import telling_line
+from skysweep.core.process import error_line
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Download:
-    """A folder in the cache that is complete or counts as absent."""
+    """A folder in the cache. It counts as absent until its installation has finished."""
 
     title: str
     folder_name: str
-    """Changes with the version, so that an upgrade fetches again."""
+    """This changes with the version, so that an upgrade fetches again."""
     install: Callable[[Path], None]
     is_current: Callable[[Path], bool] = lambda folder: True
     """For a folder whose name holds no version: whether what an earlier Skysweep fetched will still do."""
@@ -36,7 +36,7 @@ class Download:
         return folder if (folder / ".complete").exists() and self.is_current(folder) else None
 
     def fetch(self, cache_dir: Path) -> Path:
-        """The folder, installed first if need be."""
+        """Return the folder, after installing it if it is absent."""
         if found := self.find(cache_dir):
             return found
         folder = cache_dir / self.folder_name
@@ -58,7 +58,7 @@ class Download:
 
 @dataclass(frozen=True)
 class Program:
-    """One on `PATH` is used if its version is within the bounds; otherwise conda-forge's."""
+    """A program that is taken from `PATH` if its version is within the bounds, or else from conda-forge."""
 
     title: str
     command: str
@@ -69,7 +69,7 @@ class Program:
     below: str
     """The next version that may break what Skysweep does with it."""
     version_flag: str | None = None
-    """None for a program that is never taken from `PATH`."""
+    """The option that prints its version, or None for a program that is never taken from `PATH`."""
     version_prefix: str = ""
     """What it prints just before its version."""
     folder: str = "bin"
@@ -81,7 +81,7 @@ class Program:
         return folder and folder / self.folder / self.command
 
     def fetch(self, cache_dir: Path) -> Path:
-        """The executable, installed first if need be."""
+        """Return the executable, after installing it if it is absent."""
         return self.find(cache_dir) or self._download.fetch(cache_dir) / self.folder / self.command
 
     @property
@@ -97,7 +97,7 @@ class Program:
         return _numbers(self.oldest) <= _numbers(version) < _numbers(self.below)
 
     def _reported_version(self, executable: str) -> str:
-        """Empty if it cannot be told."""
+        """The version that `executable` prints, or an empty string if none is found."""
         if self.version_flag is None:
             return ""
         reply = subprocess.run(
@@ -130,7 +130,7 @@ def run_tool(
         errors="replace",
     )
     if reply.returncode:
-        raise ServiceError(f"{Path(command[0]).name}: {telling_line(reply.stderr + reply.stdout)}")
+        raise ServiceError(f"{Path(command[0]).name}: {error_line(reply.stderr + reply.stdout)}")
 
 
 def require_fleet_extra() -> None:

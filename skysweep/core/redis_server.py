@@ -55,6 +55,6 @@ def local_redis(
 
 
 def restore_durability(redis: Redis, data_dir: Path) -> None:
-    """For a local server that was started on a full disk, once there is room again."""
+    """Make a local server that was started on a full disk sync every write again, once there is room."""
     if free_bytes(data_dir) >= _LEAST_FREE_BYTES:
         redis.config_set("appendfsync", "always")

@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 
 def refuse_bad_requests(app: FastAPI, data_dir: Path | None) -> None:
-    """Every refusal is JSON with one line of `detail`."""
+    """Make `app` answer every failure with JSON that has one line of `detail`."""
     app.add_middleware(_LimitBodies)
     app.add_exception_handler(RedisError, lambda *_: refusal(503, redis_problem(data_dir)))
     app.add_exception_handler(RequestValidationError, _invalid)
@@ -39,7 +39,7 @@ def redis_problem(data_dir: Path | None) -> str:
 
 
 def body_limit(size_bytes: int) -> dict[str, Any]:
-    """For a route's `openapi_extra`, where it needs another limit than `MAX_BODY_BYTES`."""
+    """The `openapi_extra` for a route that needs a limit other than `MAX_BODY_BYTES`."""
     return {LIMIT_KEY: size_bytes}
 
 

@@ -29,7 +29,7 @@ def serve_in_thread(
     max_connections: int = 1000,
     certificate: Path | None = None,
 ) -> Iterator[None]:
-    """Listens from when it is entered; with a file of a certificate and its key, by TLS alone."""
+    """Listen until the block ends. Given `certificate`, a PEM file that also holds the key, use only TLS."""
     claim_port(port, host, chosen_by)
     config = uvicorn.Config(
         app,

@@ -36,11 +36,9 @@ def load_settings(config: Path | None = None, **options: object) -> Settings:
 
 def _describe(problem: Any) -> str:
     key = ".".join(map(str, problem["loc"]))
-    return (
-        f"unknown setting {key}"
-        if problem["type"] == "extra_forbidden"
-        else f"setting {key}: {problem['msg']}"
-    )
+    if problem["type"] == "extra_forbidden":
+        return f"unknown setting {key}"
+    return f"setting {key}: {problem['msg']}"
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:
@@ -65,7 +63,7 @@ def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     merged = dict(under)
     for key, value in over.items():
         if value is None and isinstance(getattr(Settings.model_fields.get(key), "default", None), Section):
-            continue  # A section whose lines are all commented out.
+            continue  # YAML gives None for a section whose lines are all commented out.
         both_sections = isinstance(value, dict) and isinstance(under.get(key), dict)
         merged[key] = _overlay(under[key], value) if both_sections else value
     return merged

@@ -20,11 +20,8 @@ def _pem(value: str, kind: str) -> str:
                 text = file.read(_MAX_BYTES).replace(b"\0", b"").decode("latin-1")
         except OSError as error:
             raise ValueError(f"the file cannot be read: {error.strerror}") from None
-    blocks = [
-        found[0]
-        for found in _BLOCK.finditer(text)
-        if found[1].endswith(kind) and not found[1].startswith("ENCRYPTED")
-    ]
+    found = [each for each in _BLOCK.finditer(text) if not each[1].startswith("ENCRYPTED")]
+    blocks = [each[0] for each in found if each[1].endswith(kind)]
     if not blocks:
         raise ValueError(f"expected a {kind.lower()} in PEM form, with no passphrase")
     return "".join(f"{line.strip()}\n" for block in blocks for line in block.splitlines() if line.strip())

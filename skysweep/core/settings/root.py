@@ -57,10 +57,8 @@ class Settings(BaseSettings):
 
     def in_scratch_folder(self, folder: Path) -> "Settings":
         """The same, but sending nothing to the user's own servers, network or operation."""
-        log, ray = (
-            self.log.model_copy(update={"kafka_address": None}),
-            self.ray.model_copy(update={"address": None}),
-        )
+        log = self.log.model_copy(update={"kafka_address": None})
+        ray = self.ray.model_copy(update={"address": None})
         handoff = self.handoff.model_copy(update={"tak": None, "webhooks": ()})
         apart = {"redis_url": None, "log": log, "ray": ray, "handoff": handoff, "web": WebSettings()}
         return self.model_copy(update={"data_dir": folder, **apart})

@@ -44,7 +44,7 @@ def running_search(settings: Settings) -> tuple[dict[str, list[str]], list[Named
 
 
 def check_areas(settings: Settings, areas: Sequence[Named]) -> Iterator[Check]:
-    """That the files open, and then that they reach over each area."""
+    """Check that the map and terrain files open, and that they cover each area."""
     samples = [(printable(name)[:60], sample_area(shape)) for name, shape in areas]
     unchecked = "readable; give --area FILE to check that the search area is covered"
     try:
@@ -52,13 +52,11 @@ def check_areas(settings: Settings, areas: Sequence[Named]) -> Iterator[Check]:
             yield from (attempt(f"Map of {name}", partial(check_maps, maps, at)) for name, at in samples)
             yield from [] if areas else [Check("Base map", True, unchecked)]
         elif settings.maps.url:
-            yield Check(
-                "Base map", False, "only maps.url, which needs internet: give --map FILE", optional=True
-            )
+            detail = "only maps.url, which needs internet: give --map FILE"
+            yield Check("Base map", False, detail, optional=True)
         else:
-            yield Check(
-                "Base map", False, "none, so there is only a grid: give --map FILE", optional=not areas
-            )
+            detail = "none, so there is only a grid: give --map FILE"
+            yield Check("Base map", False, detail, optional=not areas)
     except InputError as error:
         yield Check("Base map", False, str(error))
     try:

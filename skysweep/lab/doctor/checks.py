@@ -40,16 +40,13 @@ def run_checks(settings: Settings, fetch: bool) -> Iterator[Check]:
     def program(needed: Program | Download, only_for: str | None = None) -> Check:
         def find() -> str:
             place = needed.fetch(settings.cache_dir) if fetch else needed.find(settings.cache_dir)
-            if place is None and only_for:
-                raise ServiceError(
-                    f"only for {only_for}; its first use fetches it, as does `skysweep doctor --fetch`"
-                )
-            if place is None:
-                profile = " --profile fleet" if needed is not REDIS else ""
-                raise ServiceError(
-                    f"the first start fetches it, or run `skysweep doctor --fetch{profile}` now"
-                )
-            return str(place)
+            if place is not None:
+                return str(place)
+            fetching = "skysweep doctor --fetch"
+            if only_for:
+                raise ServiceError(f"only for {only_for}; its first use fetches it, as does `{fetching}`")
+            profile = " --profile fleet" if needed is not REDIS else ""
+            raise ServiceError(f"the first start fetches it, or run `{fetching}{profile}` now")
 
         return attempt(needed.title, find)._replace(optional=only_for is not None and not fetch)
 
@@ -57,9 +54,8 @@ def run_checks(settings: Settings, fetch: bool) -> Iterator[Check]:
     yield attempt("Test clip", lambda: find_drawn_person(settings))._replace(failure="FAILED")
     if settings.models.second_opinion != "off":
         in_use = settings.models.opinion_folder(settings.cache_dir) is not None
-        yield attempt("Second opinion", lambda: _run_opinion(settings.with_local_models()))._replace(
-            optional=not in_use
-        )
+        check = attempt("Second opinion", lambda: _run_opinion(settings.with_local_models()))
+        yield check._replace(optional=not in_use)
     yield attempt("Data folder", lambda: _data_folder(settings))
     yield attempt("Redis", lambda: _ping_redis(settings)) if settings.redis_url else program(REDIS)
     if settings.log.backend == "kafka" or settings.models.backend == "triton":
@@ -71,11 +67,8 @@ def run_checks(settings: Settings, fetch: bool) -> Iterator[Check]:
             yield program(JAVA)
             yield program(KAFKA)
     if settings.models.backend == "triton":
-        yield (
-            attempt("Triton", lambda: _run_models(settings))
-            if settings.models.triton_address
-            else program(TRITON)
-        )
+        is_users = settings.models.triton_address
+        yield attempt("Triton", lambda: _run_models(settings)) if is_users else program(TRITON)
     yield program(MEDIAMTX, only_for="pushed and SRT video")
     yield program(MOSQUITTO, only_for="DJI's Cloud API")
 

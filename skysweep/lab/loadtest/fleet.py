@@ -16,8 +16,10 @@ from skysweep.lab.loadtest.footage import LoadFootage
 from skysweep.lab.loadtest.laps import Plot
 
 _WRITERS = 8
-"""Enough that one slow write to disk holds up few drones."""
+"""With this many writers, one slow write to disk holds up only a few drones."""
 _GOLDEN = (math.sqrt(5) - 1) / 2
+"""Multiples of this spread any number of take-offs evenly over a second."""
+_LATE_S = 0.5
 
 
 class LinkQuality(NamedTuple):
@@ -32,24 +34,21 @@ class LinkQuality(NamedTuple):
 
 
 @dataclass
-class Flyer:
+class SimulatedDrone:
     """One simulated drone, and what it has sent. Times are by this machine's clock."""
 
     id: str
     skew_s: float
     takes_off_at: float
     plots: list[Plot] = field(default_factory=list)
-    """Those that it has flown to their end."""
+    """The plots that it has flown to their end."""
     lap_started_at: float = 0.0
-    """By its own clock."""
+    """This one time is by the drone's own clock."""
     sent: int = 0
     lost: int = 0
     sent_late: int = 0
-    """Messages that reached the log over `LATE_S` after they were due."""
+    """Messages that reached the log over `_LATE_S` after they were due."""
     landed: threading.Event = field(default_factory=threading.Event)
-
-
-LATE_S = 0.5
 
 
 class Fleet:
@@ -58,9 +57,9 @@ class Fleet:
     def __init__(
         self, footage: LoadFootage, open_writer: Callable[[], LogWriter], first_row: int = 0
     ) -> None:
-        self.flyers: list[Flyer] = []
+        self.flyers: list[SimulatedDrone] = []
         self.failure: Exception | None = None
-        """Why the log took no more, if it did not."""
+        """The error that stopped a drone from writing to the log, if one did."""
         self._footage, self._first_row, self._run = footage, first_row, secrets.token_hex(3)
         self._writers = [(threading.Lock(), open_writer()) for _ in range(_WRITERS)]
         self._landing, self._stop = threading.Event(), threading.Event()
@@ -74,14 +73,16 @@ class Fleet:
             with lock:
                 writer.close()
 
-    def add(self, count: int, link: LinkQuality, laps: int | None = None) -> list[Flyer]:
+    def add(self, count: int, link: LinkQuality, laps: int | None = None) -> list[SimulatedDrone]:
         """Send up more drones, spread over a lap so that neither keyframes nor people come all at once."""
         now, first = time.time(), len(self.flyers)
         for column in range(first, first + count):
             chance = random.Random(column)
             whole_s = math.floor((column - first) / count * min(self._footage.duration_s, 20))
             takes_off_at = math.ceil(now) + whole_s + column * _GOLDEN % 1
-            flyer = Flyer(f"load-{self._run}-{column}", chance.uniform(-1, 1) * link.skew_s, takes_off_at)
+            flyer = SimulatedDrone(
+                f"load-{self._run}-{column}", chance.uniform(-1, 1) * link.skew_s, takes_off_at
+            )
             self.flyers.append(flyer)
             threading.Thread(target=self._fly, args=(flyer, column, link, chance, laps), daemon=True).start()
         return self.flyers[first:]
@@ -91,7 +92,7 @@ class Fleet:
         self._landing.set()
 
     def _fly(
-        self, flyer: Flyer, column: int, link: LinkQuality, chance: random.Random, laps: int | None
+        self, flyer: SimulatedDrone, column: int, link: LinkQuality, chance: random.Random, laps: int | None
     ) -> None:
         try:
             for lap in itertools.islice(itertools.count(), laps):
@@ -102,20 +103,20 @@ class Fleet:
                     due_at = started_at + ready_s + link.delay_s * chance.uniform(0.5, 1.5)
                     if self._stop.wait(due_at - time.time()):
                         return
-                    if chance.random() < link.loss and not chunk.last:  # The test waits for the last.
+                    if chance.random() < link.loss and not chunk.last:  # The test waits for the last chunk.
                         flyer.lost += 1
                         continue
                     self._send(flyer, encode(chunk))
-                    flyer.sent_late += time.time() - due_at > LATE_S + link.delay_s
+                    flyer.sent_late += time.time() - due_at > _LATE_S + link.delay_s
                 flyer.plots.append(plot)
                 if self._landing.is_set():
                     return
-        except Exception as error:  # The load test ends with it.
+        except Exception as error:  # The main thread sees `failure`, and ends the load test.
             self.failure = error
         finally:
             flyer.landed.set()
 
-    def _send(self, flyer: Flyer, message: bytes) -> None:
+    def _send(self, flyer: SimulatedDrone, message: bytes) -> None:
         lock, writer = self._writers[partition_of(flyer.id) % _WRITERS]
         with lock:
             if not self._stop.is_set():

@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import NoReturn
 
-from skysweep.core.errors import InputError
+from skysweep.core.errors import InputError, raise_error
 from skysweep.footage.transport.chunking import read_file
 from skysweep.footage.transport.messages import Chunk
 from skysweep.geo.earth import Position, distance_m, offset_to_position
@@ -21,7 +20,7 @@ MAX_VIDEO_BYTES = 512 * 2**20
 
 _SHORTEST_S = 2.0
 _CLEARANCE_M = 400.0
-"""Between two pieces of ground: merging looks 150 m round a view for people who have walked."""
+"""The gap between two plots. Merging looks 150 m round a view for people who have walked."""
 _CLEARANCE_HEIGHTS = 10.0
 
 FLIGHT = Flight(
@@ -44,7 +43,7 @@ class LoadFootage:
     name: str
     chunks: list[Chunk]
     people: list[Position] | None = None
-    """Where they really are, if that is known."""
+    """Where the people really are, if that is known."""
     hard: tuple[Position, ...] = ()
 
     @cached_property
@@ -96,7 +95,7 @@ def read_footage(video: Path, truth: Path | None = None) -> LoadFootage:
     if video.is_file() and video.stat().st_size > MAX_VIDEO_BYTES:
         raise InputError(f"{video}: over {MAX_VIDEO_BYTES >> 20} MiB; cut a shorter clip, which is looped")
     people, hard = read_truth(truth) if truth else (None, [])
-    chunks = list(read_file(video, "load", _refuse, simulated=True))
+    chunks = list(read_file(video, "load", raise_error, simulated=True))
     footage = LoadFootage(chunks[0].recording.source, chunks, people, tuple(hard))
     if footage.duration_s < _SHORTEST_S:
         raise InputError(f"{video}: a load test needs at least {_SHORTEST_S:g} s of video")
@@ -116,7 +115,3 @@ def simulated_footage(cache_dir: Path) -> LoadFootage:
             drawn.replace(video)  # Last, so that a drawing which was interrupted counts as absent.
     people = [offset_to_position(DEFAULT_CENTRE, each.east_m, each.north_m) for each in _PEOPLE]
     return replace(read_footage(video), people=people)
-
-
-def _refuse(error: InputError) -> NoReturn:
-    raise error

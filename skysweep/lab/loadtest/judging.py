@@ -1,7 +1,7 @@
-"""From what was observed to the figures of the report."""
+"""Turns what a load test observed into the figures of its report."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from statistics import median
 
 import numpy as np
@@ -32,7 +32,7 @@ def latency_of(latencies_s: Sequence[float]) -> LatencySummary | None:
 def why_not_held(
     frames: Sequence[tuple[float, float]], start: float, end: float, deferred_s: float
 ) -> str | None:
-    """`frames` are one drone's that were captured in the stage: when, and their latency."""
+    """Why one drone's stream fell behind in a stage, if it did. `frames` has capture times and latencies."""
     if deferred_s:
         return f"{deferred_s:.0f} s of video was deferred"
     unseen_s = float(np.diff([start, *(at for at, _ in frames), end]).max())
@@ -56,24 +56,19 @@ def cores_used(first: Usage, last: Usage) -> dict[str, float]:
 
 
 def memory_growth(usage: Sequence[Usage]) -> Memory:
-    """From the median of the second tenth of the samples to that of the last: the first is for settling."""
+    """Compare the second tenth of the samples with the last. Memory is still settling in the first."""
     tenth = max(round(len(usage) * _SETTLING_SHARE), 1)
     ends = usage[tenth : 2 * tenth] or usage, usage[-tenth:]
 
-    def growth(parts: Iterable[str]) -> Growth:
-        names = list(parts)
-        start, end = (
-            median(sum(each.memory_mb.get(name, 0) for name in names) for each in span) for span in ends
-        )
+    def growth(parts: Collection[str]) -> Growth:
+        totals = [[sum(each.memory_mb.get(part, 0) for part in parts) for each in span] for span in ends]
+        start, end = map(median, totals)
         percent = 100 * (end / start - 1) if start else 0
         return Growth(start_mb=round(start, 1), end_mb=round(end, 1), percent=round(percent, 2))
 
     parts = usage[-1].memory_mb.keys()
-    return Memory(
-        total=growth(parts),
-        without_redis=growth(parts - {REDIS}),
-        parts={part: growth([part]) for part in parts},
-    )
+    each_part = {part: growth([part]) for part in parts}
+    return Memory(total=growth(parts), without_redis=growth(parts - {REDIS}), parts=each_part)
 
 
 def by_plot(plots: Iterable[Plot], incidents: Iterable[Feature]) -> list[Feature]:
@@ -90,9 +85,8 @@ def count_people(footage: LoadFootage, alone: Feature, laps: Sequence[Feature]) 
     if truth is None:
         expected = [position_of(each) for each in alerts_in(alone) if each["geometry"]]
     else:
-        expected = [
-            truth[index] for index in pair(alerts_in(alone), [*truth, *footage.hard]) if index < len(truth)
-        ]
+        paired = pair(alerts_in(alone), [*truth, *footage.hard])
+        expected = [truth[index] for index in paired if index < len(truth)]
     scores = [score(lap, truth or [], footage.hard) for lap in laps]
     alerted = [pair(alerts_in(lap), expected) for lap in laps]
     missed = [sum(index not in each for each in alerted) for index in range(len(expected))]

@@ -48,7 +48,7 @@ class Plot:
     @property
     def _centre(self) -> Position:
         origin, spacing_m = self.footage.centre, self.footage.spacing_m
-        row_start = offset_to_position(origin, 0, _rows_run(origin) * self.row * spacing_m)
+        row_start = offset_to_position(origin, 0, _row_direction(origin) * self.row * spacing_m)
         return offset_to_position(row_start, self.column * spacing_m, 0)
 
 
@@ -56,7 +56,7 @@ def first_free_row(footage: LoadFootage, incidents: Iterable[Feature]) -> int:
     """The row beyond the incidents that earlier runs of this footage left."""
     origin, source = footage.centre, "load test "
     left = [each for each in incidents if each["geometry"] and source_of(each).startswith(source)]
-    beyond_m = [_rows_run(origin) * position_to_offset(origin, position_of(each))[1] for each in left]
+    beyond_m = [_row_direction(origin) * position_to_offset(origin, position_of(each))[1] for each in left]
     return max([0, *(round(each_m / footage.spacing_m) + 1 for each_m in beyond_m)])
 
 
@@ -65,8 +65,8 @@ def source_of(incident: Feature) -> str:
     return str((incident["properties"]["best"] or {}).get("source", ""))
 
 
-def _rows_run(origin: Position) -> int:
-    """Towards the equator, so that a long test never leaves the map."""
+def _row_direction(origin: Position) -> int:
+    """The sign of north along which rows advance: towards the equator, so that none passes a pole."""
     return -1 if origin.latitude > 0 else 1
 
 

@@ -5,23 +5,24 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import datetime
+from itertools import chain
 from typing import Any, NamedTuple
 
 import httpx
 
+from skysweep.core.background import repeating
 from skysweep.core.errors import ConflictError, ServiceError
 from skysweep.lab.loadtest.scoring import Feature
 
 _RETRY_S = 0.5
 
 
-class Shown(NamedTuple):
-    """A frame that reached the map."""
+class DisplayedFrame(NamedTuple):
+    """A frame that reached the map. `captured_at` is by the drone's clock, and `shown_at` by ours."""
 
     captured_at: float
-    """By the drone's clock."""
     shown_at: float
 
 
@@ -45,9 +46,8 @@ def all_incidents(http: httpx.Client) -> Iterator[Feature]:
 
 def require_no_search(http: httpx.Client) -> None:
     """Raise `ConflictError` unless all that the operation holds is simulated."""
-    if any(not drone["simulated"] for drone in fetch(http, "drones")) or any(
-        not incident["properties"]["simulated"] for incident in all_incidents(http)
-    ):
+    held = chain(fetch(http, "drones"), (each["properties"] for each in all_incidents(http)))
+    if not all(each["simulated"] for each in held):
         raise ConflictError(
             f"the operation at {http.base_url} holds real incidents or drones, and a load test would put "
             "false people among them: start a new operation for it"
@@ -58,22 +58,22 @@ class Observer:
     """A context manager. Like the map, it resumes a broken stream from the last event."""
 
     def __init__(self, http: httpx.Client) -> None:
-        self.shown: dict[str, list[Shown]] = defaultdict(list)
+        self.shown: dict[str, list[DisplayedFrame]] = defaultdict(list)
         self.deferred: dict[str, list[tuple[float, float]]] = defaultdict(list)
         """For each drone, when it was seen with video deferred, and how many seconds of it."""
         self.drones: dict[str, dict[str, Any]] = {}
         self._http, self._last_id = http, ""
-        self._listening, self._stop = threading.Event(), threading.Event()
+        self._listening, self._stop, self._exits = threading.Event(), threading.Event(), ExitStack()
 
     def __enter__(self) -> "Observer":
-        threading.Thread(target=self._keep_listening, daemon=True).start()
+        self._exits.enter_context(repeating("Following the events", self._keep_listening, self._stop))
         if not self._listening.wait(30):
-            self._stop.set()
+            self._exits.close()
             raise ServiceError(f"the event stream at {self._http.base_url} does not answer")
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop.set()
+        self._exits.close()
 
     def has_finished(self, drone: str, last_started_at: float) -> bool:
         """Whether all of a drone's video is analysed, given when its last recording began by its clock."""
@@ -81,11 +81,10 @@ class Observer:
         reached_last = bool(shown) and shown[-1].captured_at > last_started_at - 0.002  # Times come in ms.
         return state is not None and reached_last and state["state"] == "ended" and not state["deferred_s"]
 
-    def _keep_listening(self) -> None:
-        while not self._stop.is_set():
-            with suppress(httpx.HTTPError):
-                self._listen()
-            self._stop.wait(_RETRY_S)
+    def _keep_listening(self) -> float:
+        with suppress(httpx.HTTPError):
+            self._listen()
+        return _RETRY_S
 
     def _listen(self) -> None:
         headers = {"Last-Event-ID": self._last_id} if self._last_id else {}
@@ -108,9 +107,7 @@ class Observer:
         if drone["deferred_s"]:
             self.deferred[drone["id"]].append((now, drone["deferred_s"]))
         if drone["last_frame"]:
-            shown, captured_at = (
-                self.shown[drone["id"]],
-                datetime.fromisoformat(drone["last_frame"]).timestamp(),
-            )
+            shown = self.shown[drone["id"]]
+            captured_at = datetime.fromisoformat(drone["last_frame"]).timestamp()
             if not shown or captured_at > shown[-1].captured_at:
-                shown.append(Shown(captured_at, now))
+                shown.append(DisplayedFrame(captured_at, now))

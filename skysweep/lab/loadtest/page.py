@@ -24,9 +24,8 @@ class Graph(NamedTuple):
 
 
 def report_page(report: Report) -> str:
-    pages = Environment(
-        loader=PackageLoader("skysweep.lab.loadtest", ""), autoescape=True, undefined=StrictUndefined
-    )
+    loader = PackageLoader("skysweep.lab.loadtest", "")
+    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     return pages.get_template("report.html").render(report=report, charts=_charts(report), time_label=_TIME)
 
 

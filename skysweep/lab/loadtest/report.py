@@ -21,7 +21,7 @@ class Stage(BaseModel):
     end_s: float
     held: int
     not_held: dict[str, str]
-    """Each such drone, and why."""
+    """Each drone whose stream was not held, and why."""
     latency: LatencySummary | None
     cores: dict[str, float]
     """Processor time a second, by part."""
@@ -31,7 +31,7 @@ class TimelinePoint(BaseModel):
     time_s: float
     drones: int
     latency: LatencySummary | None
-    """Of the frames shown since the moment before."""
+    """This covers the frames that reached the map since the previous point."""
     deferred_s: float
     memory_mb: dict[str, float]
 
@@ -43,7 +43,7 @@ class Growth(BaseModel):
 
 
 class Memory(BaseModel):
-    """Of all processes, through the last stage."""
+    """How the memory of all processes grew through the last stage."""
 
     total: Growth
     without_redis: Growth
@@ -51,7 +51,7 @@ class Memory(BaseModel):
 
 
 class People(BaseModel):
-    """Over every lap. `people`, `found` and `false_alerts` need the truth."""
+    """Totals over every lap. `people`, `found` and `false_alerts` need the truth."""
 
     laps: int
     incidents: int
@@ -77,7 +77,7 @@ class Report(BaseModel):
     footage: str
     link: dict[str, float]
     streams_held: int
-    """The most that any stage held."""
+    """The most streams that any stage held."""
     stages: list[Stage]
     cleared_after_s: float | None
     """From the last landing until nothing waited; None if something still did."""

@@ -61,9 +61,8 @@ def read_truth(path: Path) -> tuple[list[Position], list[Position]]:
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
-        raise InputError(
-            f"{path}: expected a GeoJSON collection of points ({place}: {first['msg']})"
-        ) from None
+        problem = f"expected a GeoJSON collection of points ({place}: {first['msg']})"
+        raise InputError(f"{path}: {problem}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not JSON ({error})") from None
     hard = [each for each in features if (each["properties"] or {}).get("hard")]
@@ -77,7 +76,7 @@ def alerts_in(collection: Feature) -> list[Feature]:
 def pair(
     alerts: Sequence[Feature], people: Sequence[Position], within_m: float = PAIRING_M
 ) -> dict[int, Feature]:
-    """Each person's alert, by their index: one to one, and as many as can be."""
+    """Match as many alerts as possible to people, one to one. The result is keyed by the person's index."""
     located = [each for each in alerts if each["geometry"]]
     errors_m = np.array([[distance_m(position_of(alert), person) for person in people] for alert in located])
     errors_m = errors_m.reshape(len(located), len(people))

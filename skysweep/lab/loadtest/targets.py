@@ -25,12 +25,12 @@ class Target:
     http: httpx.Client
     open_writer: Callable[[], LogWriter]
     folder: Path | None = None
-    """That of a scratch operation, whose processes are ours to measure."""
+    """The data folder of a scratch operation. Only then are the processes ours to measure."""
 
 
 @contextmanager
 def scratch_target(settings: Settings, parent: Path) -> Iterator[Target]:
-    """Servers of its own, in a folder under `parent` that is deleted afterwards."""
+    """Start an operation for the test, in a folder under `parent` that is deleted afterwards."""
     parent.mkdir(0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="skysweep-loadtest-", dir=parent) as name:
         scratch = settings.in_scratch_folder(Path(name))
@@ -52,6 +52,5 @@ def deployed_target(settings: Settings) -> Iterator[Target]:
 def _client(settings: Settings) -> httpx.Client:
     port, token = find_api(settings)
     headers = {"Authorization": f"Bearer {token}"}
-    return httpx.Client(
-        base_url=f"http://{LOOPBACK}:{port}", headers=headers, timeout=_TIMEOUT_S, trust_env=False
-    )
+    url = f"http://{LOOPBACK}:{port}"
+    return httpx.Client(base_url=url, headers=headers, timeout=_TIMEOUT_S, trust_env=False)

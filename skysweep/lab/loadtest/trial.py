@@ -12,7 +12,7 @@ from skysweep.core.disk import VIDEO_LEAVES_BYTES
 from skysweep.core.errors import ConflictError, ServiceError, SkysweepError
 from skysweep.core.settings import available_cores
 from skysweep.lab.loadtest import judging
-from skysweep.lab.loadtest.fleet import Fleet, Flyer, LinkQuality
+from skysweep.lab.loadtest.fleet import Fleet, LinkQuality, SimulatedDrone
 from skysweep.lab.loadtest.footage import LoadFootage
 from skysweep.lab.loadtest.laps import first_free_row
 from skysweep.lab.loadtest.observer import Observer, all_incidents, fetch
@@ -21,7 +21,7 @@ from skysweep.lab.loadtest.targets import Target
 from skysweep.lab.loadtest.usage import Usage, measure_usage
 from skysweep.search.incidents.incident import iso_time
 
-_MOMENT_S = 5.0
+_SAMPLE_EVERY_S = 5.0
 _STRAGGLERS_S = 3.0
 """A stage is judged this long after its end, when the frames captured in it have had time to arrive."""
 
@@ -39,7 +39,7 @@ class Plan:
     most_drones: int
 
 
-class Trial:
+class LoadTest:
     def __init__(self, footage: LoadFootage, plan: Plan, target: Target) -> None:
         self._footage, self._plan, self._target = footage, plan, target
         self._observer = Observer(target.http)
@@ -48,7 +48,7 @@ class Trial:
         self._timeline: list[TimelinePoint] = []
         self._usage: list[Usage] = []
         self._steady_usage: list[Usage] = []
-        self._started_at = self._moment_at = time.time()
+        self._started_at = self._sampled_at = time.time()
         self._counted: dict[str, int] = {}
 
     def run(self) -> Report:
@@ -72,7 +72,7 @@ class Trial:
         return self._report(searched_ha, cleared_after_s, problem)
 
     @property
-    def _loaded(self) -> list[Flyer]:
+    def _loaded(self) -> list[SimulatedDrone]:
         return self._fleet.flyers[1:]
 
     def _fly_stages(self) -> None:
@@ -89,11 +89,11 @@ class Trial:
             more = 0 if stage.not_held else min(self._plan.ramp, self._plan.most_drones - stage.drones)
 
     def _fly_stage(self) -> Stage:
-        self._note_moment()
+        self._sample_timeline()
         start, self._usage = time.time(), self._usage[-1:]
         end = start + self._plan.duration_s
         self._wait_until(end + _STRAGGLERS_S + self._plan.link.delay_s)
-        self._note_moment()
+        self._sample_timeline()
         self._steady_usage = list(self._usage)
         not_held, latencies_s = {}, []
         for flyer in self._loaded:
@@ -112,8 +112,8 @@ class Trial:
             cores=judging.cores_used(self._usage[0], self._usage[-1]) if self._usage else {},
         )
 
-    def _frames(self, flyer: Flyer, first: int = 0) -> list[tuple[float, float]]:
-        """When each was really captured, and its latency."""
+    def _frames(self, flyer: SimulatedDrone, first: int = 0) -> list[tuple[float, float]]:
+        """The true capture time and the latency of each of a drone's frames that reached the map."""
         shown = self._observer.shown[flyer.id][first:]
         return [(at - flyer.skew_s, shown_at - at + flyer.skew_s) for at, shown_at in shown]
 
@@ -122,7 +122,7 @@ class Trial:
         self._wait(lambda: all(flyer.landed.is_set() for flyer in self._fleet.flyers))
         landed_at = time.time()
         self._wait(lambda: self._is_clear() or time.time() > landed_at + self._plan.drain_s)
-        self._note_moment()
+        self._sample_timeline()
         return round(time.time() - landed_at, 1) if self._is_clear() else None
 
     def _is_clear(self) -> bool:
@@ -135,18 +135,17 @@ class Trial:
         while True:
             if self._fleet.failure:
                 raise ServiceError(f"the packet log took no more video: {self._fleet.failure}")
-            if any(
-                each["last_frame"] and not each["simulated"] for each in list(self._observer.drones.values())
-            ):
+            drones = list(self._observer.drones.values())  # The observer's thread may add one meanwhile.
+            if any(each["last_frame"] and not each["simulated"] for each in drones):
                 raise ConflictError("a real drone has joined the operation")
             if condition():
                 return
             time.sleep(0.25)
-            if time.time() - self._moment_at >= _MOMENT_S:
-                self._note_moment()
+            if time.time() - self._sampled_at >= _SAMPLE_EVERY_S:
+                self._sample_timeline()
 
-    def _note_moment(self) -> None:
-        now = self._moment_at = time.time()
+    def _sample_timeline(self) -> None:
+        now = self._sampled_at = time.time()
         flyers, latencies_s = self._fleet.flyers, []
         for flyer in flyers:
             frames = self._frames(flyer, self._counted.get(flyer.id, 0))
@@ -180,6 +179,7 @@ class Trial:
     ) -> Report:
         footage, flyers, http = self._footage, self._fleet.flyers, self._target.http
         alone, *laps = judging.by_plot([plot for each in flyers for plot in each.plots], all_incidents(http))
+        counts = "sent", "lost", "sent_late"
         return Report(
             started_at=iso_time(self._started_at),
             target=self._target.name,
@@ -192,9 +192,7 @@ class Trial:
             frames_analysed=round(self._total("frames_analysed")),
             gap_s=round(self._total("gap_s"), 1),
             searched_ha=round(fetch(http, "coverage")["searched_ha"] - searched_before_ha, 2),
-            messages={
-                name: sum(getattr(each, name) for each in flyers) for name in ("sent", "lost", "sent_late")
-            },
+            messages={name: sum(getattr(each, name) for each in flyers) for name in counts},
             people=judging.count_people(footage, alone, laps),
             memory=judging.memory_growth(self._steady_usage) if self._steady_usage else None,
             timeline=self._timeline,

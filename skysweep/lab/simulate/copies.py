@@ -24,7 +24,7 @@ _H264_SUFFIXES = {".m4v", ".mkv", ".mov", ".mp4", ".ts"}
 _LABEL_SUFFIXES = {".json", ".txt", ".xml", ".yaml", ".yml"}
 _VOC_MASK_FOLDERS = {"SegmentationClass", "SegmentationObject"}
 _RANDOM_STRENGTHS = (0.3, 1.0)
-# Dark pictures have few levels to lose.
+# The quality is high because a dark picture has few levels, which compression would erase.
 _JPEG_OPTIONS = (cv2.IMWRITE_JPEG_QUALITY, 98)
 
 
@@ -58,9 +58,8 @@ class Copy:
     def target(self, file: Path) -> Path:
         """Where `file` goes. Names stay as they are, so labels of any form stay valid."""
         target = self.out / file.relative_to(self.root)
-        return (
-            target.with_suffix(".mp4") if file.suffix.lower() in VIDEO_SUFFIXES - _H264_SUFFIXES else target
-        )
+        cannot_hold_h264 = file.suffix.lower() in VIDEO_SUFFIXES - _H264_SUFFIXES
+        return target.with_suffix(".mp4") if cannot_hold_h264 else target
 
     def write(self, file: Path) -> None:
         """Degrade a picture or a video; carry any other file over."""
@@ -84,9 +83,8 @@ class Copy:
         name = zlib.crc32(os.fsencode(file.relative_to(self.root).as_posix()))
         rng = np.random.default_rng((self.seed, CONDITIONS.index(self.condition), name))
         drawn = rng.uniform(*_RANDOM_STRENGTHS)
-        return SteadyWeather(
-            self.condition, drawn if self.strength is None else self.strength, rng, codec=codec
-        )
+        strength = drawn if self.strength is None else self.strength
+        return SteadyWeather(self.condition, strength, rng, codec=codec)
 
     def _write_video(self, file: Path, target: Path) -> None:
         weather = self._weather(file, codec=False)
@@ -110,6 +108,5 @@ class Copy:
             return content
         base, root = (file.parent / yolo["path"]).resolve(), self.root.resolve()
         moved = self.out / base.relative_to(root) if base.is_relative_to(root) else target.parent
-        return yaml.safe_dump(
-            yaml.safe_load(content) | {"path": str(moved.resolve())}, sort_keys=False
-        ).encode()
+        repointed = yaml.safe_load(content) | {"path": str(moved.resolve())}
+        return yaml.safe_dump(repointed, sort_keys=False).encode()

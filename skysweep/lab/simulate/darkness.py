@@ -5,6 +5,7 @@ import numpy as np
 
 from skysweep.core.types import Image
 from skysweep.lab.simulate.noise import clouds, log_uniform, resized, white_noise
+from skysweep.lab.simulate.pixels import as_image
 from skysweep.vision.types import Floats
 
 _GRID = 64
@@ -76,6 +77,4 @@ class Darkness:
         if self._denoise_px:
             signal = cv2.GaussianBlur(signal, (3, 3), self._denoise_px)
         _, signal = cv2.threshold(signal, 0, 0, cv2.THRESH_TOZERO)
-        return np.asarray(
-            cv2.LUT(cv2.convertScaleAbs(cv2.sqrt(signal), alpha=255), self._to_display), np.uint8
-        )
+        return as_image(cv2.LUT(cv2.convertScaleAbs(cv2.sqrt(signal), alpha=255), self._to_display))

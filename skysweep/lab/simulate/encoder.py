@@ -30,10 +30,9 @@ class H264Writer:
         options = {"bf": "0", "sc_threshold": "0", "g": str(max(round(keyframe_interval_s * frame_rate), 1))}
         if bit_rate_mbit_s is None:
             options |= _FINE
-        else:  # With a drone's entropy coding and deblocking, so that it costs as much to decode.
-            options |= {"preset": "veryfast"} | dict.fromkeys(
-                ("b", "maxrate", "bufsize"), f"{bit_rate_mbit_s}M"
-            )
+        else:  # This preset has a drone's entropy coding and deblocking, so it costs as much to decode.
+            rate = f"{bit_rate_mbit_s}M"
+            options |= {"preset": "veryfast", "b": rate, "maxrate": rate, "bufsize": rate}
         stream = self._container.add_stream("libx264", Fraction(frame_rate).limit_denominator(1001), options)
         assert isinstance(stream, av.VideoStream)
         encoder = stream.codec_context
@@ -44,7 +43,6 @@ class H264Writer:
         self._stream = stream
 
     def write(self, image: Image, time_s: float) -> None:
-        """Add the frame shown at `time_s`."""
         frame = av.VideoFrame.from_ndarray(image, format="bgr24")
         frame.pts, frame.time_base = round(time_s * _TICKS_PER_S), Fraction(1, _TICKS_PER_S)
         self._container.mux(self._stream.encode(frame))

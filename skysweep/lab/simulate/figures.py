@@ -9,6 +9,7 @@ import numpy as np
 from skysweep.core.types import Image
 from skysweep.lab.simulate.body import Body, Vector, random_body
 from skysweep.lab.simulate.noise import clouds, resized
+from skysweep.lab.simulate.pixels import interpolation_for
 from skysweep.vision.types import Floats
 
 Box = tuple[float, float, float, float]
@@ -70,9 +71,8 @@ def _rasterise(ends_px: Vector, radii_px: Vector, canvas_px: int) -> _Patch:
     length_squared = axis_x**2 + axis_y**2 + 1e-6
     along = np.clip(x * (axis_x / length_squared) + y * (axis_y / length_squared), 0, 1)
     radius = each(radii_px[:, 0]) + along * each(radii_px[:, 1] - radii_px[:, 0])
-    return _Patch(
-        left, top, width, height, along, (x - along * axis_x) / radius, (y - along * axis_y) / radius
-    )
+    across_x, across_y = (x - along * axis_x) / radius, (y - along * axis_y) / radius
+    return _Patch(left, top, width, height, along, across_x, across_y)
 
 
 def _composite(image: Image, patch: _Patch, cover: Floats, paint: Floats | None, blur_px: float) -> None:
@@ -83,11 +83,10 @@ def _composite(image: Image, patch: _Patch, cover: Floats, paint: Floats | None,
         return
 
     def fitted(layer: Floats) -> Floats:
-        method = cv2.INTER_AREA if layer.shape[0] > patch.height else cv2.INTER_LINEAR
+        method = interpolation_for(patch.height / layer.shape[0])
         smooth = cv2.GaussianBlur(resized(layer, patch.height, patch.width, method), (0, 0), blur_px)
-        return np.asarray(
-            smooth[y0 - patch.top : y1 - patch.top, x0 - patch.left : x1 - patch.left], np.float32
-        )
+        inside = np.s_[y0 - patch.top : y1 - patch.top, x0 - patch.left : x1 - patch.left]
+        return np.asarray(smooth[inside], np.float32)
 
     window = image[y0:y1, x0:x1]
     if paint is None:
@@ -117,9 +116,7 @@ def _shade(body: Body, patch: _Patch, axes: Vector, sun: Sun) -> tuple[Floats, F
     light *= 0.8 + 0.2 * heights_m / heights_m.max()
     texture = np.random.default_rng(body.texture_seed)
     rows, columns = cover.shape
-    light *= 1 + texture.uniform(0.04, 0.14) * clouds(
-        texture, rows, columns, max(rows, columns) / 10, octaves=2
-    )
+    light *= 1 + texture.uniform(0.04, 0.14) * clouds(texture, rows, columns, max(rows, columns) / 10, 2)
     paint = np.minimum((body.colours[front] + 8) * light[..., None], 255) * cover[..., None]
     return cover, paint.astype(np.float32)
 
@@ -141,9 +138,8 @@ def draw_body(image: Image, body: Body, x: float, y: float, projection: Vector, 
 
     ends_px = body.ends_m @ projection.T + origin
     patch = _rasterise(ends_px, radii_px, _CANVAS_PX)
-    _composite(
-        image, patch, *_shade(body, patch, np.array([right, down, np.cross(down, right)]), sun), blur_px=0.5
-    )
+    cover, paint = _shade(body, patch, np.array([right, down, np.cross(down, right)]), sun)
+    _composite(image, patch, cover, paint, blur_px=0.5)
 
     corners = [(ends_px - radii_px[..., None]).min((0, 1)), (ends_px + radii_px[..., None]).max((0, 1))]
     x0, y0, x1, y1 = np.clip(corners, 0, image.shape[1::-1]).ravel().tolist()
@@ -166,9 +162,8 @@ def draw_person(
     `tilt_deg` is the angle of view from straight down. Whatever is not given is drawn at random; pass one
     `tilt_deg` and one `sun` to make the people in a picture agree.
     """
-    projection = random_projection(
-        metres_per_pixel, rng.uniform(0, 70) if tilt_deg is None else tilt_deg, rng
-    )
+    tilt_deg = rng.uniform(0, 70) if tilt_deg is None else tilt_deg
+    projection = random_projection(metres_per_pixel, tilt_deg, rng)
     return draw_body(image, random_body(rng, action), x, y, projection, sun or Sun.random(rng))
 
 
@@ -178,6 +173,5 @@ def random_projection(metres_per_pixel: float, tilt_deg: float, rng: np.random.G
     roll = rng.uniform(-math.pi, math.pi) if tilt_deg < 30 else rng.normal(0, 0.12)
     tilt = math.radians(tilt_deg)
     rolled = np.array([[math.cos(roll), -math.sin(roll)], [math.sin(roll), math.cos(roll)]])
-    return np.asarray(
-        rolled @ np.array([[1, 0, 0], [0, -math.cos(tilt), -math.sin(tilt)]]) / metres_per_pixel
-    )
+    tilted = np.array([[1, 0, 0], [0, -math.cos(tilt), -math.sin(tilt)]])
+    return np.asarray(rolled @ tilted / metres_per_pixel)

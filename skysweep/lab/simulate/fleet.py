@@ -1,7 +1,7 @@
 """The demo: four drones, each in its own weather, search one valley for twelve people."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,13 +9,8 @@ from skysweep.geo.earth import Position
 from skysweep.lab.simulate.flight import Flight, write_flight
 from skysweep.lab.simulate.scene import DrawnPerson, Scene, draw_scene
 
-_RED, _ORANGE, _YELLOW, _BLUE, _WHITE = (
-    (40, 40, 205),
-    (30, 120, 240),
-    (50, 205, 235),
-    (200, 110, 40),
-    (230,) * 3,
-)
+_RED, _ORANGE, _YELLOW = (40, 40, 205), (30, 120, 240), (50, 205, 235)
+_BLUE, _WHITE = (200, 110, 40), (230, 230, 230)
 _PEOPLE = (
     DrawnPerson(-24, 13, "waving", _RED),
     DrawnPerson(-15, 4, "walking", _BLUE),
@@ -30,29 +25,21 @@ _PEOPLE = (
     DrawnPerson(23, 3, "waving", _WHITE),
     DrawnPerson(25, 17, "lying", _BLUE),
 )
-_PASS = Flight(duration_s=24, speed_m_s=2.3)
+_pass = partial(Flight, duration_s=24, speed_m_s=2.3)
 
 FLIGHTS = {
-    "sim-clear": replace(
-        _PASS, over_m=(-3, 10), heading_deg=90, gps_bias_m=(0.5, -0.4), compass_bias_deg=0.4
+    "sim-clear": _pass(over_m=(-3, 10), heading_deg=90, gps_bias_m=(0.5, -0.4), compass_bias_deg=0.4),
+    "sim-fog": _pass(
+        over_m=(3, -10), heading_deg=270, gps_bias_m=(-0.8, 0.5), condition="fog", strength=0.8, seed=1
     ),
-    "sim-fog": replace(
-        _PASS,
-        over_m=(3, -10),
-        heading_deg=270,
-        gps_bias_m=(-0.8, 0.5),
-        condition="fog",
-        strength=0.8,
-        seed=1,
+    "sim-night": _pass(
+        over_m=(-14, -3), heading_deg=0, gps_bias_m=(0.3, 0.9), condition="dark", strength=0.7, seed=2
     ),
-    "sim-night": replace(
-        _PASS, over_m=(-14, -3), heading_deg=0, gps_bias_m=(0.3, 0.9), condition="dark", strength=0.7, seed=2
-    ),
-    "sim-snow": replace(
-        _PASS, over_m=(14, 3), heading_deg=180, compass_bias_deg=-0.7, condition="snow", strength=0.5, seed=3
+    "sim-snow": _pass(
+        over_m=(14, 3), heading_deg=180, compass_bias_deg=-0.7, condition="snow", strength=0.5, seed=3
     ),
 }
-"""By drone id."""
+"""The flight of each drone, by its id."""
 
 
 class Demo(NamedTuple):
@@ -63,7 +50,6 @@ class Demo(NamedTuple):
 
 
 def demo_scene() -> Scene:
-    """The valley and its people."""
     return draw_scene(_PEOPLE, size_m=(100, 100), seed=1)
 
 

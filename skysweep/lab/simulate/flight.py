@@ -36,7 +36,7 @@ class Flight:
     frame_rate: int = 5
     keyframe_interval_s: float = 1.0
     bit_rate_mbit_s: float | None = None
-    """As on a radio link. None keeps fine detail, at any rate."""
+    """A limit, as on a radio link. None keeps fine detail, however many bits that takes."""
     condition: str | None = None
     """One of `weather.CONDITIONS`; clear if None."""
     strength: float = 0.5
@@ -62,10 +62,8 @@ class Flight:
         look_ahead_m = self.height_m / math.tan(math.radians(-self.pitch_deg))
         along_m = self.speed_m_s * (video_time_s - self.duration_s / 2) - look_ahead_m
         heading = math.radians(self.heading_deg)
-        east_m, north_m = (
-            self.over_m[0] + along_m * math.sin(heading),
-            self.over_m[1] + along_m * math.cos(heading),
-        )
+        east_m = self.over_m[0] + along_m * math.sin(heading)
+        north_m = self.over_m[1] + along_m * math.cos(heading)
         yaw_deg = wrap_deg(self.heading_deg + _SWAY_DEG * math.sin(math.tau * video_time_s / _SWAY_PERIOD_S))
         position = offset_to_position(centre, east_m, north_m)
         return Pose(video_time_s, *position, self.height_m, yaw_deg, self.pitch_deg, 0.0, self.focal_35mm)
@@ -108,9 +106,8 @@ def write_flight(scene: Scene, flight: Flight, path: Path) -> Path:
     """Record the flight as the video `path`, such as alpha.mp4, and alpha.SRT beside it. Returns `path`."""
     start_time = (flight.start_time or datetime.now(UTC)).astimezone()
     cues = []
-    with H264Writer(
-        path, flight.size_px, flight.frame_rate, flight.keyframe_interval_s, flight.bit_rate_mbit_s
-    ) as video:
+    encoding = flight.frame_rate, flight.keyframe_interval_s, flight.bit_rate_mbit_s
+    with H264Writer(path, flight.size_px, *encoding) as video:
         for index, (camera, view) in enumerate(film(scene, flight)):
             video.write(view.image, index / flight.frame_rate)
             cues.append(_cue(index, camera, flight, start_time))

@@ -5,6 +5,7 @@ import numpy as np
 
 from skysweep.core.types import Image
 from skysweep.lab.simulate.noise import clouds, resized
+from skysweep.lab.simulate.pixels import as_image
 
 _GRID = 32
 
@@ -39,4 +40,4 @@ class Fog:
         ground = cv2.GaussianBlur(image, (5, 5), self._blur_px) if self._blur_px else image
         share = resized(self._transmission, height, width)
         airlight = cv2.resize(self._airlight, (width, height))
-        return np.asarray(cv2.blendLinear(ground, airlight, share, 1 - share), np.uint8)
+        return as_image(cv2.blendLinear(ground, airlight, share, 1 - share))

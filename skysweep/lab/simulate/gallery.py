@@ -59,9 +59,8 @@ def command(file: Path) -> None:
             enhanced = router.enhance(degraded, weather, lambda name, image: enhancers[name](image))
             cells.append(_captioned(enhanced, condition if column == "none" else column))
         rows.append(np.hstack(cells))
-        _report(
-            f"making {condition}, 256 x 256", partial(degrade, clear[:256, :256], condition, _STRENGTH, rng)
-        )
+        making = partial(degrade, clear[:256, :256], condition, _STRENGTH, rng)
+        _report(f"making {condition}, 256 x 256", making)
     for name, enhance in enhancers.items():
         _report(f"{name} enhancer, 1024 x 576", partial(enhance, degraded[:576, :1024].copy()))
     file.write_bytes(cv2.imencode(".webp", np.vstack(rows), (cv2.IMWRITE_WEBP_QUALITY, 75))[1].tobytes())

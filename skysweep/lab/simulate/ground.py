@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from skysweep.core.types import Image
 from skysweep.lab.simulate.figures import SHADOW_TINT, Sun
 from skysweep.lab.simulate.noise import clouds, log_uniform, resized, white_noise
+from skysweep.lab.simulate.pixels import overlap_at
 from skysweep.vision.types import Floats
 
 # Blue, green, red.
@@ -96,27 +97,19 @@ class _Painter:
     def scatter(self, per_hectare: float, cluster_m: float) -> list[tuple[int, int]]:
         """Pixels that gather in groves or outcrops."""
         height, width = self.shape
-        density = 0.05 + _ramp(
-            clouds(self.rng, 48, 48, 48 * cluster_m * self.px_per_m / max(self.shape), 2), 0, 1.5
-        )
-        count = self.rng.poisson(
-            per_hectare * self.rng.uniform(0.6, 1.4) * height * width / self.px_per_m**2 / 1e4
-        )
-        cells = np.array(
-            np.divmod(self.rng.choice(density.size, count, p=(density / density.sum()).ravel()), 48)
-        )
-        rows, columns = (
-            ((cells + self.rng.random((2, count))) / 48 * [[height], [width]]).astype(int).tolist()
-        )
+        cluster_cells = 48 * cluster_m * self.px_per_m / max(self.shape)
+        density = 0.05 + _ramp(clouds(self.rng, 48, 48, cluster_cells, 2), 0, 1.5)
+        expected = per_hectare * self.rng.uniform(0.6, 1.4) * height * width / self.px_per_m**2 / 1e4
+        count = self.rng.poisson(expected)
+        chosen = self.rng.choice(density.size, count, p=(density / density.sum()).ravel())
+        cells = np.array(np.divmod(chosen, 48)) + self.rng.random((2, count))
+        rows, columns = (cells / 48 * [[height], [width]]).astype(int).tolist()
         return list(zip(columns, rows, strict=True))
 
     def stamp(self, x: float, y: float, cover: Floats, paint: Floats | None) -> None:
         """Lay `paint`, or without it a shadow, centred on a pixel."""
         left, top = round(x - cover.shape[1] / 2), round(y - cover.shape[0] / 2)
-        window = self.canvas[max(top, 0) : max(top + len(cover), 0), max(left, 0) : max(left + len(cover), 0)]
-        part = np.s_[
-            max(-top, 0) : max(-top, 0) + window.shape[0], max(-left, 0) : max(-left, 0) + window.shape[1]
-        ]
+        window, part = overlap_at(self.canvas, left, top, len(cover))
         share = cover[part][..., None]
         window += share * (-self.sun.shadow * SHADOW_TINT * window if paint is None else paint[part] - window)
 
@@ -135,9 +128,8 @@ class _Painter:
         angles = (np.arange(7) + self.rng.uniform(-0.35, 0.35, 7)) * (math.tau / 7) + self.rng.uniform(0, 7)
         inward = self.rng.uniform(0.55, 1.15, 7) * radius_px - np.multiply.outer(columns, np.cos(angles))
         inward -= np.multiply.outer(rows, np.sin(angles))
-        heights = np.minimum((inward * self.rng.uniform(0.6, 1.8, 7)).min(2), 0.5 * radius_px).astype(
-            np.float32
-        )
+        facets = (inward * self.rng.uniform(0.6, 1.8, 7)).min(2)
+        heights = np.minimum(facets, 0.5 * radius_px).astype(np.float32)
         rough = self.clouds(0.3, 3, heights.shape)
         heights += 0.012 * self.px_per_m * rough
         light = self.relief(heights) * (0.8 + 0.2 * _ramp(heights, 0, 0.3 * radius_px) + 0.06 * rough)
@@ -153,9 +145,8 @@ class _Painter:
         boughs = 0.85 * np.sqrt(self.rng.random(count)) * np.exp(1j * self.rng.uniform(0, math.tau, count))
         sizes = self.rng.uniform(1, 2, count) / math.sqrt(count) * 0.85
         inside = 1 - (np.abs((columns + 1j * rows)[..., None] - boughs) / sizes) ** 2
-        domes = np.where(
-            inside > 0, sizes * np.sqrt(np.abs(inside)) + 0.5 * (1 - np.abs(boughs) ** 2), 0
-        ).max(2)
+        tops = sizes * np.sqrt(np.abs(inside)) + 0.5 * (1 - np.abs(boughs) ** 2)
+        domes = np.where(inside > 0, tops, 0).max(2)
         heights = resized(np.asarray(cv2.blur(domes, (3, 3)), np.float32), 2 * reach, 2 * reach)
         leaves = 0.7 * self.clouds(0.35, 2, heights.shape) + 0.7 * self.clouds(0.1, 1, heights.shape)
         cover = _ramp(np.minimum(heights, 0.3) * (1 + 0.45 * leaves), 0.1, 0.16)

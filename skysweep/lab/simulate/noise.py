@@ -15,7 +15,6 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 
 
 def resized(field: Floats, height: int, width: int, interpolation: int = cv2.INTER_LINEAR) -> Floats:
-    """`field` stretched to another size."""
     return np.asarray(cv2.resize(field, (width, height), interpolation=interpolation), np.float32)
 
 

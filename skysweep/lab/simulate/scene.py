@@ -16,6 +16,7 @@ from skysweep.geo.earth import Position, offset_to_position, position_to_offset
 from skysweep.lab.simulate.body import Body, random_body
 from skysweep.lab.simulate.figures import Box, Sun, draw_body
 from skysweep.lab.simulate.ground import draw_ground
+from skysweep.lab.simulate.pixels import as_image
 
 DEFAULT_CENTRE = Position(46.5586, 8.5614)
 _SUN = Sun(azimuth_deg=140, elevation_deg=50, shadow=0.5)
@@ -94,17 +95,15 @@ class Scene:
         # Raising a point by a metre moves it in the picture as lowering the camera does.
         lowered = replace(camera, height_m=camera.height_m - 1)
         boxes = {}
-        for index, person in sorted(
-            enumerate(self.people), key=lambda item: -math.dist(item[1].place_m(time_s), below_m)
-        ):
-            spot_m = np.array(person.place_m(time_s)) - below_m
+        spots_m = [np.array(person.place_m(time_s)) - below_m for person in self.people]
+        # The farthest are drawn first, so that nearer people cover them.
+        for index, spot_m in sorted(enumerate(spots_m), key=lambda item: -math.hypot(*item[1])):
             foot, east, north = camera.ground_to_pixel(spot_m + np.array([(0, 0), (1, 0), (0, 1)]))
             projection = (np.array([east, north, lowered.ground_to_pixel(spot_m)[0]]) - foot).T
             margin_px = min(3 * np.abs(projection).max(), camera.width_px)  # Unbounded beside the camera.
             if (foot > -margin_px).all() and (foot < camera.corners[2] + margin_px).all():
-                x0, y0, x1, y1 = box = draw_body(
-                    image, self._body(index, time_s), foot[0], foot[1], projection, self.sun
-                )
+                body = self._body(index, time_s)
+                x0, y0, x1, y1 = box = draw_body(image, body, foot[0], foot[1], projection, self.sun)
                 if x0 < x1 and y0 < y1:
                     boxes[index] = box
         return SceneView(image, boxes)
@@ -120,15 +119,13 @@ class Scene:
         to_pixel_centres = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
         matrix = to_pixel_centres @ camera.ground_to_pixel_matrix @ photo_to_ground
         size, plain = (camera.width_px, camera.height_px), cv2.mean(self._mip_maps[-1])
-        return np.asarray(
-            cv2.warpPerspective(self._mip_maps[level], matrix, size, borderValue=plain), np.uint8
-        )
+        return as_image(cv2.warpPerspective(self._mip_maps[level], matrix, size, borderValue=plain))
 
     @cached_property
     def _mip_maps(self) -> list[Image]:
         levels = [self.ground]
         while len(levels) < _MIP_LEVELS:
-            levels.append(np.asarray(cv2.pyrDown(levels[-1]), np.uint8))
+            levels.append(as_image(cv2.pyrDown(levels[-1])))
         return levels
 
     def _body(self, index: int, time_s: float) -> Body:
@@ -145,17 +142,10 @@ def draw_scene(
     seed: int = 0,
 ) -> Scene:
     """Open country of `size_m` (east, north), in which nothing hides the people."""
-    width, height = (round(side_m / _DRAWN_METRES_PER_PIXEL) for side_m in size_m)
+    pixel_m = _DRAWN_METRES_PER_PIXEL
+    width, height = (round(side_m / pixel_m) for side_m in size_m)
     if min(width, height) < 1:
         raise InputError(f"a scene cannot measure {size_m[0]} by {size_m[1]} m")
-    clearings_px = [
-        (
-            width / 2 + person.east_m / _DRAWN_METRES_PER_PIXEL,
-            height / 2 - person.north_m / _DRAWN_METRES_PER_PIXEL,
-        )
-        for person in people
-    ]
-    ground = draw_ground(
-        height, width, _DRAWN_METRES_PER_PIXEL, np.random.default_rng(seed), _SUN, clearings_px
-    )
-    return Scene(ground, _DRAWN_METRES_PER_PIXEL, tuple(people), centre, seed)
+    clearings_px = [(width / 2 + one.east_m / pixel_m, height / 2 - one.north_m / pixel_m) for one in people]
+    ground = draw_ground(height, width, pixel_m, np.random.default_rng(seed), _SUN, clearings_px)
+    return Scene(ground, pixel_m, tuple(people), centre, seed)

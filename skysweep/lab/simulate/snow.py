@@ -8,6 +8,7 @@ import numpy as np
 
 from skysweep.core.types import Image
 from skysweep.lab.simulate.noise import log_uniform, resized
+from skysweep.lab.simulate.pixels import as_image
 from skysweep.vision.types import Floats
 
 _SPRITE_PX = 11
@@ -41,9 +42,8 @@ class Snow:
         zooms = (1.0, rng.uniform(1.4, 2.4), log_uniform(rng, 2.6, 6))
         self._layers = []
         for zoom, share in zip(zooms, rng.dirichlet((3, 2.5, 1.2)), strict=True):
-            sprite = _sprite(
-                rng.uniform(0.6, 1.4), streak_px * rng.uniform(0.6, 1), angle_rad + rng.normal(0, 0.15)
-            )
+            radius_px, length_px = rng.uniform(0.6, 1.4), streak_px * rng.uniform(0.6, 1)
+            sprite = _sprite(radius_px, length_px, angle_rad + rng.normal(0, 0.15))
             self._layers.append(_Layer(zoom, sprite, cover * share / float(sprite.sum())))
         self._opacity = rng.uniform(0.8, 1.5)
         self._white = rng.uniform(222, 255) * np.array([1, rng.uniform(0.97, 1), rng.uniform(0.94, 1)])
@@ -64,6 +64,4 @@ class Snow:
             opacity += resized(np.asarray(cv2.filter2D(flakes, -1, layer.sprite), np.float32), height, width)
         np.minimum(opacity, 1, out=opacity)
         white = cv2.repeat(np.tile(self._white.astype(np.uint8), (1, width, 1)), height, 1)
-        return np.asarray(
-            cv2.blendLinear(white, cv2.transform(image, self._veil), opacity, 1 - opacity), np.uint8
-        )
+        return as_image(cv2.blendLinear(white, cv2.transform(image, self._veil), opacity, 1 - opacity))

@@ -6,7 +6,6 @@ Strength runs from 0 (untouched) to 1. From 0.8 to 1 is heavy weather: a fog tra
 
 from collections.abc import Callable
 
-import cv2
 import numpy as np
 
 from skysweep.core.errors import InputError
@@ -14,11 +13,12 @@ from skysweep.core.types import Image
 from skysweep.lab.simulate.darkness import Darkness
 from skysweep.lab.simulate.fog import Fog
 from skysweep.lab.simulate.noise import white_noise
+from skysweep.lab.simulate.pixels import through_jpeg, with_grain
 from skysweep.lab.simulate.snow import Snow
 
 _Effect = Callable[[Image, np.random.Generator], Image]
 
-# In the order in which light meets them on its way to the sensor.
+# The effects are listed in the order in which light meets them on its way to the sensor.
 _EFFECTS: dict[str, tuple[Callable[[float, np.random.Generator], _Effect], ...]] = {
     "fog": (Fog,),
     "dark": (Darkness,),
@@ -43,12 +43,10 @@ class SteadyWeather:
         self._rng = rng
         self._effects = [effect(strength, rng) for effect in _EFFECTS[condition]] if strength else []
         self._grain_levels = strength * rng.uniform(0.5, 3) if rng.random() < 0.5 else 0.0
-        self._jpeg_quality = (
-            round(100 - strength * rng.uniform(5, 50)) if rng.random() < 0.4 and codec else None
-        )
+        compressed = rng.random() < 0.4 and codec
+        self._jpeg_quality = round(100 - strength * rng.uniform(5, 50)) if compressed else None
 
     def __call__(self, image: Image) -> Image:
-        """A degraded copy of `image`."""
         if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
             raise InputError(
                 f"weather needs a height × width × 3 picture of bytes, not {image.dtype} {image.shape}"
@@ -58,14 +56,8 @@ class SteadyWeather:
         for effect in self._effects:
             image = effect(image, self._rng)
         if self._grain_levels:
-            grain = white_noise(self._rng, image.shape)
-            image = np.asarray(
-                cv2.addWeighted(image, 1, grain, self._grain_levels, 0, dtype=cv2.CV_8U), np.uint8
-            )
-        if self._jpeg_quality:
-            _, encoded = cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, self._jpeg_quality))
-            image = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR), np.uint8)
-        return image
+            image = with_grain(image, white_noise(self._rng, image.shape), self._grain_levels)
+        return through_jpeg(image, self._jpeg_quality) if self._jpeg_quality else image
 
 
 def degrade(image: Image, condition: str, strength: float, rng: np.random.Generator) -> Image:

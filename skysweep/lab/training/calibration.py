@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from skysweep.core.errors import InputError
+from skysweep.lab.simulate.pixels import as_image, interpolation_for
 from skysweep.lab.simulate.weather import CONDITIONS, degrade
 from skysweep.lab.training.corpus import IGNORED, Picture
 from skysweep.lab.training.views import TrainingView, object_size_px
@@ -80,19 +81,13 @@ def _views(pictures: Sequence[Picture]) -> Iterator[TrainingView]:
     for picture in pictures:
         sizes_px = longer_sides(picture.boxes[picture.classes != IGNORED])
         for clear in (True, True, False):
-            scale = (
-                min(object_size_px(rng) / float(np.median(sizes_px)), 1.6)
-                if len(sizes_px)
-                else rng.uniform(0.6, 1.2)
-            )
-            image = (
-                picture.image
-                if clear
-                else degrade(picture.image, str(rng.choice(CONDITIONS)), rng.uniform(0.5, 1), rng)
-            )
+            if len(sizes_px):
+                scale = min(object_size_px(rng) / float(np.median(sizes_px)), 1.6)
+            else:
+                scale = rng.uniform(0.6, 1.2)
+            image = picture.image
+            if not clear:
+                image = degrade(image, str(rng.choice(CONDITIONS)), rng.uniform(0.5, 1), rng)
             size = [max(1, round(side * scale)) for side in image.shape[1::-1]]
-            image = np.asarray(
-                cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR),
-                np.uint8,
-            )
+            image = as_image(cv2.resize(image, size, interpolation=interpolation_for(scale)))
             yield TrainingView(image, picture.boxes * np.float32(scale), picture.classes)

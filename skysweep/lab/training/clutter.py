@@ -93,12 +93,10 @@ def add_specks(image: Image, rng: np.random.Generator) -> None:
     for _ in range(int(log_uniform(rng, 3, 40) * height * width / 256**2)):
         colour = (128 + rng.normal(4, 16) + rng.normal(0, 5, 3)).tolist()
         axes = np.ceil(log_uniform(rng, 1, 6) * rng.uniform(0.4, 1, 2)).astype(int).tolist()
-        cv2.ellipse(
-            marks, rng.integers((width, height)).tolist(), axes, rng.uniform(0, 180), 0, 360, colour, -1
-        )
-    mottle = (
-        clouds(rng, height, width, log_uniform(rng, 2, 12), 2) * np.float32(log_uniform(rng, 0.005, 0.05)) + 1
-    )
+        centre = rng.integers((width, height)).tolist()
+        cv2.ellipse(marks, centre, axes, rng.uniform(0, 180), 0, 360, colour, -1)
+    patches = clouds(rng, height, width, log_uniform(rng, 2, 12), 2)
+    mottle = patches * np.float32(log_uniform(rng, 0.005, 0.05)) + 1
     speckled = cv2.addWeighted(image, 1, cv2.blur(marks, (2, 2)), 1, -128)
     image[:] = cv2.multiply(speckled, cv2.merge([mottle] * 3), dtype=cv2.CV_8U)
 
@@ -111,36 +109,28 @@ def add_relief(image: Image, rng: np.random.Generator) -> None:
     for _ in range(rng.poisson(log_uniform(rng, 6, 90) * height * width / 256**2)):
         centre, lift = rng.uniform(0, (width, height)), rng.uniform(0.4, 1) * rng.choice([1, 1, 1, -1])
         for _ in range(rng.integers(1, 4)):
-            axes = (
-                np.ceil(size_px * log_uniform(rng, 0.3, 1.5) * rng.uniform(0.35, 1, 2)).astype(int).tolist()
-            )
+            axes = np.ceil(size_px * log_uniform(rng, 0.3, 1.5) * rng.uniform(0.35, 1, 2)).astype(int)
             place = (centre + rng.normal(0, 0.6 * size_px, 2)).astype(int).tolist()
-            cv2.ellipse(mounds, place, axes, rng.uniform(0, 180), 0, 360, (lift,), -1)
+            cv2.ellipse(mounds, place, axes.tolist(), rng.uniform(0, 180), 0, 360, (lift,), -1)
     softened = cv2.GaussianBlur(mounds, (0, 0), rng.uniform(0.7, 2.2))
-    rough = clouds(rng, height, width, rng.uniform(3, 9), 2) * (
-        rng.uniform(0, 0.3) * softened + log_uniform(rng, 0.004, 0.05)
-    )
-    heights = softened + rough
+    rough = clouds(rng, height, width, rng.uniform(3, 9), 2)
+    heights = softened + rough * (rng.uniform(0, 0.3) * softened + log_uniform(rng, 0.004, 0.05))
     towards = rng.uniform(0, math.tau)
 
     def rise(distance_px: float) -> Floats:
         shift = np.array([[1, 0, distance_px * math.cos(towards)], [0, 1, distance_px * math.sin(towards)]])
-        return np.asarray(
-            cv2.warpAffine(heights, shift, (width, height), borderMode=cv2.BORDER_REPLICATE) - heights,
-            np.float32,
-        )
+        ahead = cv2.warpAffine(heights, shift, (width, height), borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(ahead - heights, np.float32)
 
     shadow_px = size_px * rng.uniform(0.3, 1.5)
     shaded = np.maximum(rise(shadow_px / 2) - 0.2, rise(shadow_px) - 0.4)
     sunlit = (1 - rng.uniform(2, 7) * rise(1)).clip(0, 2.5) * (1 - 6 * shaded).clip(0, 1)
     sun = rng.uniform(0.2, 0.7) * np.exp(rng.uniform(0, 0.5) * np.array([-1, 0, 0.7]))
     tint = np.exp(rng.normal(0, 0.5) + rng.normal(0, 0.1, 3)) - 1 if rng.random() < 0.6 else np.zeros(3)
-    light = cv2.transform(
-        cv2.merge([sunlit, softened.clip(0), np.ones_like(sunlit)]), np.stack([sun, tint, 1 - sun], 1)
-    )
+    shares = cv2.merge([sunlit, softened.clip(0), np.ones_like(sunlit)])
+    light = cv2.transform(shares, np.stack([sun, tint, 1 - sun], 1))
     if rng.random() < 0.45:
         # Sand, snow and mud have no pattern of their own.
-        image[:] = cv2.blur(image, (61, 61)) // 2 + (rng.uniform(30, 115) + rng.normal(0, 4, 3)).astype(
-            np.uint8
-        )
+        tone = (rng.uniform(30, 115) + rng.normal(0, 4, 3)).astype(np.uint8)
+        image[:] = cv2.blur(image, (61, 61)) // 2 + tone
     image[:] = cv2.multiply(image, light, dtype=cv2.CV_8U)

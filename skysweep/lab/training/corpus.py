@@ -59,13 +59,12 @@ def load_corpus(data_dir: Path, recipe: Recipe) -> Corpus:
     with ThreadPoolExecutor() as pool:
         for source, originals in labelled.items():
             pictures = [to_picture(original, classes, source.min_aspect) for original in originals]
-            for picture, image in zip(
-                pictures, pool.map(read_picture, [p.path for p in pictures]), strict=True
-            ):
+            images = pool.map(read_picture, [p.path for p in pictures])
+            for picture, image in zip(pictures, images, strict=True):
                 picture.area_px = image.shape[0] * image.shape[1]
                 if (room_bytes := room_bytes - image.nbytes) > 0:
                     picture.decoded = image
-            # By name, so that adding pictures never moves an old one across the split.
+            # The split goes by name, so that adding pictures never moves an old one across it.
             aside = [zlib.crc32(p.path.name.encode()) / 2**32 < recipe.calibration_share for p in pictures]
             training[source] = [p for p, out in zip(pictures, aside, strict=True) if not out or all(aside)]
             calibration += [p for p, out in zip(pictures, aside, strict=True) if out and not all(aside)]

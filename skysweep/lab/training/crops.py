@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from skysweep.core.types import Image
 from skysweep.lab.simulate.noise import log_uniform
+from skysweep.lab.simulate.pixels import as_image, interpolation_for
 from skysweep.lab.simulate.weather import CONDITIONS, degrade
 from skysweep.lab.training.cameras import in_palette, recoloured, recorded, through_lens
 from skysweep.lab.training.clutter import add_relief, add_specks
@@ -62,7 +63,7 @@ class Crops:
         side = self._recipe.crop_px
         thermal = self._pick(rng)[0].thermal
         mosaic = blank_view(np.zeros((side, side, 3), np.uint8))
-        self._fill(mosaic, 0, 0, side, side, thermal, rng)
+        self._fill(mosaic, (0, 0, side, side), thermal, rng)
         clear = through_lens(in_palette(mosaic.image, rng) if thermal else mosaic.image, rng)
         # Frames are enlarged or shrunk after the sensor, and their noise, flakes and blocks with them.
         sensor_scale = log_uniform(rng, 0.5, 1.7) if rng.random() < 0.5 else 1.0
@@ -79,22 +80,15 @@ class Crops:
         return {"image": image, "boxes": boxes, "classes": classes, **twin}
 
     def _fill(
-        self,
-        mosaic: TrainingView,
-        x: int,
-        y: int,
-        width: int,
-        height: int,
-        thermal: bool,
-        rng: np.random.Generator,
+        self, mosaic: TrainingView, area: tuple[int, int, int, int], thermal: bool, rng: np.random.Generator
     ) -> None:
-        """Put a view in the corner of this rectangle, then fill what it leaves."""
+        """Put a view in the corner of `area`, then fill what it leaves."""
+        x, y, width, height = area
         if min(width, height) < _NARROWEST_VIEW_PX:
             if width and height:
                 ground = None if thermal else self._background(max(width, height), rng)
-                mosaic.image[y : y + height, x : x + width] = (
-                    rng.integers(256) if ground is None else ground[:height, :width]
-                )
+                filler = rng.integers(256) if ground is None else ground[:height, :width]
+                mosaic.image[y : y + height, x : x + width] = filler
             return
         source, picture = self._pick(rng, thermal)
         view = random_view(picture, width, height, source.turn_share, rng)
@@ -111,8 +105,8 @@ class Crops:
         rows, columns = view.image.shape[:2]
         mosaic.image[y : y + rows, x : x + columns] = view.image
         mosaic.add(view.boxes + np.array([x, y, x, y], np.float32), view.classes)
-        self._fill(mosaic, x + columns, y, width - columns, rows, thermal, rng)
-        self._fill(mosaic, x, y + rows, width, height - rows, thermal, rng)
+        self._fill(mosaic, (x + columns, y, width - columns, rows), thermal, rng)
+        self._fill(mosaic, (x, y + rows, width, height - rows), thermal, rng)
 
     def _background(self, side: int, rng: np.random.Generator) -> Image | None:
         for _ in range(4):
@@ -134,13 +128,10 @@ def _visible(boxes: Floats, clear: Image, degraded: Image) -> NDArray[np.bool_]:
 
 
 def _resized(image: Image, side: int) -> Image:
-    method = cv2.INTER_AREA if side < len(image) else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(image, (side, side), interpolation=method), np.uint8)
+    return as_image(cv2.resize(image, (side, side), interpolation=interpolation_for(side / len(image))))
 
 
-def _padded(
-    boxes: NDArray[np.float32], classes: NDArray[np.int32]
-) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+def _padded(boxes: Floats, classes: NDArray[np.int32]) -> tuple[Floats, NDArray[np.int64]]:
     """Exactly `MAX_BOXES` rows. Boxes beyond them are covered by one ignored area."""
     rows, kinds = np.zeros((MAX_BOXES, 4), np.float32), np.full(MAX_BOXES, PADDING, np.int64)
     order = np.argsort(boxes[:, 1])

@@ -10,6 +10,7 @@ import numpy as np
 
 from skysweep.core.errors import InputError
 from skysweep.core.types import Image
+from skysweep.lab.simulate.pixels import zoomed
 from skysweep.lab.training.corpus import IGNORED, Corpus, Picture
 from skysweep.lab.training.labels import find_pictures
 from skysweep.lab.training.recipe import Recipe
@@ -65,9 +66,7 @@ def _things(picture: Picture) -> list[Image]:
     """Whatever stands out most from its surroundings, away from every box, at three sizes."""
     original, cutouts = picture.image, []
     for zoom in (1, 0.5, 0.25):
-        image = np.asarray(
-            cv2.resize(original, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA), np.uint8
-        )
+        image = zoomed(original, zoom)
         salience = cv2.absdiff(cv2.blur(image, (15, 15)), cv2.blur(image, (55, 55))).sum(axis=2)
         for _ in range(2 + round(salience.size**0.5 / 150)):
             y, x = np.unravel_index(salience.argmax(), salience.shape)

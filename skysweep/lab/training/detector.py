@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from skysweep.core.errors import InputError
@@ -43,6 +43,10 @@ class TrainingRun:
         rate = recipe.learning_rate * (self.batch(recipe) / recipe.batch) ** 0.5
         return Schedule(self.minutes, rate, recipe.weight_decay)
 
+    def place(self, module: nn.Module) -> None:
+        """Move a network to the device, in the memory layout in which convolutions run fastest."""
+        module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
 
 def quickest_precision(device: torch.device) -> torch.autocast:
     """As `mixed_precision`, but also on the processors that have bfloat16. An export stays in 32 bits."""
@@ -51,7 +55,6 @@ def quickest_precision(device: torch.device) -> torch.autocast:
 
 
 def make_crops(data_dir: Path, corpus: Corpus, recipe: Recipe) -> Crops:
-    """The recipe's crop maker."""
     if recipe.paste_share and "person" not in corpus.classes:
         raise InputError("paste_share pastes people, so the labels need a class named person")
     return Crops(corpus, recipe, load_cutouts(data_dir, corpus, recipe))
@@ -82,7 +85,7 @@ def train_detector(
     torch.manual_seed(recipe.seed)
     classes = len(corpus.classes)
     network = load_detector(start, classes) if start else DetectorNetwork(classes, pretrained=not run.resume)
-    network = network.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    run.place(network)
     crops = make_crops(data_dir, corpus, recipe)
     halved = has_bfloat16(run.device)
 
@@ -122,10 +125,8 @@ def mirrored(batch: Batch) -> Batch:
     chosen = torch.rand(len(batch["image"]), 1, 1, device=batch["image"].device) < 0.5
     x0, y0, x1, y1 = batch["boxes"].unbind(2)
     boxes = torch.where(chosen, torch.stack([side - x1, y0, side - x0, y1], 2), batch["boxes"])
-    images = {
-        name: torch.where(chosen[..., None], batch[name].flip(2), batch[name])
-        for name in {"image", "clear"} & {*batch}
-    }
+    names = {"image", "clear"} & {*batch}
+    images = {name: torch.where(chosen[..., None], batch[name].flip(2), batch[name]) for name in names}
     return batch | images | {"boxes": boxes}
 
 

@@ -58,6 +58,5 @@ def _halve_weights(graph: onnx.GraphProto) -> None:
         if fits and values.size >= _SMALLEST_HALVED:
             name = weight.name
             weight.CopyFrom(onnx.numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
-            graph.node.insert(
-                0, onnx.helper.make_node("Cast", [weight.name], [name], to=onnx.TensorProto.FLOAT)
-            )
+            cast = onnx.helper.make_node("Cast", [weight.name], [name], to=onnx.TensorProto.FLOAT)
+            graph.node.insert(0, cast)

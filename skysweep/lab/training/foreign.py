@@ -14,10 +14,10 @@ from skysweep.lab.training.packaging import export_queries
 from skysweep.vision.detector import DetectorSpec
 
 _METRES_PER_PIXEL = 0.0228
-"""Trained on everyday photos, they want a person of about 75 px."""
+"""These detectors were trained on everyday photos, and work best on a person of about 75 px."""
 
 _CALIBRATION = 0.6, 1.8
-"""They are too sure either way, and too doubtful of anyone seen from above."""
+"""Their logits are too extreme, and too low for anyone seen from above: this is the slope and the offset."""
 
 
 class _People(nn.Module):

@@ -9,12 +9,10 @@ from skysweep.core.errors import InputError
 
 
 def load_transformer(name: str, **changes: Any) -> Any:
-    """An object detector."""
     return _load(transformers.AutoModelForObjectDetection, name, "an object detector", changes)
 
 
 def load_backbone(name: str) -> Any:
-    """A network with no head."""
     return _load(transformers.AutoModel, name, "a model", {})
 
 
@@ -32,9 +30,7 @@ def _load(kind: Any, name: str, what: str, changes: dict[str, Any] | None) -> An
         return kind.from_pretrained(name, trust_remote_code=False, **options)
     except (OSError, ValueError) as error:
         reason = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
-        problem = (
-            f"holds no {what.partition(' ')[2]}"
-            if Path(name).is_dir()
-            else f"the hub does not serve {what} of this name"
-        )
+        problem = f"the hub does not serve {what} of this name"
+        if Path(name).is_dir():
+            problem = f"holds no {what.partition(' ')[2]}"
         raise InputError(f"{name}: {problem} ({reason})") from error

@@ -9,17 +9,18 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.parsers import expat
 
+import PIL.ExifTags
 import PIL.Image
 import yaml
 
-from skysweep.core.errors import InputError
+from skysweep.core.errors import InputError, raise_error
 from skysweep.core.files import find_files
 from skysweep.footage.video.files import PICTURE_SUFFIXES
 
 Box = tuple[float, float, float, float]
 
 _CLASS_LISTS = ("data.yaml", "dataset.yaml", "classes.txt", "obj.names", "labels/classes.txt")
-_EXIF_ORIENTATION = 274
+_VOC_EDGES = ("xmin", "ymin", "xmax", "ymax")
 _YOLO_SLACK = 0.02
 
 
@@ -33,7 +34,7 @@ class Labelled:
     ignored: list[Box] = field(default_factory=list)
 
     def add(self, box: Box, name: str, where: str, *, ignore: bool = False) -> None:
-        """Add a box; `where` is the file and line to blame for a bad one."""
+        """Add a box; `where` is the file and line that an error should name."""
         if not name:
             raise InputError(f"{where}: the box's class has no name")
         if box[2] < box[0] or box[3] < box[1]:
@@ -66,13 +67,9 @@ def read_labels(path: Path) -> list[Labelled]:
 
 def find_pictures(folder: Path) -> list[Path]:
     """Every picture under `folder`, which must have one."""
-
-    def fail(error: InputError) -> None:
-        raise error
-
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    return list(find_files([folder], PICTURE_SUFFIXES, fail))
+    return list(find_files([folder], PICTURE_SUFFIXES, raise_error))
 
 
 def class_names(pictures: Iterable[Labelled]) -> tuple[str, ...]:
@@ -81,7 +78,6 @@ def class_names(pictures: Iterable[Labelled]) -> tuple[str, ...]:
 
 
 def read_text(path: Path) -> str:
-    """The text of a UTF-8 file."""
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -89,7 +85,6 @@ def read_text(path: Path) -> str:
 
 
 def read_yaml(path: Path) -> Any:
-    """The content of a YAML file."""
     try:
         return yaml.safe_load(read_text(path))
     except yaml.MarkedYAMLError as error:
@@ -120,10 +115,9 @@ def read_coco(path: Path, picture_dir: Path | None = None) -> list[Labelled]:
         if (found := next(filter(Path.is_file, candidates), None)) is None:
             raise InputError(f"{path}: its picture {name} is missing")
         pictures[key] = Labelled(found)
-    for index, (annotation, line) in enumerate(
-        zip(annotations, _bbox_lines(text, len(annotations)), strict=True)
-    ):
-        where = f"{path}, line {line}, annotation {index + 1}"
+    lines = _bbox_lines(text, len(annotations))
+    for index, annotation in enumerate(annotations):
+        where = f"{path}, line {lines[index]}, annotation {index + 1}"
         try:
             picture, name = pictures[annotation["image_id"]], names[annotation["category_id"]]
             x, y, width, height = _numbers(annotation["bbox"], 4, where)
@@ -187,20 +181,16 @@ def _read_yolo(path: Path, names: dict[int, str]) -> Labelled:
             raise InputError(f"{where}: class {index:g} is not among the {len(names)} named classes")
         if not all(-_YOLO_SLACK <= value <= 1 + _YOLO_SLACK for value in (x, y, across, down)):
             raise InputError(f"{where}: YOLO boxes are shares of the picture's size, from 0 to 1")
-        box = (
-            (x - across / 2) * width,
-            (y - down / 2) * height,
-            (x + across / 2) * width,
-            (y + down / 2) * height,
-        )
-        picture.add(box, names[int(index)], where)
+        x0, x1 = (x - across / 2) * width, (x + across / 2) * width
+        y0, y1 = (y - down / 2) * height, (y + down / 2) * height
+        picture.add((x0, y0, x1, y1), names[int(index)], where)
     return picture
 
 
 def _upright_size(path: Path) -> tuple[int, int]:
     try:
         with PIL.Image.open(path) as image:
-            on_its_side = image.getexif().get(_EXIF_ORIENTATION, 1) > 4
+            on_its_side = image.getexif().get(PIL.ExifTags.Base.Orientation, 1) > 4
             return (image.height, image.width) if on_its_side else image.size
     except PIL.UnidentifiedImageError as error:
         raise InputError(f"{path}: not a picture, or a damaged one") from error
@@ -221,9 +211,7 @@ def _read_voc(label_files: list[Path], paths: list[Path]) -> list[Labelled]:
         for item in root.findall("object"):
             where = f"{label_file}, line {lines[item]}"
             name = item.findtext("name", "").strip()
-            edges = [
-                item.findtext(f"bndbox/{edge}", f"no {edge}") for edge in ("xmin", "ymin", "xmax", "ymax")
-            ]
+            edges = [item.findtext(f"bndbox/{edge}", f"no {edge}") for edge in _VOC_EDGES]
             x0, y0, x1, y1 = _numbers(edges, 4, where)
             picture.add((x0, y0, x1, y1), name, where, ignore=item.findtext("difficult", "").strip() == "1")
     return pictures

@@ -34,7 +34,7 @@ class Schedule:
     learning_rate: float = 1e-3
     weight_decay: float = 0.01
     backbone_share: float = 1.0
-    """Of the learning rate, for the part of the model that is named `backbone`."""
+    """The share of the learning rate for the part of the model that is named `backbone`."""
 
 
 def pick_device(name: str = "auto") -> torch.device:

@@ -1,4 +1,4 @@
-"""What the detector is asked to predict, and how a miss is priced."""
+"""What the detector is asked to predict, and its losses."""
 
 import torch
 from torch import Tensor
@@ -34,15 +34,12 @@ def detection_losses(logits: Tensor, edges: Tensor, boxes: Tensor, classes: Tens
     own_class = classes.gather(1, owner)[:, None] == torch.arange(class_count, device=logits.device)[:, None]
     target = own_class * (nearness * (0.4 + overlap.detach() * 0.8).clamp(max=1))[:, None]
     ignored = (classes == IGNORED)[..., None]
-    covered = ((y >= y0 - 2) & (y <= y1 + 2) & ignored).float().transpose(1, 2) @ (
-        (x >= x0 - 2) & (x <= x1 + 2)
-    ).float()
+    rows, columns = (y >= y0 - 2) & (y <= y1 + 2) & ignored, (x >= x0 - 2) & (x <= x1 + 2)
+    covered = rows.float().transpose(1, 2) @ columns.float()
     weight = torch.where(near, 2 / cells.sqrt(), (covered.reshape(batch, -1) == 0).float())
     flat = logits.flatten(2)
-    focal = (
-        functional.binary_cross_entropy_with_logits(flat, target, reduction="none")
-        * (flat.sigmoid() - target) ** 2
-    )
+    entropy = functional.binary_cross_entropy_with_logits(flat, target, reduction="none")
+    focal = entropy * (flat.sigmoid() - target) ** 2
     objects = is_object.sum().clamp(min=1)
     return 2 * (focal.sum(1) * weight).sum(1) / objects, _BOX_WEIGHT * box_loss / objects
 

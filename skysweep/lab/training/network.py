@@ -85,17 +85,12 @@ class DetectorNetwork(nn.Module):
     def __init__(self, classes: int, pretrained: bool = False) -> None:
         super().__init__()
         backbone: Any = timm.create_model(BACKBONE, pretrained=pretrained)
-
+        # The backbone was trained on red first, and our pictures have blue first.
         backbone.conv_stem.weight.data = backbone.conv_stem.weight.data.flip(1)
         blocks = list(backbone.blocks)[:5]
         _drop_global_gates(blocks)
-        self.stages = nn.ModuleList(
-            [
-                nn.Sequential(backbone.conv_stem, backbone.bn1, *blocks[:2]),
-                blocks[2],
-                nn.Sequential(*blocks[3:]),
-            ]
-        )
+        first = nn.Sequential(backbone.conv_stem, backbone.bn1, *blocks[:2])
+        self.stages = nn.ModuleList([first, blocks[2], nn.Sequential(*blocks[3:])])
         fine, middle, coarse = _STAGE_WIDTHS
         self.from_coarse = nn.Sequential(_separable(coarse, 96, 5), _separable(96, 64, 5))
         self.from_middle = _pointwise(middle, 64)

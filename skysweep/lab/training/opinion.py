@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -15,6 +14,7 @@ from tqdm import tqdm
 from skysweep.core.errors import InputError
 from skysweep.core.types import Image
 from skysweep.footage.video.files import decode_picture
+from skysweep.lab.simulate.pixels import zoomed
 from skysweep.lab.training.calibration import fit_log_odds, verdicts
 from skysweep.lab.training.corpus import IGNORED, Corpus
 from skysweep.lab.training.crops import Crops
@@ -83,15 +83,11 @@ def train_opinion(
         raise InputError(
             f"{run.folder}: a second opinion is trained in one go, into a folder that holds none"
         )
-    network, detector = (
-        OpinionNetwork().to(run.device),
-        Detector(detector_dir, Processor(torch.get_num_threads())),
-    )
-    # Only the ground's own false candidates: pasted decoys would teach it what pasting looks like.
-    makers = (
-        Crops(corpus, replace(recipe, paste_share=0.0), Cutouts([], [], [])),
-        make_crops(data_dir, corpus, recipe),
-    )
+    network = OpinionNetwork().to(run.device)
+    detector = Detector(detector_dir, Processor(torch.get_num_threads()))
+    # False candidates come from bare ground, since pasted decoys would teach it what pasting looks like.
+    unpasted = Crops(corpus, replace(recipe, paste_share=0.0), Cutouts([], [], []))
+    makers = unpasted, make_crops(data_dir, corpus, recipe)
     rng, rows = np.random.default_rng(recipe.seed), []
     waiting: tuple[list[Image], list[Image]] = [], []
     deadline = time.monotonic() + 60 * run.minutes
@@ -105,25 +101,20 @@ def train_opinion(
                 bar.update(2 * _STEP)
     if len(rows) * _STEP < _FEWEST_EACH_WAY:
         raise InputError(f"too few true and false candidates in {run.minutes:g} minutes: give it longer")
-    features, truths = (
-        np.concatenate(rows),
-        np.tile(np.repeat(np.array([0, 1], np.float32), _STEP), len(rows)),
-    )
+    features = np.concatenate(rows)
+    truths = np.tile(np.repeat(np.array([0, 1], np.float32), _STEP), len(rows))
     mean, spread = features.mean(0), features.std(0) + 1e-6
     *slopes, offset = fit_log_odds((features - mean) / spread, truths, _PENALTY * len(truths), -np.inf, 6)
     weights = np.append(slopes / spread, offset - (slopes / spread) @ mean).round(6).tolist()
     run.folder.mkdir(parents=True, exist_ok=True)
-    (run.folder / HEAD).write_text(
-        json.dumps({"format": FORMAT, "weights": weights}) + "\n", encoding="utf-8"
-    )
+    (run.folder / HEAD).write_text(json.dumps({"format": FORMAT, "weights": weights}) + "\n", "utf-8")
     export_opinion(run.folder, head=run.folder / HEAD)
     return len(truths)
 
 
 def _candidates(crop: dict[str, Any], detector: Detector, truth: bool) -> list[Image]:
     image, labelled = crop["image"], crop["classes"] >= IGNORED
-    small = cv2.resize(image, None, fx=_DETECTOR_SCALE, fy=_DETECTOR_SCALE, interpolation=cv2.INTER_AREA)
-    found = detector(np.asarray(small, np.uint8))
+    found = detector(zoomed(image, _DETECTOR_SCALE))
     boxes = found.boxes / np.float32(_DETECTOR_SCALE)
     chosen = verdicts(boxes, crop["boxes"][labelled], crop["classes"][labelled]) == truth
     chosen &= (found.scores > _WEAKEST_SCORES[truth]) & (longer_sides(boxes) >= SMALLEST_JUDGED_PX)

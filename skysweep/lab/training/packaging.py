@@ -1,5 +1,7 @@
 """Turns a training run into the files of a model folder."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +28,12 @@ from skysweep.vision.verifier import CROP_PX
 def export_run(run_dir: Path, model_dir: Path) -> str:
     """Write the model that `run_dir` trained into `model_dir`, and return which it is."""
     checkpoint = read_checkpoint(run_dir)
-    exporters = {
+    exporters: dict[str, Callable[[dict[str, Any], Path], None]] = {
         "detector": _export_detector,
-        "postures": _export_postures,
+        "postures": partial(_export_for_crops, PostureNetwork, ["logits"]),
         "predictor": _export_predictor,
         "rtdetr": _export_rtdetr,
-        "verifier": _export_verifier,
+        "verifier": partial(_export_for_crops, VerifierNetwork, ["logits", "boxes"]),
     }
     kind = str(checkpoint["notes"].get("model"))
     if kind not in exporters:
@@ -46,25 +48,18 @@ def _export_detector(checkpoint: dict[str, Any], model_dir: Path) -> None:
     network.load_state_dict(checkpoint["average"])
     example = {"images": torch.zeros(1, 128, 128, 3, dtype=torch.uint8)}
     export_onnx(network, example, ["logits", "edges"], model_dir / "detector.onnx", {"images": [0, 1, 2]})
-    weights = {
-        name: value.half() if value.ndim > 1 else value for name, value in network.state_dict().items()
-    }
+    weights = {name: each.half() if each.ndim > 1 else each for name, each in network.state_dict().items()}
     (model_dir / WEIGHTS).write_bytes(save(weights))
-    DetectorSpec(tuple(notes["classes"]), notes["metres_per_pixel"], edge_filter=notes["edge_filter"]).save(
-        model_dir
-    )
+    spec = DetectorSpec(tuple(notes["classes"]), notes["metres_per_pixel"], edge_filter=notes["edge_filter"])
+    spec.save(model_dir)
 
 
 def _export_rtdetr(checkpoint: dict[str, Any], model_dir: Path) -> None:
     from skysweep.lab.training.rtdetr.train import load_variant  # `transformers` takes seconds to import.
 
     notes = checkpoint["notes"]
-    spec = DetectorSpec(
-        tuple(notes["classes"]),
-        notes["metres_per_pixel"],
-        tile_px=notes["tile_px"],
-        stream=VARIANTS[notes["variant"]],
-    )
+    classes, stream = tuple(notes["classes"]), VARIANTS[notes["variant"]]
+    spec = DetectorSpec(classes, notes["metres_per_pixel"], tile_px=notes["tile_px"], stream=stream)
     export_queries(load_variant(checkpoint), spec, model_dir)
 
 
@@ -84,15 +79,10 @@ def _export_predictor(checkpoint: dict[str, Any], model_dir: Path) -> None:
     export_onnx(nn.Sequential(network, nn.Sigmoid()), example, ["weather"], model_dir / "predictor.onnx")
 
 
-def _export_verifier(checkpoint: dict[str, Any], model_dir: Path) -> None:
-    _export_for_crops(VerifierNetwork(), checkpoint, ["logits", "boxes"], model_dir / "verifier.onnx")
-
-
-def _export_postures(checkpoint: dict[str, Any], model_dir: Path) -> None:
-    _export_for_crops(PostureNetwork(), checkpoint, ["logits"], model_dir / "postures.onnx")
-
-
-def _export_for_crops(network: nn.Module, checkpoint: dict[str, Any], outputs: list[str], path: Path) -> None:
+def _export_for_crops(
+    build: Callable[[], nn.Module], outputs: list[str], checkpoint: dict[str, Any], model_dir: Path
+) -> None:
+    network, path = build(), model_dir / f"{checkpoint['notes']['model']}.onnx"
     network.load_state_dict(checkpoint["average"])
     example = {"crops": torch.zeros(2, CROP_PX, CROP_PX, 3, dtype=torch.uint8)}
     export_onnx(network, example, outputs, path, {"crops": [0]})

@@ -9,6 +9,7 @@ import numpy as np
 from skysweep.core.types import Image
 from skysweep.lab.simulate.figures import Sun, draw_person
 from skysweep.lab.simulate.noise import log_uniform
+from skysweep.lab.simulate.pixels import as_image, interpolation_for, overlap_at
 from skysweep.lab.training.clutter import PROP_PX, add_lamps, lump, machine, post
 from skysweep.lab.training.cutouts import Cutouts
 from skysweep.lab.training.views import TrainingView, object_size_px
@@ -38,12 +39,11 @@ class Paster:
         if rng.random() < 0.15:
             add_lamps(view.image, rng)
         for _ in range(rng.poisson(3 * area)):
-            place = _free_place(view, size_px, rng)
-            for _ in range(0 if place is None else 1 if rng.random() < 0.7 else rng.integers(2, 4)):
-                assert place is not None
-                box = self._add_person(
-                    view, place, size_px * rng.uniform(0.85, 1.15), tilt_deg, light, sun, rng
-                )
+            if (place := _free_place(view, size_px, rng)) is None:
+                continue
+            for _ in range(1 if rng.random() < 0.7 else rng.integers(2, 4)):
+                person_px = size_px * rng.uniform(0.85, 1.15)
+                box = self._add_person(view, place, person_px, tilt_deg, light, sun, rng)
                 view.add(box[None], np.array([self._person], np.int32))
                 place = place + (box[2:] - box[:2]) * [rng.uniform(0.6, 1.4), rng.uniform(-0.5, 0.5)]
 
@@ -71,23 +71,14 @@ class Paster:
             # Seen from above, a standing person is shortened; one at any angle is lying down.
             lying = tilt_deg < 25
             rows = round(len(cutout) * rng.uniform(0.7 if lying else 0.55, 1))
-            cutout = np.asarray(cv2.resize(cutout, (cutout.shape[1], rows)), np.uint8)
+            cutout = as_image(cv2.resize(cutout, (cutout.shape[1], rows)))
             angle_deg = rng.uniform(0, 360) if lying else rng.normal(0, 4)
             if not lying and rng.random() < 0.2:
-                paste_cutout(
-                    view.image,
-                    machine(rng),
-                    place + np.array([0, 0.25 * size_px]),
-                    1.2 * size_px,
-                    0,
-                    light,
-                    sun,
-                    rng,
-                )
+                under_rider = place + np.array([0, 0.25 * size_px])
+                paste_cutout(view.image, machine(rng), under_rider, 1.2 * size_px, 0, light, sun, rng)
             sun = sun._replace(elevation_deg=85) if lying else sun
-            box = paste_cutout(
-                view.image, cutout, place, max(size_px, 22 * lying), angle_deg, light, sun, rng
-            )
+            size_px = max(size_px, 22 * lying)
+            box = paste_cutout(view.image, cutout, place, size_px, angle_deg, light, sun, rng)
         else:
             metres_per_pixel = min(1.3 / size_px, 0.055 if tilt_deg < 30 else 0.1)
             x, y = place.tolist()
@@ -140,11 +131,10 @@ def paste_cutout(
     layer = cutout[:, :: rng.choice([1, -1])].astype(np.float32)
     colours = layer[..., rng.permutation(3) if rng.random() < 0.25 else slice(3)]
     layer[..., 3] /= 255
-    layer[..., :3] = (
-        np.minimum(colours * (light * rng.uniform(0.65, 1.2)) + rng.uniform(0, 25), 255) * layer[..., 3:]
-    )
+    lit = colours * (light * rng.uniform(0.65, 1.2)) + rng.uniform(0, 25)
+    layer[..., :3] = np.minimum(lit, 255) * layer[..., 3:]
     size = [max(2, round(side * scale)) for side in cutout.shape[1::-1]]
-    small = cv2.resize(layer, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+    small = cv2.resize(layer, size, interpolation=interpolation_for(scale))
     reach = math.ceil(1.4 * size_px) + 2
     matrix = cv2.getRotationMatrix2D((size[0] / 2 - 0.5, size[1] / 2 - 0.5), angle_deg, 1)
     matrix[:, 2] += reach - np.array(size) / 2
@@ -159,8 +149,7 @@ def paste_cutout(
         shear = np.array([[1, 0, 0.25 * across * size_px], [0, 1, 0.25 * down * size_px]])
     shadow = cv2.blur(cv2.warpAffine(alpha, shear, (2 * reach,) * 2), (2, 2))
     x, y = (int(value) - reach for value in place)
-    window = image[max(y, 0) : max(y + 2 * reach, 0), max(x, 0) : max(x + 2 * reach, 0)]
-    part = np.s_[max(-y, 0) : max(-y, 0) + window.shape[0], max(-x, 0) : max(-x, 0) + window.shape[1]]
+    window, part = overlap_at(image, x, y, 2 * reach)
     kept = (1 - np.float32(sun.shadow) * shadow[part]) * (1 - alpha[part])
     window[:] = np.clip(window * kept[..., None] + turned[part][..., :3] + 0.5, 0, 255)
     return np.array([x + left, y + top, x + left + width, y + top + height], np.float32)

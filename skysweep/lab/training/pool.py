@@ -3,7 +3,6 @@
 import queue
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from types import TracebackType
 from typing import Self
 
 import cv2
@@ -47,9 +46,8 @@ class SamplePool:
         # OpenCV's threads do not survive a fork.
         cv2.setNumThreads(0)
         chunk = min(batch, 64) if workers else batch
-        loader = DataLoader(
-            _Samples(make, seed), chunk, num_workers=workers, pin_memory=device.type == "cuda"
-        )
+        pinned = device.type == "cuda"
+        loader = DataLoader(_Samples(make, seed), chunk, num_workers=workers, pin_memory=pinned)
         self._chunks: Iterator[Batch] = iter(loader)
         self._collector = threading.Thread(target=self._collect, daemon=True) if workers else None
         if self._collector:
@@ -58,9 +56,7 @@ class SamplePool:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self._closed.set()
         while self._collector and self._collector.is_alive():
             while not self._fresh.empty():
@@ -78,16 +74,15 @@ class SamplePool:
             self._store(self._fresh.get())
         while self._made < self._batch or self._made * _MAX_USES < self._used:
             self._store(self._fresh.get())
-        # The largest of weights over exponential noise are a weighted draw, and need no wait for the device.
+        # Taking the top of weight ÷ exponential noise is a weighted draw that never waits for the device.
         weights = self._difficulty[: min(self._made, self._capacity)]
         slots = (weights / torch.empty_like(weights).exponential_()).topk(self._batch).indices
         return {name: values[slots] for name, values in self._held.items()} | {"slots": slots}
 
     def rate(self, batch: Batch, losses: Tensor) -> None:
         """Note each sample's loss. The cap keeps a wrong label from taking over."""
-        self._difficulty[batch["slots"]] = (losses.detach() / losses.detach().mean().clamp(min=1e-9)).clamp(
-            0.5, 2
-        )
+        losses = losses.detach()
+        self._difficulty[batch["slots"]] = (losses / losses.mean().clamp(min=1e-9)).clamp(0.5, 2)
 
     def _collect(self) -> None:
         try:

@@ -13,6 +13,7 @@ from skysweep.lab.simulate.body import random_body
 from skysweep.lab.simulate.figures import Sun, draw_body, random_projection
 from skysweep.lab.simulate.ground import draw_ground
 from skysweep.lab.simulate.noise import log_uniform
+from skysweep.lab.simulate.pixels import as_image, interpolation_for
 from skysweep.lab.simulate.weather import CONDITIONS, degrade
 from skysweep.lab.training.cameras import recoloured, recorded, through_lens
 from skysweep.lab.training.corpus import IGNORED, Corpus, Picture
@@ -94,7 +95,7 @@ class PosedCrops:
         # Someone who faces a level camera looks as they would lying under one that looks down.
         portrait, lying = self._portraits[int(rng.integers(len(self._portraits)))], posture == "lying"
         rows = round(len(portrait) * rng.uniform(0.85 if lying else 0.55, 1))
-        portrait = np.asarray(cv2.resize(portrait, (portrait.shape[1], rows)), np.uint8)
+        portrait = as_image(cv2.resize(portrait, (portrait.shape[1], rows)))
         angle_deg = rng.uniform(21, 339) if lying else rng.normal(0, 4)
         middle = np.full(2, len(image) / 2, np.float32)
         sun = sun._replace(elevation_deg=rng.uniform(70, 88)) if lying else sun
@@ -108,7 +109,7 @@ class PosedCrops:
         extent = min(round(side_px * log_uniform(rng, 0.5, 1.5)), *image.shape[:2])
         top, left = (rng.integers(side - extent + 1) for side in image.shape[:2])
         patch = image[top : top + extent, left : left + extent]
-        return np.asarray(cv2.resize(patch, (side_px, side_px)), np.uint8)
+        return as_image(cv2.resize(patch, (side_px, side_px)))
 
 
 def draw_posture(image: Image, posture: str, size_px: float, sun: Sun, rng: np.random.Generator) -> Floats:
@@ -124,10 +125,9 @@ def draw_posture(image: Image, posture: str, size_px: float, sun: Sun, rng: np.r
     if posture == "handshaking":
         partner = random_body(rng, action, heading_deg=heading_deg + 180)
         draw_body(image, partner, *(place + projection @ ahead * rng.uniform(0.6, 0.72)), projection, sun)  # type: ignore[call-arg]
-    elif rng.random() < 0.25:  # Or any pair would be taken for a handshake.
-        beside = np.append(rng.permutation([rng.uniform(0.6, 1.2), rng.uniform(-1, 1)]), 0) * rng.choice(
-            [1, -1]
-        )
+    elif rng.random() < 0.25:  # Without bystanders, any two people would be taken for a handshake.
+        offset_m = np.append(rng.permutation([rng.uniform(0.6, 1.2), rng.uniform(-1, 1)]), 0)
+        beside = offset_m * rng.choice([1, -1])
         draw_body(image, random_body(rng), *(place + projection @ beside), projection, sun)  # type: ignore[call-arg]
     return np.array(draw_body(image, body, place[0], place[1], projection, sun), np.float32)
 
@@ -142,9 +142,7 @@ def _real_view(picture: Picture, box: Floats, angle_deg: float, size_px: float) 
     centre = ((box[:2] + box[2:]) / 2).tolist()
     patch = cv2.getRectSubPix(picture.image, (reach, reach), centre)
     side_px = round(_CANVAS_SIZES * size_px)
-    patch = cv2.resize(
-        patch, (side_px, side_px), interpolation=cv2.INTER_AREA if side_px < reach else cv2.INTER_LINEAR
-    )
+    patch = cv2.resize(patch, (side_px, side_px), interpolation=interpolation_for(side_px / reach))
     turn = cv2.getRotationMatrix2D(((side_px - 1) / 2,) * 2, angle_deg, 1)
     turned = cv2.warpAffine(patch, turn, (side_px, side_px), borderMode=cv2.BORDER_REPLICATE)
     halves = np.sqrt((np.array([width, height]) * side_px / reach / 2) ** 2 @ (turn[:, :2] ** 2).T)

@@ -25,7 +25,7 @@ _LEARNING_RATES = {"cpu": 2e-4, "cuda": 4e-4}
 class PostureNetwork(nn.Module):
     """From crops of 96 × 96 × 3 bytes to a logit for each of `POSTURES`.
 
-    Out of training it takes away the head start of being on foot, which has three classes to lying's one.
+    Three classes are on foot and only one is lying, so outside training that prior is subtracted.
     """
 
     def __init__(self, pretrained: bool = False) -> None:
@@ -44,7 +44,7 @@ def train_postures(data_dir: Path, corpus: Corpus, recipe: Recipe, run: Training
     torch.manual_seed(recipe.seed)
     crops = PosedCrops(corpus, load_portraits(data_dir, recipe), recipe.weather_share)
     network = PostureNetwork(pretrained=not run.resume)
-    network.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    run.place(network)
     with SamplePool(crops, _BATCHES[run.device.type], run.workers, run.device, recipe.seed) as pool:
 
         def losses(_: PostureNetwork) -> dict[str, Tensor]:

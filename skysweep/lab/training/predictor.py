@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from skysweep.core.types import Image
 from skysweep.lab.simulate.noise import clouds, log_uniform, resized
+from skysweep.lab.simulate.pixels import as_image
 from skysweep.lab.simulate.weather import CONDITIONS, degrade
 from skysweep.lab.training.cameras import in_palette, recoloured, recorded, through_lens
 from skysweep.lab.training.clutter import add_lamps, add_relief, add_specks
@@ -43,14 +44,8 @@ class PredictorNetwork(nn.Module):
             for inputs, outputs in pairwise(_WIDTHS)
         ]
         flat = _WIDTHS[-1] * (SIDE_PX // 32) ** 2
-        dense = [
-            nn.Flatten(),
-            nn.Dropout(0.2),
-            nn.Linear(flat, 64),
-            nn.LeakyReLU(0.1),
-            nn.Linear(64, len(Weather._fields)),
-        ]
-        self.layers = nn.Sequential(*blocks, *dense)
+        dense = [nn.Flatten(), nn.Dropout(0.2), nn.Linear(flat, 64), nn.LeakyReLU(0.1)]
+        self.layers = nn.Sequential(*blocks, *dense, nn.Linear(64, len(Weather._fields)))
 
     def forward(self, images: Tensor) -> Tensor:
         logits: Tensor = self.layers(images.permute(0, 3, 1, 2).float() / 128 - 1)
@@ -89,7 +84,7 @@ def _random_window(image: Image, rng: np.random.Generator) -> Image:
     rows, columns = (max(1, round(side * share * rng.uniform(0.75, 1))) for side in (height, width))
     top, left = rng.integers(height - rows + 1), rng.integers(width - columns + 1)
     window = image[top : top + rows, left : left + columns]
-    return np.asarray(cv2.resize(window, rng.integers(SIDE_PX, 2 * SIDE_PX, 2).tolist()), np.uint8)
+    return as_image(cv2.resize(window, rng.integers(SIDE_PX, 2 * SIDE_PX, 2).tolist()))
 
 
 def _in_weather(image: Image, truth: dict[str, float], rng: np.random.Generator) -> Image:
@@ -118,15 +113,14 @@ def _veiled(image: Image, transmission: NDArray[np.floating], airlight: NDArray[
     height, width = image.shape[:2]
     share = resized(transmission.astype(np.float32), height, width)
     veil = cv2.resize(airlight.clip(0, 255).astype(np.uint8), (width, height))
-    return np.asarray(cv2.blendLinear(image, veil, share, 1 - share), np.uint8)
+    return as_image(cv2.blendLinear(image, veil, share, 1 - share))
 
 
 def _deep_fog(image: Image, nearby: Image, rng: np.random.Generator) -> Image:
     """Fog towards the horizon: the distance is gone, and trees, vehicles and lamps close by stand out."""
     rows, columns = np.linspace(0, 1, 32)[:, None], np.linspace(-1, 1, 128)
-    depth = np.exp(rng.uniform(0, 0.5) * clouds(rng, 32, 32, 10)) / np.maximum(
-        rows - rng.uniform(-0.1, 0.7), 0.03
-    )
+    patches = np.exp(rng.uniform(0, 0.5) * clouds(rng, 32, 32, 10))
+    depth = patches / np.maximum(rows - rng.uniform(-0.1, 0.7), 0.03)
     colour = rng.uniform(85, 250) * (1 + rng.normal(0, 0.05) * np.array([-1, 0, 0.8]))
     glow = 1 + rng.uniform(0, 0.12) * clouds(rng, 32, 32, 24, 1) + rng.uniform(-0.05, 0.5) * (0.5 - rows)
     image = _veiled(image, rng.uniform(0.35, 0.92) ** (depth / depth[-1].mean()), glow[..., None] * colour)
@@ -156,18 +150,15 @@ def _lit_night(image: Image, rng: np.random.Generator) -> Image:
     height, width = image.shape[:2]
     pools = np.exp(rng.uniform(0.2, 1.5) * clouds(rng, 48, 48, rng.uniform(6, 30)))
     warmth = rng.normal(0.15, 0.3) + rng.uniform(0, 0.3) * clouds(rng, 48, 48, 24, 1)
-    light = resized(
-        (pools[..., None] * np.exp(warmth[..., None] * np.array([-1.3, 0, 0.6]))).astype(np.float32),
-        height,
-        width,
-    )
+    tinted = pools[..., None] * np.exp(warmth[..., None] * np.array([-1.3, 0, 0.6]))
+    light = resized(tinted.astype(np.float32), height, width)
     night = (image / np.float32(255)) ** np.float32(rng.uniform(1, 2)) * light
     night *= rng.uniform(12, 62) / max(night[::4, ::4].mean(), 1e-3)
     lamps = np.zeros_like(night)
     for _ in range(int(log_uniform(rng, 1, 80))):
         colour = (rng.uniform(300, 900) * rng.uniform(0.3, 1, 3)).tolist()
         cv2.circle(lamps, rng.integers((width, height)).tolist(), int(log_uniform(rng, 1, 5)), colour, -1)
-    return np.asarray(cv2.convertScaleAbs(night + cv2.blur(lamps, (3, 3))), np.uint8)
+    return as_image(cv2.convertScaleAbs(night + cv2.blur(lamps, (3, 3))))
 
 
 def train_predictor(corpus: Corpus, recipe: Recipe, run: TrainingRun) -> None:
@@ -181,11 +172,9 @@ def train_predictor(corpus: Corpus, recipe: Recipe, run: TrainingRun) -> None:
             images, truth = batch["image"], batch["truth"]
             with mixed_precision(run.device):
                 logits = network(images.flip(2) if torch.rand(()) < 0.5 else images)
-            each = functional.binary_cross_entropy_with_logits(
-                logits.float(), truth.clamp(0.01, 0.99), reduction="none"
-            )
+            targets = truth.clamp(0.01, 0.99)
+            each = functional.binary_cross_entropy_with_logits(logits.float(), targets, reduction="none")
             return dict(zip(Weather._fields, (each * (truth >= 0)).mean(0), strict=True))
 
-        fit(
-            network, losses, run.schedule(recipe), run.folder, resume=run.resume, notes={"model": "predictor"}
-        )
+        notes = {"model": "predictor"}
+        fit(network, losses, run.schedule(recipe), run.folder, resume=run.resume, notes=notes)

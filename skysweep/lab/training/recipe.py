@@ -1,8 +1,7 @@
 """A training recipe: which pictures to learn from, and how. Paths are relative to the data folder."""
 
 import contextlib
-import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
@@ -56,23 +55,19 @@ class Recipe:
 def read_recipe(path: Path) -> Recipe:
     """The recipe in a YAML file. A source's `extra_labels` is relative to that file."""
     recipe = _build(Recipe, read_yaml(path), str(path))
-    if (
-        not recipe.sources
-        or min(recipe.batch, recipe.verifier_batch, recipe.rtdetr_batch) < 1
-        or any(side_px < 64 or side_px % 32 for side_px in (recipe.crop_px, recipe.rtdetr_tile_px))
-    ):
+    batches = recipe.batch, recipe.verifier_batch, recipe.rtdetr_batch
+    sides_px = recipe.crop_px, recipe.rtdetr_tile_px
+    if not recipe.sources or min(batches) < 1 or any(side < 64 or side % 32 for side in sides_px):
         raise InputError(
             f"{path}: needs a source, batches of 1 or more, and crops and tiles of 64, 96, 128 px and so on"
         )
     if not all(source.share > 0 for source in recipe.sources):
         raise InputError(f"{path}: each source needs a share above 0")
     sources = tuple(
-        dataclasses.replace(source, extra_labels=str(path.parent / source.extra_labels))
-        if source.extra_labels
-        else source
-        for source in recipe.sources
+        replace(each, extra_labels=each.extra_labels and str(path.parent / each.extra_labels))
+        for each in recipe.sources
     )
-    return dataclasses.replace(recipe, sources=sources)
+    return replace(recipe, sources=sources)
 
 
 def _build(kind: type[_Settings], values: Any, where: str) -> _Settings:

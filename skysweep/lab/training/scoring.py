@@ -53,15 +53,11 @@ def score(
         for box, name in zip(picture.boxes, picture.names, strict=True):
             if name in classes:
                 truth.append(_annotation(index, box, classes.index(name)))
-        truth += [
-            _annotation(index, box, kind, iscrowd=1)
-            for box in picture.ignored
-            for kind in range(len(classes))
-        ]
-        rows = zip(
-            detections.boxes.tolist(), detections.classes.tolist(), detections.scores.tolist(), strict=True
-        )
-        results += [_annotation(index, box, kind, score=chance) for box, kind, chance in rows]
+        for kind in range(len(classes)):
+            truth += [_annotation(index, box, kind, iscrowd=1) for box in picture.ignored]
+        columns = detections.boxes.tolist(), detections.classes.tolist(), detections.scores.tolist()
+        for box, kind, chance in zip(*columns, strict=True):
+            results.append(_annotation(index, box, kind, score=chance))
     with contextlib.redirect_stdout(io.StringIO()):
         scorer = COCOeval(*(_coco(rows, len(pictures), len(classes)) for rows in (truth, results)), "bbox")
         scorer.params.maxDets = [_MOST_BOXES]
@@ -70,12 +66,10 @@ def score(
         scorer.accumulate()
     precision = scorer.eval["precision"][..., 0, 0]  # overlap × recall × class; −1 for a class with no label
     labelled = precision[0, 0] >= 0
-    by_class = {
-        name: float(precision[0, :, kind].mean()) for kind, name in enumerate(classes) if labelled[kind]
-    }
-    return AveragePrecision(
-        float(precision[0][:, labelled].mean()), float(precision[..., labelled].mean()), by_class
-    )
+    kinds = np.flatnonzero(labelled).tolist()
+    by_class = {classes[kind]: float(precision[0, :, kind].mean()) for kind in kinds}
+    ap50, ap = float(precision[0][:, labelled].mean()), float(precision[..., labelled].mean())
+    return AveragePrecision(ap50, ap, by_class)
 
 
 def _annotation(picture: int, box: Sequence[float], kind: int, **extra: float) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The second-stage network, and its training on the detector's own candidates."""
 
-import dataclasses
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -54,13 +54,11 @@ def train_verifier(
 ) -> None:
     """Train on what the detector in `detector_weights` proposes in the recipe's crops."""
     torch.manual_seed(recipe.seed)
-    recipe = dataclasses.replace(
-        recipe, batch=recipe.verifier_batch, learning_rate=recipe.verifier_learning_rate
-    )
+    recipe = replace(recipe, batch=recipe.verifier_batch, learning_rate=recipe.verifier_learning_rate)
     detector = load_detector(detector_weights, len(corpus.classes)).eval().requires_grad_(False)
     network = VerifierNetwork(pretrained=not run.resume)
-    for module in (detector, network):
-        module.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    run.place(detector)
+    run.place(network)
     crops = make_crops(data_dir, corpus, recipe)
     with SamplePool(crops, run.batch(recipe), run.workers, run.device, recipe.seed) as pool:
 
@@ -89,18 +87,15 @@ def _examples(batch: Batch, logits: Tensor, edges: Tensor) -> tuple[Tensor, Tens
     labels, classes = batch["boxes"][:, None], batch["classes"][:, None]
     overlap, owner = (paired_overlaps(boxes[:, :, None], labels)[0] * (classes >= 0)).max(2)
     middles = (boxes[..., :2] + boxes[..., 2:]) / 2
-    inside = ((middles[:, :, None] > labels[..., :2] - 2) & (middles[:, :, None] < labels[..., 2:] + 2)).all(
-        3
-    )
+    points = middles[:, :, None]
+    inside = ((points > labels[..., :2] - 2) & (points < labels[..., 2:] + 2)).all(3)
     false = (overlap < 0.25) & ~(inside & (classes == IGNORED)).any(2)
 
     def drawn(allowed: Tensor, preference: Tensor, count: int) -> Tensor:
         return (preference + torch.rand_like(preference) - 100 * ~allowed).flatten().topk(count).indices
 
-    count = len(logits)
-    chosen = torch.cat(
-        [drawn(false, strengths, 3 * count), drawn(overlap >= 0.25, strengths.clamp(max=-1), 2 * count)]
-    )
+    negatives = drawn(false, strengths, 3 * len(logits))
+    chosen = torch.cat([negatives, drawn(overlap >= 0.25, strengths.clamp(max=-1), 2 * len(logits))])
     targets = batch["boxes"].gather(1, owner[..., None].expand(-1, -1, 4)).flatten(0, 1)[chosen]
     boxes, middles = boxes.flatten(0, 1)[chosen], middles.flatten(0, 1)[chosen]
     sides = CONTEXT * (boxes[:, 2:] - boxes[:, :2]).amax(1, keepdim=True).clamp(min=2)
@@ -115,8 +110,5 @@ def cut_close_ups(images: Tensor, which: Tensor, middles: Tensor, sides: Tensor)
     offsets = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), 2)
     grid = (middles[:, None, None] + offsets * sides[:, None, None]) * (2 / images.shape[1]) - 1
     pixels = images[which].permute(0, 3, 1, 2).float()
-    return (
-        functional.grid_sample(pixels, grid, padding_mode="border", align_corners=False)
-        .permute(0, 2, 3, 1)
-        .round()
-    )
+    sampled = functional.grid_sample(pixels, grid, padding_mode="border", align_corners=False)
+    return sampled.permute(0, 2, 3, 1).round()

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from skysweep.core.types import Image
 from skysweep.lab.simulate.noise import log_uniform
+from skysweep.lab.simulate.pixels import as_image
 from skysweep.lab.training.corpus import IGNORED, Picture
 from skysweep.vision.boxes import areas, longer_sides
 from skysweep.vision.types import Floats
@@ -35,7 +36,6 @@ class TrainingView:
 
 
 def blank_view(image: Image) -> TrainingView:
-    """A view with no boxes yet."""
     return TrainingView(image, np.zeros((0, 4), np.float32), np.zeros(0, np.int32))
 
 
@@ -69,13 +69,13 @@ def random_view(
     out = np.clip(np.round(extent * scales), 1, wanted).astype(int)
     window = image[corner[1] : corner[1] + extent[1], corner[0] : corner[0] + extent[0]]
     method = cv2.INTER_AREA if scale < (0.9 if rng.random() < 0.7 else 0.45) else cv2.INTER_LINEAR
-    pixels = np.asarray(cv2.resize(window, out.tolist(), interpolation=method), np.uint8)
+    pixels = as_image(cv2.resize(window, out.tolist(), interpolation=method))
     boxes = (picture.boxes - np.tile(corner, 2)) * np.tile(out / extent, 2)
     if rng.random() < 0.4:
         pixels, boxes = _tilted(pixels, boxes, rng.normal(0, 8 if len(objects) else 25))
     for _ in range(quarter_turns):
         boxes = boxes[:, [1, 2, 3, 0]] * [1, -1, 1, -1] + [0, pixels.shape[1], 0, pixels.shape[1]]
-        pixels = np.asarray(cv2.rotate(pixels, cv2.ROTATE_90_COUNTERCLOCKWISE), np.uint8)
+        pixels = as_image(cv2.rotate(pixels, cv2.ROTATE_90_COUNTERCLOCKWISE))
     view = blank_view(pixels)
     view.add(boxes.astype(np.float32), picture.classes)
     return view

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from skysweep.core.background import repeating
 from skysweep.core.errors import ServiceError
 from skysweep.core.files import write_private
-from skysweep.core.membership import head_note, read_token
+from skysweep.core.membership import head_address_file, read_token
 from skysweep.core.process import Server, claim_lock, claim_port, is_listening, write_private_json
 from skysweep.core.settings.ray import RaySettings
 
@@ -55,7 +55,7 @@ def run_node(plan: NodePlan, folder: Path, on_ready: Callable[[], None]) -> None
         if (folder / RETIRED).exists():
             ended.set()
             return 0
-        return server.revive(server.last_words())
+        return server.revive(server.last_error())
 
     with ExitStack() as exits:
         folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -64,7 +64,7 @@ def run_node(plan: NodePlan, folder: Path, on_ready: Callable[[], None]) -> None
         read_token(plan.ray, create=plan.head is None)
         claim_port(plan.port, plan.host, "--port")
         if plan.head is None:
-            write_private(head_note(plan.ray), f"{plan.host}:{plan.port}")
+            write_private(head_address_file(plan.ray), f"{plan.host}:{plan.port}")
         write_private_json(folder / PLAN, plan.model_dump())
         scratch = exits.enter_context(tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True))
         command = [sys.executable, "-P", "-m", "skysweep.actors.node", str(folder), scratch]

@@ -27,9 +27,8 @@ def _install(folder: Path) -> None:
     pom = str(files("skysweep.infra") / "pom.xml")
     options = [f"-Dkafka.version={_VERSION}", f"-DoutputDirectory={folder}", "-DincludeScope=runtime"]
     path = {"PATH": f"{java.parent}{os.pathsep}{os.environ.get('PATH', '')}"}
-    run_tool(
-        [maven, "--batch-mode", "--quiet", "--file", pom, "dependency:copy-dependencies", *options], path
-    )
+    command: list[str | Path] = [maven, "--batch-mode", "--quiet", "--file", pom]
+    run_tool([*command, "dependency:copy-dependencies", *options], path)
 
 
 KAFKA = Download("Apache Kafka", f"kafka-{_VERSION}", _install)
@@ -60,16 +59,14 @@ def local_kafka(
         "offsets.topic.num.partitions": 1,
         # Offsets must outlast a pause in the search, or all retained video would be read again.
         "offsets.retention.minutes": 366 * 24 * 60,
-        **_guard(member, folder),
+        **_security_properties(member, folder),
     }
     config = folder / "server.properties"
     write_private(config, "".join(f"{name}={value}\n" for name, value in properties.items()))
     if not (folder / "log/meta.properties").exists():
         cluster = urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        run_tool(
-            [*java, "kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", config],
-            folder=folder,
-        )
+        formatting = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}"]
+        run_tool([*java, *formatting, "-c", config], folder=folder)
 
     command, is_ready = [*java, "kafka.Kafka", config], partial(is_listening, host, port)
     reach = {
@@ -84,7 +81,7 @@ def local_kafka(
     return server, log.model_copy(update=reach)
 
 
-def _guard(member: Member, folder: Path) -> dict[str, str]:
+def _security_properties(member: Member, folder: Path) -> dict[str, str]:
     """TLS and a password on both listeners, since the controller's can delete topics and change settings."""
     identity, password = member.identity(), member.password("Kafka")
     write_private(folder / "identity.pem", identity.key_pem + identity.certificate_pem)

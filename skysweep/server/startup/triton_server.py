@@ -21,7 +21,7 @@ from skysweep.core.settings.models import ModelSettings
 _PYTHON = "3.12"
 _PACKAGES = Path(f"lib/python{_PYTHON}/site-packages")
 _SERVER = _PACKAGES / "pytriton/tritonserver"
-# The same as ours, so that both profiles give the same scores.
+# Triton gets the versions that we run, so that both profiles give the same scores.
 _OPENVINO, _OPENCV = version("openvino"), version("opencv-python-headless")
 _HAS_GPU = Path("/proc/driver/nvidia/version").exists()
 # Frames pass between the stages in shared memory, which the backend lets every user read, whatever the umask.
@@ -45,7 +45,7 @@ def _install(folder: Path) -> None:
     # for NumPy 2 but runs on either.
     packages = ["numpy==1.26.4", f"opencv-python-headless=={_OPENCV}", f"openvino=={_OPENVINO}"]
     run_tool([*pip, "nvidia-pytriton==0.7.0", *packages])
-    if _HAS_GPU:  # With its dependencies, which hold CUDA's libraries.
+    if _HAS_GPU:  # These are installed with their dependencies, which hold CUDA's libraries.
         run_tool([*pip[:-1], packages[0], "onnx>=1.20,<2", "onnxruntime-gpu[cuda,cudnn]>=1.24.1,<2"])
     server = folder / _SERVER
     shutil.copy(

@@ -75,7 +75,7 @@ def guarding_disk(settings: Settings, owns_redis: bool) -> AbstractContextManage
 
     def step() -> float:
         keep_reserve(settings.data_dir)
-        with suppress(RedisError):  # It may be waiting for the next step of the reserve.
+        with suppress(RedisError):  # Redis may be down until more of the reserve has been freed.
             if owns_redis:
                 restore_durability(redis, settings.data_dir)
         return _DISK_CHECK_S
@@ -85,7 +85,7 @@ def guarding_disk(settings: Settings, owns_redis: bool) -> AbstractContextManage
 
 @contextmanager
 def serving_network(settings: Settings) -> Iterator[None]:
-    """With `web.lan`, the same application by TLS. It needs only Redis, so it outlives a failure of Ray."""
+    """With `web.lan`, serve the API and map over TLS too. This needs only Redis, so it survives Ray."""
     if not settings.web.lan:
         yield
         return

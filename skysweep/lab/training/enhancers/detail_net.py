@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from skysweep.lab.training.enhancers.layers import ConvStack, Residual, box_blur, silent
+from skysweep.lab.training.enhancers.layers import ConvStack, Residual, box_blur, zeroed
 from skysweep.lab.training.enhancers.tiles import Enhancer
 
 _GUIDE_EPSILON = 1.0
@@ -26,7 +26,7 @@ class DetailNet(Enhancer):
         self.layers = ConvStack(
             _layer(self.tiling.channels, channels, kernel),
             *(Residual(_layer(channels, channels), _layer(channels, channels)) for _ in range(blocks)),
-            silent(nn.Conv2d(channels, self.tiling.channels, kernel, padding=kernel // 2)),
+            zeroed(nn.Conv2d(channels, self.tiling.channels, kernel, padding=kernel // 2)),
         )
 
     def _guided_filter(self, tiles: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from skysweep.lab.training.enhancers.layers import ConvStack, Module, Residual, box_blur, conv, silent
+from skysweep.lab.training.enhancers.layers import ConvStack, Module, Residual, box_blur, conv, zeroed
 from skysweep.lab.training.enhancers.tiles import LIVE_SIDE, Enhancer
 
 _GROUPS = 3
@@ -62,7 +62,7 @@ class _Trunk(Module):
         )
         self.fusion = _ChannelAttention(_GROUPS * channels)
         self.head = ConvStack(
-            _PixelAttention(channels), conv(channels, channels), silent(conv(channels, outputs))
+            _PixelAttention(channels), conv(channels, channels), zeroed(conv(channels, outputs))
         )
 
     def forward(self, maps: Tensor) -> Tensor:

@@ -33,7 +33,7 @@ def conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, padding_mode="replicate")
 
 
-def silent(layer: nn.Conv2d) -> nn.Conv2d:
+def zeroed(layer: nn.Conv2d) -> nn.Conv2d:
     """`layer` with no output yet, so that training starts from the picture and not from noise."""
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)

@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 from torch.utils.data import IterableDataset
 
-from skysweep.core.errors import InputError
-from skysweep.core.files import find_files
 from skysweep.core.types import Image
-from skysweep.footage.video.files import PICTURE_SUFFIXES, read_picture
+from skysweep.footage.video.files import read_picture
 from skysweep.lab.simulate.figures import draw_person
 from skysweep.lab.simulate.noise import log_uniform
+from skysweep.lab.simulate.pixels import zoomed
 from skysweep.lab.simulate.weather import degrade
 from skysweep.lab.training.enhancers.unified import TEACHERS
+from skysweep.lab.training.labels import find_pictures
 
 # The networks are too small to use more, and the pictures are held in memory.
 _PICTURES_A_FOLDER = 200
@@ -32,22 +32,11 @@ class Batch(NamedTuple):
     present: Tensor
 
 
-def _refuse(error: InputError) -> None:
-    raise error
-
-
 def read_folder(folder: Path, rng: np.random.Generator) -> list[Image]:
     """A sample of the pictures under `folder`."""
-    files = list(find_files([folder], PICTURE_SUFFIXES, _refuse))
-    pictures = []
-    for index in rng.permutation(len(files))[:_PICTURES_A_FOLDER]:
-        picture = read_picture(files[index])
-        if (zoom := _LONGEST_SIDE_PX / max(picture.shape)) < 1:
-            picture = np.asarray(
-                cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA), np.uint8
-            )
-        pictures.append(picture)
-    return pictures
+    files = find_pictures(folder)
+    pictures = (read_picture(files[index]) for index in rng.permutation(len(files))[:_PICTURES_A_FOLDER])
+    return [zoomed(each, min(_LONGEST_SIDE_PX / max(each.shape), 1)) for each in pictures]
 
 
 class Pairs(IterableDataset[Batch]):
@@ -62,7 +51,7 @@ class Pairs(IterableDataset[Batch]):
         self._crop_px = crop_px
 
     def __iter__(self) -> Iterator[Batch]:
-        rng = np.random.default_rng(torch.initial_seed())  # Each loader process has its own.
+        rng = np.random.default_rng(torch.initial_seed())  # Each loader process has its own seed.
         while True:
             conditions = [str(name) for name in rng.choice(self._conditions, self._batch_size)]
             clear = [self._crop(rng) for _ in conditions]
@@ -79,9 +68,8 @@ class Pairs(IterableDataset[Batch]):
         side = min(round(self._crop_px * log_uniform(rng, 1, 2)), *picture.shape[:2])
         top, left = (rng.integers(length - side + 1) for length in picture.shape[:2])
         window = picture[top : top + side, left : left + side]
-        crop = np.rot90(cv2.resize(window, (self._crop_px, self._crop_px)), int(rng.integers(4))).astype(
-            np.uint8, "C"
-        )
+        square = cv2.resize(window, (self._crop_px, self._crop_px))
+        crop = np.rot90(square, int(rng.integers(4))).astype(np.uint8, "C")
         # Shuffled channels keep the ground's usual green from being learned as a cast.
         if rng.random() < 0.7:
             crop = np.take(crop, rng.permutation(3), axis=2)

@@ -29,9 +29,8 @@ class Tiling(nn.Module):
         weights = (1 - (centres[:, None] - torch.tensor([-1, 0, 1])).abs()).clamp(min=0)
         to_pixels = torch.einsum("yi,xj,cd->yxcdij", weights, weights, torch.eye(3)).flatten(0, 2)
         self.register_buffer("_to_pixels", to_pixels, persistent=False)
-        self.register_buffer(
-            "_to_means", torch.eye(3).repeat(1, side**2)[..., None, None] / side**2, persistent=False
-        )
+        to_means = torch.eye(3).repeat(1, side**2)[..., None, None] / side**2
+        self.register_buffer("_to_means", to_means, persistent=False)
 
     def fold(self, pictures: Tensor) -> Tensor:
         """From batch × height × width × 3, of any type, to batch × channels × rows × columns."""
@@ -43,10 +42,8 @@ class Tiling(nn.Module):
     def unfold(self, tiles: Tensor) -> Tensor:
         """The reverse of `fold`."""
         batch, _, rows, columns = tiles.shape
-        pixels = (
-            tiles.permute(0, 2, 3, 1).reshape(batch, rows, columns, self.side, 3 * self.side).transpose(2, 3)
-        )
-        return pixels.reshape(batch, rows * self.side, columns * self.side, 3)
+        pixels = tiles.permute(0, 2, 3, 1).reshape(batch, rows, columns, self.side, 3 * self.side)
+        return pixels.transpose(2, 3).reshape(batch, rows * self.side, columns * self.side, 3)
 
     def means(self, tiles: Tensor) -> Tensor:
         """Each tile's mean colour."""
@@ -57,7 +54,7 @@ class Tiling(nn.Module):
         return functional.conv2d(repeat_border(means, 1), self._to_pixels)
 
     def shrink(self, tiles: Tensor) -> Tensor:
-        """The thumbnail."""
+        """The thumbnail of a picture in tiles."""
         return functional.avg_pool2d(self.means(tiles), self._tiles_a_pixel)
 
     def enlarge(self, thumbnail: Tensor) -> Tensor:

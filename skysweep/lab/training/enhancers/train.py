@@ -58,7 +58,6 @@ class Options:
 
 
 def build_network(name: str, size: str) -> Enhancer:
-    """An untrained enhancer."""
     if (name, size) not in _NETWORKS:
         raise InputError(f"the {name} enhancer has no {size} size")
     return _NETWORKS[name, size]()
@@ -87,9 +86,8 @@ def _losses(name: str, network: Enhancer, teachers: dict[str, Enhancer], batch: 
         was_dark = batch.present[:, TEACHERS.index("dark"), None, None, None]
         foggy = torch.where(was_dark, (degraded * gain).clamp(max=1), degraded)
         return {"absolute error": functional.l1_loss(network(foggy), well_exposed(clear))}
-    return distillation_losses(
-        network(degraded), teach(teachers, degraded, batch.present), well_exposed(clear)
-    )
+    taught = teach(teachers, degraded, batch.present)
+    return distillation_losses(network(degraded), taught, well_exposed(clear))
 
 
 def train_enhancer(name: str, folders: Sequence[Path], out: Path, options: Options) -> Path:
@@ -107,9 +105,8 @@ def train_enhancer(name: str, folders: Sequence[Path], out: Path, options: Optio
     batches = iter(DataLoader(pairs, None, num_workers=options.workers, pin_memory=device.type == "cuda"))
 
     def losses(_average: Enhancer) -> dict[str, Tensor]:
-        return _losses(
-            name, network, teachers, Batch(*(part.to(device, non_blocking=True) for part in next(batches)))
-        )
+        batch = Batch(*(part.to(device, non_blocking=True) for part in next(batches)))
+        return _losses(name, network, teachers, batch)
 
     schedule = Schedule(options.minutes, _LEARNING_RATES[options.size], weight_decay=1e-4)
     notes = {"enhancer": name, "size": options.size}

@@ -7,11 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from skysweep.lab.training.enhancers.ffa_net import ThumbnailFfaNet
-from skysweep.lab.training.enhancers.layers import ConvStack, Residual, box_blur, silent
+from skysweep.lab.training.enhancers.layers import ConvStack, Residual, box_blur, zeroed
 from skysweep.lab.training.enhancers.tiles import LIVE_SIDE, Enhancer
 
 TEACHERS = ("dark", "fog", "snow")
-"""In the order in which they are applied."""
+"""The enhancers that it learns from, in the order in which they are applied."""
 
 
 def _block(channels: int) -> Residual:
@@ -37,17 +37,15 @@ class Unified(Enhancer):
             context,
             Residual(nn.Conv2d(channels, channels, 3, padding=1), nn.ReLU()),
         )
-        self.trust, self.patch = (
-            ConvStack(silent(nn.Conv2d(channels, self.tiling.channels, 1))) for _ in range(2)
-        )
+        self.trust = ConvStack(zeroed(nn.Conv2d(channels, self.tiling.channels, 1)))
+        self.patch = ConvStack(zeroed(nn.Conv2d(channels, self.tiling.channels, 1)))
 
     def enhance(self, tiles: Tensor) -> Tensor:
         toned = self.tone.enhance(tiles)
         smooth = self.tiling.spread(self.tiling.means(toned))
         features = self.features(4 * toned - 2)
-        return (
-            smooth + torch.sigmoid(self.trust(features) + 1) * (toned - smooth) + 0.25 * self.patch(features)
-        )
+        trust = torch.sigmoid(self.trust(features) + 1)
+        return smooth + trust * (toned - smooth) + 0.25 * self.patch(features)
 
 
 @torch.no_grad()

@@ -52,7 +52,7 @@ class WeightedAttention(nn.Module):
 
 
 class Fusion(nn.Module):
-    """The weather fusion encoder's last step: the clear stream asks, and the foggy one answers."""
+    """The weather fusion encoder's last step: the clear stream's queries attend to the foggy stream."""
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()

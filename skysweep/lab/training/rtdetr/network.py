@@ -51,9 +51,8 @@ class WeatherDetr(nn.Module):
         other = None
         if self.variant not in ("plain", "pl"):
             first, second = zip(*(level.chunk(2) for level in features), strict=True)
-            features, other = (
-                (list(second), first[-1]) if self.variant == "wfe" else (list(first), second[-1])
-            )
+            main, side = (second, first) if self.variant == "wfe" else (first, second)
+            features, other = list(main), side[-1]
         model = self.detr.model
         levels = [project(level) for project, level in zip(model.encoder_input_proj, features, strict=True)]
         levels[-1] = self._attend(levels[-1], other)

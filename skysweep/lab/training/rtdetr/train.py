@@ -86,11 +86,8 @@ def train_rtdetr(
 def validation_loss(network: WeatherDetr, corpus: Corpus, recipe: Recipe) -> float:
     """The detection loss on fixed crops of the pictures kept aside, so that variants can be compared."""
     aside = Corpus(corpus.classes, {Dataset("."): corpus.calibration}, [])
-    crops = Crops(
-        aside,
-        replace(recipe, crop_px=recipe.rtdetr_tile_px, paste_share=0.0, twin_weight=0.0),
-        Cutouts([], [], []),
-    )
+    unpasted = replace(recipe, crop_px=recipe.rtdetr_tile_px, paste_share=0.0, twin_weight=0.0)
+    crops = Crops(aside, unpasted, Cutouts([], [], []))
     make, rng = _with_stream(crops, network.variant), np.random.default_rng(0)
     device, losses = next(network.parameters()).device, []
     with torch.no_grad():
@@ -117,9 +114,9 @@ def _fit(
         "metres_per_pixel": recipe.metres_per_pixel,
         "tile_px": recipe.crop_px,
     }
-    network.requires_grad_(True).to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    run.place(network.requires_grad_(True))
     if teacher:
-        teacher.requires_grad_(False).to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        run.place(teacher.requires_grad_(False))
     torch.set_float32_matmul_precision("high" if run.device.type == "cuda" else "highest")
     make = _with_stream(crops, network.variant)
     with SamplePool(make, run.batch(recipe), run.workers, run.device, recipe.seed, _SAMPLES_HELD) as pool:
@@ -134,7 +131,7 @@ def _fit(
             return named
 
         schedule = replace(run.schedule(recipe), backbone_share=_BACKBONE_RATE_SHARE)
-        # Any but our small one has been trained already.
+        # Every model but our small one is pretrained, so it is only fine-tuned.
         if network.detr.config.backbone_config.model_type != "timm_backbone":
             schedule = replace(schedule, learning_rate=schedule.learning_rate * _FINE_TUNING_RATE_SHARE)
         return fit(network, losses, schedule, run.folder, resume=run.resume, notes=notes)
