@@ -25,13 +25,8 @@ def _flight(rate_hz: int) -> Iterator[tuple[float, float, float, float, float]]:
         time_s = step / rate_hz
         turn = time_s / 60
         yaw_deg = math.degrees(turn) % 360 - 180
-        yield (
-            time_s,
-            47 + 0.005 * math.sin(turn),
-            8 + 0.007 * math.cos(turn),
-            80 + 40 * math.sin(turn / 3),
-            yaw_deg,
-        )
+        north, east = 47 + 0.005 * math.sin(turn), 8 + 0.007 * math.cos(turn)
+        yield time_s, north, east, 80 + 40 * math.sin(turn / 3), yaw_deg
 
 
 def _srt(rate_hz: int) -> Iterator[bytes]:

@@ -10,7 +10,6 @@ from skysweep.core.errors import InputError
 
 
 def checked_drone(_context: click.Context, parameter: click.Parameter, drone: str) -> str:
-    """A click callback."""
     from skysweep.footage.transport.messages import check_name
 
     try:
@@ -25,12 +24,12 @@ drone_option = click.option(
 
 
 def operation_options(command: F) -> F:
-    """Those that say which running operation is meant."""
+    """Adds the options that say which running operation is meant."""
     return profile_option(config_option(data_dir_option(command)))
 
 
 def optics_options(command: F) -> F:
-    """For what the telemetry does not say about the camera."""
+    """Adds the options for what the telemetry does not say about the camera."""
     camera = click.option("--camera", metavar="NAME", help="A camera from the table of common drones.")
     focal = click.option("--focal-35mm", type=float, metavar="MM", help="The 35 mm equivalent focal length.")
     pitch = click.option(

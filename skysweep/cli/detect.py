@@ -1,7 +1,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -53,9 +53,7 @@ def command(
     for path in files:
         try:
             for frame, result in search(path):
-                click.echo(
-                    json.dumps(_record(path, frame, result)) if as_json else _sentence(path, frame, result)
-                )
+                click.echo((_json_line if as_json else _sentence)(path, frame, result))
                 if drawings:
                     drawings.save(path, frame, result)
         except InputError as error:
@@ -63,7 +61,7 @@ def command(
     failures.exit()
 
 
-def _record(path: Path, frame: int | None, result: "Result") -> dict[str, Any]:
+def _json_line(path: Path, frame: int | None, result: "Result") -> str:
     people = [
         {"box": [round(side, 1) for side in person.box], "score": round(person.score, 4)}
         | ({} if person.label == "person" else {"label": person.label})
@@ -72,7 +70,7 @@ def _record(path: Path, frame: int | None, result: "Result") -> dict[str, Any]:
     weather = {name: round(getattr(result.weather, name), 3) for name in ("fog", "dark", "snow")}
     place = {} if frame is None else {"frame": frame, "video_time_s": round(result.video_time_s or 0, 3)}
     thermal = "thermal" in result.weather.conditions
-    return {"file": str(path), **place, "weather": weather, "thermal": thermal, "people": people}
+    return json.dumps({"file": str(path), **place, "weather": weather, "thermal": thermal, "people": people})
 
 
 def _sentence(path: Path, frame: int | None, result: "Result") -> str:

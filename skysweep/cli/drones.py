@@ -46,7 +46,8 @@ def add(drone: str, **options: Any) -> None:
     if source["error"] or not source["started"]:
         cause = source["error"] or "see logs/sources.log in the data folder"
         raise ServiceError(f"drone {drone} is registered, but cannot be received yet: {cause}")
-    click.echo("\n".join(_describe(_look_again(drone, options))))  # By now a port in use has shown.
+    # Look once more, because a port that is in use shows only after the start.
+    click.echo("\n".join(_describe(_look_again(drone, options))))
 
 
 @command.command("list")

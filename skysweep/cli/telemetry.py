@@ -44,11 +44,8 @@ def command(file: Path, as_json: bool, log: Path | None, time_zone: str | None) 
 
     telemetry = read_any(file, log, ZoneInfo(time_zone) if time_zone else None)
     if not len(telemetry.poses):
-        cause = (
-            "; ".join(telemetry.notes)
-            or "no position: no SRT or matching log beside it, no KLV or subtitles in it"
-        )
-        raise InputError(f"{file}: {cause}")
+        searched = "no position: no SRT or matching log beside it, no KLV or subtitles in it"
+        raise InputError(f"{file}: {'; '.join(telemetry.notes) or searched}")
     if as_json:
         for pose in telemetry.poses:
             values = {
@@ -84,11 +81,8 @@ def _summary(telemetry: "Telemetry") -> Iterator[tuple[str, str]]:
     yield "Read", f"{telemetry.source}: {extent}"
     facts = {"Time": _time(telemetry, times[0]), "Camera": telemetry.camera_model, "Serial": telemetry.serial}
     yield from ((label, text) for label, text in facts.items() if text)
-    for label, prefix, end in (
-        ("First position", "", 0),
-        ("Last position", "", -1),
-        ("Take-off", "takeoff_", 0),
-    ):
+    positions = ("First position", "", 0), ("Last position", "", -1), ("Take-off", "takeoff_", 0)
+    for label, prefix, end in positions:
         if (north := columns.get(f"{prefix}latitude")) is not None and (end == 0 or len(times) > 1):
             row = np.flatnonzero(~np.isnan(north))[end]
             yield label, f"{north[row]:.7f}, {columns[f'{prefix}longitude'][row]:.7f}"

@@ -42,7 +42,7 @@ class Unread(NamedTuple):
 
 class MemoryCard(NamedTuple):
     lengths_s: dict[Path, float]
-    """Of each file that opens. A photo's is 0, and so is that of a video that does not say."""
+    """The length of each file that opens. It is 0 for a photo, and for a video that does not say."""
     unread: list[Unread]
 
 
@@ -69,7 +69,7 @@ def read_card(paths: Sequence[Path]) -> MemoryCard:
 
 
 def duration_s(path: Path) -> float:
-    """0 for a photo, or a video that does not say. Raises `InputError` for a file that is neither."""
+    """Gives 0 for a photo or a video that does not say, and raises `InputError` for any other file."""
     require_content(path)
     if path.suffix.lower() in PICTURE_SUFFIXES:
         with path.open("rb") as file:

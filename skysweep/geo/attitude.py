@@ -23,7 +23,7 @@ def _to_quaternion(angles: Angles) -> Quaternion:
 
 
 def quaternion_to_angles(w: float, x: float, y: float, z: float) -> Angles | None:
-    """None for NaN or zeros, which stand for unknown. Straight down, the whole turn is yaw."""
+    """Gives None for NaN or zeros, which mean unknown. Looking straight down, the whole turn is yaw."""
     norm = w * w + x * x + y * y + z * z
     if not 0.5 < norm < 2:
         return None
@@ -48,7 +48,7 @@ def compose(aircraft: Angles, relative: Angles) -> Angles | None:
 
 
 def view_to_focal_35mm(view_deg: float | None) -> float | None:
-    """From the field of view along the picture's longer side."""
+    """Converts the field of view along the picture's longer side."""
     if view_deg is None or not 0.01 < view_deg < 179:
         return None
     return SENSOR_WIDTH_35MM / 2 / math.tan(math.radians(view_deg / 2))

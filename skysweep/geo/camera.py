@@ -59,10 +59,8 @@ class Camera:
     def axes(self) -> Points:
         """The directions of the picture's right, of its bottom, and of the optical axis."""
         angles = list(map(math.radians, (self.yaw_deg, self.pitch_deg, self.roll_deg)))
-        (sin_yaw, sin_pitch, sin_roll), (cos_yaw, cos_pitch, cos_roll) = (
-            map(math.sin, angles),
-            map(math.cos, angles),
-        )
+        sin_yaw, sin_pitch, sin_roll = map(math.sin, angles)
+        cos_yaw, cos_pitch, cos_roll = map(math.cos, angles)
         level = [
             [cos_yaw, -sin_yaw, 0.0],
             [sin_yaw * sin_pitch, cos_yaw * sin_pitch, -cos_pitch],
@@ -102,13 +100,12 @@ class Camera:
 
     def ground_to_pixel(self, ground_m: ArrayLike) -> Points:
         """Rows of x, y; NaN for ground behind the camera."""
-        return self.ray_to_pixel(
-            np.insert(np.asarray(ground_m, np.float64).reshape(-1, 2), 2, -self.height_m, 1)
-        )
+        rows = np.asarray(ground_m, np.float64).reshape(-1, 2)
+        return self.ray_to_pixel(np.insert(rows, 2, -self.height_m, 1))
 
     @cached_property
     def ground_to_pixel_matrix(self) -> Points:
-        """With no distortion: the homography from (east_m, north_m, 1) to (x, y, 1) times the depth."""
+        """The homography from (east_m, north_m, 1) to (x, y, 1) times the depth. It ignores distortion."""
         matrix: Points = self._lens @ self.axes * [1.0, 1.0, -self.height_m]
         return matrix
 
@@ -120,9 +117,7 @@ class Camera:
 
     @cached_property
     def _lens(self) -> Points:
-        right_px, down_px = (
-            share * max(self.width_px, self.height_px) for share in self.optics.centre_offset
-        )
+        right_px, down_px = np.multiply(self.optics.centre_offset, max(self.width_px, self.height_px))
         x, y = self.width_px / 2 + right_px, self.height_px / 2 + down_px
         return np.array([[self.focal_px, 0, x], [0, self.focal_px, y], [0, 0, 1]])
 
@@ -130,14 +125,11 @@ class Camera:
         if not any(self.optics.distortion) or not len(flat):
             return flat
         none, lens = np.zeros(3), np.array(self.optics.distortion)
-        return np.asarray(
-            cv2.projectPoints(np.insert(flat, 2, 1, 1), none, none, np.eye(3), lens)[0][:, 0], np.float64
-        )
+        distorted, _ = cv2.projectPoints(np.insert(flat, 2, 1, 1), none, none, np.eye(3), lens)
+        return np.asarray(distorted[:, 0], np.float64)
 
     def _undistort(self, seen: Points) -> Points:
-        flat = seen.copy()
+        flat, limit = seen.copy(), 2 * np.abs(seen) + 0.01
         for _ in range(20):  # OpenCV's own inverse stops after five, short of the corners of a wide lens.
-            flat = np.clip(
-                flat + seen - self._distort(flat), -2 * np.abs(seen) - 0.01, 2 * np.abs(seen) + 0.01
-            )
+            flat = np.clip(flat + seen - self._distort(flat), -limit, limit)
         return flat

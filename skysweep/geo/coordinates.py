@@ -17,7 +17,7 @@ class Coordinates(TypedDict):
 
 
 def formats(position: Position) -> Coordinates:
-    """Each to about a metre, on WGS 84. Near the poles, UTM gives way to UPS."""
+    """Gives each form to about a metre, on WGS 84. Near the poles, UTM gives way to UPS."""
     latitude, longitude = position
     square = mgrs.MGRS().toMGRS(latitude, longitude).strip()
     zone = square[:-12]

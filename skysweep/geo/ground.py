@@ -26,7 +26,7 @@ class Hits(NamedTuple):
     ranges_m: Points
     """NaN for a ray that meets nothing."""
     normals: Points
-    """Of the ground there, scaled so that up is 1."""
+    """The ground's normal where the ray meets it, scaled so that up is 1."""
     height_errors_m: Points
     """The standard deviation of the camera's height above the ground there."""
 
@@ -34,7 +34,6 @@ class Hits(NamedTuple):
 class Ground(Protocol):
     def cast(self, rays: Points) -> Hits:
         """Follow rays of length 1."""
-        ...
 
 
 @dataclass(frozen=True)
@@ -54,12 +53,12 @@ class TerrainGround:
     terrain: "Terrain"
     position: Position
     altitude_m: float
-    """Of the camera, in the terrain's datum."""
+    """The camera's altitude, in the terrain's datum."""
     altitude_error_m: float
 
     def cast(self, rays: Points) -> Hits:
         ranges_m = np.full(len(rays), np.nan)
-        # Near ground first, since most rays end there and it is read in finer detail.
+        # Near ground is searched first, since most rays end there and it is read in finer detail.
         for near_m, far_m in pairwise(_STAGES_M):
             if (open_rays := np.isnan(ranges_m)).any():
                 ranges_m[open_rays] = self._march(rays[open_rays], near_m, far_m)

@@ -65,14 +65,8 @@ class Pose(NamedTuple):
         return Position(self.latitude, self.longitude)
 
 
-WRAPPING_FIELDS = {
-    "longitude",
-    "takeoff_longitude",
-    "yaw_deg",
-    "aircraft_yaw_deg",
-    "roll_deg",
-    "aircraft_roll_deg",
-}
+WRAPPING_FIELDS = {name for name in Pose._fields if name.endswith(("longitude", "yaw_deg", "roll_deg"))}
+"""These wrap round at ±180°, so they are interpolated the short way."""
 _WRAPPING = [name in WRAPPING_FIELDS for name in Pose._fields]
 
 
@@ -100,14 +94,17 @@ def to_columns(poses: Iterable[Pose]) -> Columns:
     source, parts = iter(poses), [np.empty((0, len(Pose._fields)))]
     while batch := list(islice(source, _BATCH)):
         parts.append(np.array([[math.nan if value is None else value for value in pose] for pose in batch]))
-    fields = (
-        (name, np.concatenate([part[:, index] for part in parts])) for index, name in enumerate(Pose._fields)
-    )
-    return {name: values for name, values in fields if name == "time_s" or not np.isnan(values).all()}
+    fields = {name: np.concatenate([part[:, at] for part in parts]) for at, name in enumerate(Pose._fields)}
+    return without_unknown(fields)
+
+
+def without_unknown(columns: Columns) -> Columns:
+    """Leaves out each field that no pose has."""
+    return {name: each for name, each in columns.items() if name == "time_s" or not np.isnan(each).all()}
 
 
 class _Rows(Sequence[Pose]):
-    """Makes each pose when asked for it: hours of them would fill several times the memory."""
+    """Makes each pose from the columns when asked, since tuples would take several times the memory."""
 
     def __init__(self, columns: Columns) -> None:
         self.columns = columns
@@ -143,7 +140,7 @@ class PoseTrack:
 
     @classmethod
     def from_columns(cls, columns: Columns) -> "PoseTrack":
-        """The times must rise."""
+        """Wraps the columns without copying them. Their times must rise."""
         track = cls()
         track._poses = _Rows(columns)
         return track

@@ -41,7 +41,7 @@ class Terrain:
             for raster in self._rasters:
                 if (wanted := np.isnan(elevations_m)).any():
                     elevations_m[wanted] = raster.sample(latitudes[wanted], longitudes[wanted])
-                    # About 4 m for SRTM's 30 m grid, and 1 m for a lidar survey.
+                    # This gives about 4 m for SRTM's 30 m grid, and 1 m for a lidar survey.
                     errors_m[wanted] = 1 + 0.1 * raster.spacing_m
         return elevations_m, errors_m
 
@@ -71,9 +71,8 @@ class _Raster:
                 f"{path}: its coordinates cannot be related to latitude and longitude"
             ) from error
         self._geographic = crs.is_geographic
-        self.spacing_m = float(
-            file.res[1] * (111_320 if crs.is_geographic else crs.axis_info[0].unit_conversion_factor)
-        )
+        cell_unit_m = 111_320 if crs.is_geographic else crs.axis_info[0].unit_conversion_factor
+        self.spacing_m = float(file.res[1] * cell_unit_m)
         self._unit_m = 1.0
         if len(crs.axis_info) == 3:
             self._unit_m = crs.axis_info[2].unit_conversion_factor
@@ -86,9 +85,8 @@ class _Raster:
         if self._geographic:  # A grid may run past 180°.
             x = self._file.bounds.left + (x - self._file.bounds.left) % 360
         with np.errstate(invalid="ignore"):
-            places = (
-                np.column_stack([x, y, np.ones_like(x)]) @ np.reshape(~self._file.transform, (3, 3))[:2].T
-            )
+            to_cells = np.reshape(~self._file.transform, (3, 3))[:2]
+            places = np.column_stack([x, y, np.ones_like(x)]) @ to_cells.T
         size = np.array([self._file.width, self._file.height])
         inside = ((places >= 0) & (places <= size)).all(1)
         elevations_m = np.full(len(places), np.nan)
@@ -114,9 +112,8 @@ class _Raster:
             )
         except RasterioError as error:
             raise InputError(f"{self._path}: the file is damaged") from error
-        grid = (
-            stored.astype(float).filled(np.nan) * self._file.scales[0] + self._file.offsets[0]
-        ) * self._unit_m
+        grid = stored.astype(float).filled(np.nan) * self._file.scales[0] + self._file.offsets[0]
+        grid *= self._unit_m
         # Voids are often left as −9999 or −32768 with nothing to declare them.
         self._window = start, end, np.where((grid > _LOWEST_M) & (grid < _HIGHEST_M), grid, np.nan)
         return self._window

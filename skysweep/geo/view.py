@@ -12,12 +12,12 @@ from skysweep.geo.earth import Position, offset_to_position, position_to_offset
 from skysweep.geo.ground import Ground, Hits
 
 RADIUS_90 = math.sqrt(-2 * math.log(0.1))
-"""Standard deviations to the radius that holds 90% of a round two-dimensional error."""
+"""This many standard deviations is the radius that holds 90% of a round two-dimensional error."""
 
 _MIN_INCIDENCE = math.sin(math.radians(8))
 """A ray that meets the ground more glancingly gives no position: one pixel there is many metres."""
 
-_BODY_CENTRE_M = 0.5  # Between that of someone lying and someone standing.
+_BODY_CENTRE_M = 0.5  # A body's centre is about this high, between lying and standing.
 
 
 class Fix(NamedTuple):
@@ -25,14 +25,14 @@ class Fix(NamedTuple):
 
     position: Position
     bias_m: float
-    """The error that stays through a pass, however many looks are taken."""
+    """The error that stays through a pass, however many frames show the person."""
     noise_m: float
-    """The error that changes from one look to the next."""
+    """The error that changes from one frame to the next."""
     metres_per_pixel: float = 0.0
 
 
 class Slips(NamedTuple):
-    """Spots on the ground where one look put them, and how far off the next look put them."""
+    """Where one frame put some spots on the ground, and how far from there the next frame put them."""
 
     origin: Position
     spots_m: Points
@@ -82,7 +82,7 @@ class View:
             least_m2, most_m2 = np.linalg.eigvalsh(shifts.T @ shifts)
             # These weights give the 90% radius of an ellipse of any shape, to within 4%.
             bias_m = math.sqrt(0.6 * most_m2 + 0.4 * least_m2)
-            # GPS error holds from look to look, that of a turn does not, and the rest change slowly.
+            # GPS error holds from frame to frame, a turn's error does not, and the rest change slowly.
             slow_m, turning_m = np.linalg.norm(shifts[2:-1]), np.linalg.norm(shifts[-1])
             noise_m = math.hypot(0.3, 0.12 * slow_m, 0.7 * turning_m)
             position = offset_to_position(self.camera.position, east_m, north_m)
@@ -96,7 +96,7 @@ class View:
         return angles_deg
 
     def slips_since(self, before: "View", was: Points, now: Points) -> Slips | None:
-        """What the same spots, at the pixels `was` and `now`, show of the change in the errors."""
+        """Measures how the position error changed, from the same spots at the pixels `was` and `now`."""
         spots_m = before._ground_m(was)
         flown_m = position_to_offset(before.camera.position, self.camera.position)
         moves_m = self._ground_m(now) + flown_m - spots_m
@@ -114,7 +114,7 @@ class View:
 
     @property
     def depths_m(self) -> Points:
-        """Along the optical axis, to the ground at the corners and then the middle; NaN for sky."""
+        """The depth of the ground along the optical axis, at the corners and then the middle; NaN for sky."""
         rays, ranges_m = self._outline
         depths_m: Points = ranges_m * (rays @ self.camera.axes[2])
         return depths_m

@@ -12,11 +12,7 @@ MAX_URL_LENGTH = 2048
 
 _VIDEO_PORTS = {"rtsp": 554, "rtmp": 1935, "srt": None, "udp": None}
 _MAVLINK_PORTS = {"udp": None, "tcp": None}
-_SRT_OPTIONS = {
-    "streamid": r".{1,512}",
-    "passphrase": r"[ -~]{10,79}",
-    "mode": r"caller",
-}
+_SRT_OPTIONS = {"streamid": r".{1,512}", "passphrase": r"[ -~]{10,79}", "mode": r"caller"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +32,7 @@ class Address:
 
     @property
     def url(self) -> str:
-        """With its credentials."""
+        """The whole address, credentials included."""
         return f"{self.scheme}://{self.credentials}{'@' if self.credentials else ''}{self._place}{self.rest}"
 
     @property
@@ -44,7 +40,7 @@ class Address:
         return self.scheme == "udp" and bool(self.host) and IPv4Address(self.host).is_multicast
 
     def listening_on(self, interface: IPv4Address) -> "Address":
-        """With the host filled in, where it was left out."""
+        """The address with `interface` as its host, if it has none."""
         return replace(self, host=self.host or str(interface))
 
     def require_within(self, interface: IPv4Address) -> None:
@@ -63,7 +59,6 @@ class Address:
 
 
 def is_url(text: str) -> bool:
-    """As against a file's name."""
     return "://" in text
 
 
@@ -120,7 +115,7 @@ def _check_host(scheme: str, host: str, what: str) -> None:
 
 
 def _checked_srt(address: Address) -> Address:
-    """Written afresh, so that nothing but known options reaches the SRT client."""
+    """Rebuilds the query, so that only known options reach the SRT client."""
     path, _, query = address.rest.partition("?")
     options = dict(parse_qsl(query.replace("+", "%2B")))
     known = all(re.fullmatch(_SRT_OPTIONS.get(name, "(?!)"), value) for name, value in options.items())

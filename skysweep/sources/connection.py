@@ -13,25 +13,23 @@ from skysweep.footage.video.reader import Codec
 from skysweep.geo.pose import Pose
 from skysweep.sources.addresses import Address
 from skysweep.sources.parameter_sets import CODECS, ParameterSets
-from skysweep.sources.udp import UdpFeed
+from skysweep.sources.udp import UdpReader
 
 TIMEOUT_S = 5.0
 """A source that sends nothing for this long has dropped."""
 SILENCE = f"nothing came for {TIMEOUT_S:g} s"
 JUMP_S = 2.0
-"""More than B-frames are ever out of order by."""
+"""A larger step in timestamps is a break, since B-frames are never this far out of order."""
 
-_PATIENCE_S = 2 * TIMEOUT_S
-"""For a source that sends something, but no frame."""
+_FRAME_TIMEOUT_S = 2 * TIMEOUT_S
+"""A source that sends data but no frame for this long has dropped."""
 _MAX_USELESS_KEYFRAMES = 3
 _NOT_MPEG_TS = "data comes, but it holds no video in MPEG-TS"
 
+_RTSP_OPTIONS = {"protocol_whitelist": "tcp", "rtsp_transport": "tcp", "allowed_media_types": "video+data"}
 # With the format forced and these protocols alone, nothing that a source sends can name a file or a playlist.
 _INPUTS = {
-    "rtsp": (
-        "rtsp",
-        {"protocol_whitelist": "tcp", "rtsp_transport": "tcp", "allowed_media_types": "video+data"},
-    ),
+    "rtsp": ("rtsp", _RTSP_OPTIONS),
     "rtmp": ("flv", {"protocol_whitelist": "rtmp,tcp", "rtmp_enhanced_codecs": "hvc1"}),
     "udp": ("mpegts", {"protocol_whitelist": "none"}),
 }
@@ -51,23 +49,23 @@ class Arrival(NamedTuple):
 class Connection:
     """Opening raises `ServiceError` for a source out of reach, and `InputError` for one of no use."""
 
-    def __init__(self, address: Address, feed: UdpFeed | None) -> None:
-        """`feed` brings the bytes of a UDP address."""
-        self.ended_by = SILENCE if feed else "the stream ended"
+    def __init__(self, address: Address, udp: UdpReader | None) -> None:
+        """`udp` brings the bytes of a UDP address."""
+        self.ended_by = SILENCE if udp else "the stream ended"
         self._shares_clock = address.scheme != "rtsp"  # RTP times each stream from a start of its own.
-        self._feed = feed
+        self._udp = udp
         self._expect_frames()
         form, options = _INPUTS[address.scheme]
         try:
             self._container = av.open(
-                feed or address.url,
+                udp or address.url,
                 "r",
                 format=form,
                 container_options={**options, **_PROBING},
-                timeout=None if feed else TIMEOUT_S,
+                timeout=None if udp else TIMEOUT_S,
             )
-        except av.FFmpegError as error:  # Never chained, since it quotes the whole URL.
-            if feed:
+        except av.FFmpegError as error:  # The error is not chained, since it quotes the whole URL.
+            if udp:
                 raise InputError(_NOT_MPEG_TS) from None
             refused = isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError)
             raise (InputError if refused else ServiceError)(_cause(error)) from None
@@ -110,7 +108,7 @@ class Connection:
         arrived_at, data, time_s = time.time(), bytes(packet), _seconds(packet, packet.pts, self._time_s)
         self._expect_frames()
         if abs(time_s - self._time_s) > JUMP_S:
-            self._sets.doubt()
+            self._sets.invalidate()
         self._time_s, self._place_s = time_s, _seconds(packet, packet.dts, time_s)
         if packet.has_sidedata("new_extradata"):
             self._sets.replace(bytes(packet.get_sidedata("new_extradata")))
@@ -121,9 +119,9 @@ class Connection:
         return Arrival(time_s, arrived_at, data, codec)
 
     def _expect_frames(self) -> None:
-        self._deadline = time.monotonic() + _PATIENCE_S
-        if self._feed is not None:
-            self._feed.end_after(_PATIENCE_S)
+        self._deadline = time.monotonic() + _FRAME_TIMEOUT_S
+        if self._udp is not None:
+            self._udp.end_after(_FRAME_TIMEOUT_S)
 
 
 def _seconds(packet: "av.Packet[Any]", ticks: int | None, otherwise_s: float) -> float:

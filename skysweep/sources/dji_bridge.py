@@ -19,7 +19,7 @@ from skysweep.sources.registry import DJI, Registry, Source
 from skysweep.sources.spool import drone_digest
 
 Serial = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
-"""It goes into topics and the broker's access list, so it may hold no wildcard or line break."""
+"""A serial number goes into topics and the broker's access list, so it may hold no wildcard or newline."""
 
 _USER = "skysweep"
 _SILENT_S = 10.0
@@ -44,7 +44,7 @@ class _Topology(BaseModel):
     data: _Devices
 
 
-class _Reply(BaseModel):
+class _TopologyReply(BaseModel):
     method: str = "update_topo"
     tid: str | None
     bid: str | None
@@ -67,7 +67,7 @@ class DjiBridge:
         self._client.reconnect_delay_set(1, 2)
         self._client.on_connect = lambda client, *_: client.subscribe([(topic, 1) for topic in _TOPICS])
         self._client.on_message = self._receive
-        # An error in a callback is then logged, where it would end the client's thread.
+        # An error in a callback would otherwise end the client's thread.
         self._client.suppress_exceptions = True
         self._client.enable_logger(logging.getLogger(__name__))
         self.refresh()
@@ -79,9 +79,8 @@ class DjiBridge:
         with self._lock:
             self._sources = [each for each in self._registry.sources().values() if each.telemetry == DJI]
             ours = Account(self._password, _TOPICS, ("sys/product/+/status_reply",))
-            self._broker.serve(
-                {_USER: ours, **{drone_digest(each.id): _account(each) for each in self._sources}}
-            )
+            drones = {drone_digest(each.id): _account(each) for each in self._sources}
+            self._broker.serve({_USER: ours, **drones})
 
     def sign_in(self, source: Source, controller: str, aircraft: str | None) -> dict[str, str]:
         """Give a drone these devices, and return the parameters of Pilot 2's `thing` module."""
@@ -92,7 +91,7 @@ class DjiBridge:
         return {"host": host, "username": drone_digest(source.id), "password": source.key}
 
     def problem(self, source: Source) -> str | None:
-        """None while the drone's poses come."""
+        """Why the drone's poses are not coming, or None while they are."""
         if time.monotonic() - self._posed_at.get(source.key, -_SILENT_S) < _SILENT_S:
             return None
         if source.controller_serial is None:
@@ -119,7 +118,7 @@ class DjiBridge:
                     self._pass_on(source, payload)
             except InputError as error:
                 self._refusals[source.key] = str(error)
-            except Exception:  # It would end the client's thread, and every drone's poses with it.
+            except Exception:  # One drone's bad message must not stop the other drones' poses.
                 logger.exception("drone %s: a DJI message could not be handled", source.id)
 
     def _update_topology(self, source: Source, controller: str, payload: bytes) -> None:
@@ -129,7 +128,7 @@ class DjiBridge:
             raise InputError("the controller's status is not a valid update_topo message") from None
         self._bind(source.id, controller, next((each.sn for each in topology.data.sub_devices), None))
         self._refusals.pop(source.key, None)
-        reply = _Reply(tid=topology.tid, bid=topology.bid, timestamp=round(time.time() * 1000))
+        reply = _TopologyReply(tid=topology.tid, bid=topology.bid, timestamp=round(time.time() * 1000))
         self._client.publish(f"sys/product/{controller}/status_reply", reply.model_dump_json(), qos=1)
 
     def _pass_on(self, source: Source, payload: bytes) -> None:

@@ -1,4 +1,4 @@
-"""A radio link: something that drops, and is tried again until it is told to stop."""
+"""A connection to an aircraft, which is opened again whenever it drops until it is told to stop."""
 
 import logging
 import threading
@@ -7,8 +7,8 @@ from collections.abc import Callable
 from skysweep.core.errors import InputError, SkysweepError
 
 _RETRY_S = 0.5
-_REST_S = 5.0
-"""After a source that answered and was of no use: a camera may lock out a run of wrong passwords."""
+_BACKOFF_S = 5.0
+"""The wait after a source refuses us is longer, since a camera may lock out repeated wrong passwords."""
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ class Link:
         """Set once the first attempt has connected or failed."""
         self.ever_connected = False
         self.problem: str | None = "nothing has come yet"
-        """None while data flows."""
+        """What is wrong with the link, or None while data flows."""
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -59,7 +59,7 @@ class Link:
                 self._receive(self)
             except InputError as error:
                 self.fail(str(error))
-                self.stopping.wait(_REST_S)
+                self.stopping.wait(_BACKOFF_S)
             except SkysweepError as error:
                 self.fail(str(error))
             except OSError as error:

@@ -30,7 +30,7 @@ class Account(NamedTuple):
 
 
 class Mosquitto:
-    """Nobody connects without an account."""
+    """Runs the broker, which lets nobody connect without an account."""
 
     def __init__(self, folder: Path, log: Path, cache_dir: Path, listen: SourceSettings) -> None:
         executable = MOSQUITTO.fetch(cache_dir)
@@ -83,7 +83,7 @@ class Mosquitto:
 
 
 def _hashed(password: str) -> str:
-    """As `mosquitto_passwd` writes it; that would need the password on its command line."""
+    """Hashes as `mosquitto_passwd` does, which is not used because it would show the password to `ps`."""
     salt = secrets.token_bytes(12)
     digest = hashlib.pbkdf2_hmac("sha512", password.encode(), salt, _HASH_ROUNDS)
     return f"$7${_HASH_ROUNDS}${b64encode(salt).decode()}${b64encode(digest).decode()}"

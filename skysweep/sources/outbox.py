@@ -29,7 +29,7 @@ class Outbox:
         self.problem: str | None = None
         """Why the log is out of reach, while it is."""
         self.dropped = 0
-        """Messages lost to the spool's limit."""
+        """Counts the messages lost to the spool's limit."""
         self._spool = Spool(settings.data_dir, drone, round(settings.sources.spool_mb * 2**20))
         self._changed, self._closed = threading.Condition(), False
         self._sender = threading.Thread(target=self._keep_sending, daemon=True)
@@ -75,9 +75,8 @@ class Outbox:
                         self._send_oldest(writer)
             except Exception as error:  # If this thread ended, the drone's video would never be sent.
                 if self.problem is None and isinstance(error, SkysweepError | OSError):
-                    logger.warning(
-                        "drone %s: spooling to %s, since %s", self.drone, self._spool.folder, error
-                    )
+                    folder = self._spool.folder
+                    logger.warning("drone %s: spooling to %s, since %s", self.drone, folder, error)
                 elif self.problem is None:
                     logger.exception("drone %s: its video could not be sent", self.drone)
                 with self._changed:
@@ -102,6 +101,6 @@ class Outbox:
             logger.info("drone %s: the log is back, and the backlog is being sent", self.drone)
         with self._changed:
             self.problem = None
-            if not self._closed:  # Afterwards the folder may be another process's.
+            if not self._closed:  # After closing, another process may have taken over the folder.
                 self._spool.discard(file)
             self._changed.notify_all()

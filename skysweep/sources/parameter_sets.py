@@ -1,10 +1,9 @@
 """Keeps the parameter sets that a decoder needs at each keyframe, which a stream need send only once."""
 
-from typing import cast
-
 import av
 
-from skysweep.footage.video.reader import MAX_FRAME_PIXELS, Codec
+from skysweep.footage.video.decoder import open_decoder
+from skysweep.footage.video.reader import Codec
 
 _START_CODE = b"\0\0\1"
 _SET_TYPES = {"h264": {7, 8}, "hevc": {32, 33, 34}}
@@ -27,12 +26,12 @@ class ParameterSets:
         self._by_type: dict[int, bytes] = {}
         self._collect(extradata)
 
-    def doubt(self) -> None:
+    def invalidate(self) -> None:
         """Decode the next keyframe to be sure, as after an encoder's restart."""
         self._codec = None
 
     def codec_at(self, keyframe: bytes) -> Codec | None:
-        """What decodes from this keyframe on, or None if nothing known so far does."""
+        """The codec that decodes from this keyframe on, or None if the sets so far are not enough."""
         self._collect(keyframe)
         if self._codec is None or self._codec.extradata != self._extradata:
             self._codec = self._measure(keyframe)
@@ -51,9 +50,7 @@ class ParameterSets:
 
     def _measure(self, keyframe: bytes) -> Codec | None:
         """One decode gives the picture's size, and proves that the sets are complete."""
-        context = cast(av.VideoCodecContext, av.CodecContext.create(self._name, "r"))
-        context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
-        context.extradata, context.thread_count = self._extradata or None, 1
+        context = open_decoder(Codec(self._name, self._extradata, 0, 0))
         context.flags2 |= av.codec.context.Flags2.show_all  # A recovery point is not a whole picture.
         try:
             frames = [*context.decode(av.Packet(keyframe)), *context.decode(None)]

@@ -15,7 +15,7 @@ from skysweep.sources.connection import SILENCE, TIMEOUT_S, Connection
 from skysweep.sources.link import Link
 from skysweep.sources.outbox import Outbox
 from skysweep.sources.recorder import record
-from skysweep.sources.udp import MAX_DATAGRAM_BYTES, UdpFeed, listen
+from skysweep.sources.udp import MAX_DATAGRAM_BYTES, UdpReader, listen
 
 _REPORT_EVERY_S = 0.2
 _BEHIND_RELAY = {"push": "no video is being pushed", "srt": "no answer, or a wrong stream id or passphrase"}
@@ -28,18 +28,18 @@ def video_link(outbox: Outbox, address: Address, source: str, optics: Optics, in
 
     def receive(link: Link) -> None:
         with ExitStack() as exits:
-            feed = None
+            udp = None
             if address.scheme == "udp":
-                feed = exits.enter_context(
-                    closing(UdpFeed(listen(address, interface), link.stopping, TIMEOUT_S))
-                )
-                while not feed.wait():
+                udp = UdpReader(listen(address, interface), link.stopping, TIMEOUT_S)
+                exits.callback(udp.close)
+                while not udp.wait():
                     if link.stopping.is_set():
                         return
                     link.fail(SILENCE)
             try:
-                connection = exits.enter_context(closing(Connection(address, feed)))
-            except ServiceError as error:  # The relay's own refusals say nothing of the source.
+                connection = exits.enter_context(closing(Connection(address, udp)))
+            # The relay's refusal would not tell the user what is wrong with the source.
+            except ServiceError as error:
                 raise ServiceError(_BEHIND_RELAY.get(source.partition(":")[0], str(error))) from None
             link.report("connected, and waiting for a keyframe")
             for chunk in record(connection.read(link.stopping), outbox.drone, source, optics):
@@ -56,13 +56,8 @@ def mavlink_link(outbox: Outbox, address: Address, interface: IPv4Address) -> Li
     address = address.listening_on(interface)
 
     def receive(link: Link) -> None:
-        place = address.host, address.port
-        channel = (
-            listen(address, interface)
-            if address.scheme == "udp"
-            else socket.create_connection(place, TIMEOUT_S)
-        )
-        with channel:
+        is_udp, place = address.scheme == "udp", (address.host, address.port)
+        with listen(address, interface) if is_udp else socket.create_connection(place, TIMEOUT_S) as channel:
             link.report("no position has come yet")
             _read_mavlink(channel, link, outbox)
 

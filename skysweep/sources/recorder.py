@@ -4,6 +4,7 @@ import math
 import secrets
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import count, groupby
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ _MAX_HELD_FRAMES = 300
 _POSE_HISTORY_S = 30.0
 
 
-class _Take:
+class _Segment:
     """A stretch of the stream whose timestamps run on unbroken."""
 
     def __init__(self, first: Arrival, poses: PoseTrack) -> None:
@@ -35,7 +36,7 @@ class _Take:
         self._held: deque[Arrival] = deque()
 
     def add(self, frame: Arrival) -> Iterator[Arrival]:
-        """Take a frame, and give those that need wait no longer."""
+        """Adds a frame, and gives those that no longer wait for the clock or for a pose."""
         self._held.append(frame)
         self._time(frame)
         while self._held and (len(self._held) > _MAX_HELD_FRAMES or self._is_ready(self._held[0], frame)):
@@ -46,13 +47,13 @@ class _Take:
         return self._held
 
     def poses_for(self, packets: list[Packet]) -> list[Pose]:
-        """Those round the packets, timed as they are."""
+        """The poses that cover the packets, timed as the packets are."""
         times = [packet.video_time_s + self.origin_s for packet in packets]
         near = self.poses.covering(min(times), max(times))
         return [pose._replace(time_s=pose.time_s - self.origin_s) for pose in near]
 
     def _time(self, frame: Arrival) -> None:
-        """The frame that was held up least says most about the clock."""
+        """Sets the clock by the least delayed frame, and notices when it drifts."""
         started_at = frame.arrived_at - (frame.stream_time_s - self.origin_s)
         if not self._settled:
             self.started_at = min(self.started_at, started_at)
@@ -70,46 +71,42 @@ class _Take:
         return self._settled and (not awaits_pose or newest.stream_time_s - frame.stream_time_s > MAX_GAP_S)
 
 
-class _Timed(NamedTuple):
-    take: _Take
+class _TimedPacket(NamedTuple):
+    segment: _Segment
     codec: Codec
     packet: Packet
 
 
 def record(events: Iterable[Arrival | Pose], drone: str, source: str, optics: Optics) -> Iterator[Chunk]:
     """Each recording starts at a keyframe and ends with a `last` chunk."""
-    for take, timed in groupby(_timed(events), lambda each: each.take):
+    for segment, timed in groupby(_timed(events), lambda each: each.segment):
         recording = Recording(
             drone=drone,
             id=secrets.token_hex(8),
             source=source,
-            started_at=max(take.started_at, 0),
+            started_at=max(segment.started_at, 0),
             clock="arrival",
             optics=optics,
         )
-        sequence = count()
+        chunk, sequence = partial(Chunk, recording=recording), count()
         for codec, alike in groupby(timed, lambda each: each.codec):
             for packets in runs(each.packet for each in alike):
-                poses = take.poses_for(packets)
-                yield Chunk(
-                    recording=recording, sequence=next(sequence), codec=codec, packets=packets, poses=poses
-                )
-        yield Chunk(
-            recording=recording, sequence=next(sequence), codec=codec, packets=[], poses=[], last=True
-        )
+                poses = segment.poses_for(packets)
+                yield chunk(sequence=next(sequence), codec=codec, packets=packets, poses=poses)
+        yield chunk(sequence=next(sequence), codec=codec, packets=[], poses=[], last=True)
 
 
-def _timed(events: Iterable[Arrival | Pose]) -> Iterator[_Timed]:
+def _timed(events: Iterable[Arrival | Pose]) -> Iterator[_TimedPacket]:
     codec = None
-    for take, frame in _takes(events):
+    for segment, frame in _segments(events):
         codec = frame.codec or codec
-        assert codec is not None, "a take starts at a keyframe"
-        packet = Packet(frame.stream_time_s - take.origin_s, frame.codec is not None, frame.data)
-        yield _Timed(take, codec, packet)
+        assert codec is not None, "a segment starts at a keyframe"
+        packet = Packet(frame.stream_time_s - segment.origin_s, frame.codec is not None, frame.data)
+        yield _TimedPacket(segment, codec, packet)
 
 
-def _takes(events: Iterable[Arrival | Pose]) -> Iterator[tuple[_Take, Arrival]]:
-    take, previous, poses = None, None, PoseTrack()
+def _segments(events: Iterable[Arrival | Pose]) -> Iterator[tuple[_Segment, Arrival]]:
+    segment, previous, poses = None, None, PoseTrack()
     for event in events:
         if isinstance(event, Pose):
             poses.extend([event])
@@ -117,17 +114,17 @@ def _takes(events: Iterable[Arrival | Pose]) -> Iterator[tuple[_Take, Arrival]]:
             continue
         jumped = previous is not None and _jumps(previous, event)
         previous = event
-        if take is not None and (jumped or (take.drifted and event.codec)):
-            yield from ((take, frame) for frame in take.flush())
-            take = None
+        if segment is not None and (jumped or (segment.drifted and event.codec)):
+            yield from ((segment, frame) for frame in segment.flush())
+            segment = None
         if jumped:
             poses = PoseTrack()
-        if take is None and event.codec:
-            take = _Take(event, poses)
-        if take is not None:
-            yield from ((take, frame) for frame in take.add(event))
-    if take is not None:
-        yield from ((take, frame) for frame in take.flush())
+        if segment is None and event.codec:
+            segment = _Segment(event, poses)
+        if segment is not None:
+            yield from ((segment, frame) for frame in segment.add(event))
+    if segment is not None:
+        yield from ((segment, frame) for frame in segment.flush())
 
 
 def _jumps(before: Arrival, after: Arrival) -> bool:

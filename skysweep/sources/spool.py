@@ -30,7 +30,7 @@ def empty_spools(data_dir: Path) -> None:
 
 
 class Spool:
-    """Takes over what an earlier process left. For one thread at a time."""
+    """Takes over the messages that an earlier process left. One thread at a time may use it."""
 
     def __init__(self, data_dir: Path, drone: str, limit_bytes: int) -> None:
         self.limit_bytes = limit_bytes
@@ -91,7 +91,7 @@ def _on_disk(size_bytes: int) -> int:
 
 
 def _claim(parent: Path, drone: str) -> tuple[Path, BaseFileLock]:
-    """The drone's first free folder: two lenses of one aircraft may be sent at once."""
+    """Locks the drone's first free folder, since two lenses of one aircraft may be sent at once."""
     parent.mkdir(0o700, exist_ok=True)
     slot = 0
     while True:

@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def open_outbox(settings: Settings, drone: str, wait: bool) -> Iterator[Outbox]:
-    """It follows an `up` that restarts. Unless `wait`, a log out of reach now raises `ServiceError`."""
+    """Opens an outbox that follows a restarted `up`. Unless `wait`, no log now raises `ServiceError`."""
 
     def open_writer() -> LogWriter:
         return open_log(find_operation(settings)).writer()
@@ -52,7 +52,7 @@ def stream_live(
     optics: Optics | None,
     wait: bool,
 ) -> NoReturn:
-    """Until interrupted. Unless `wait`, a source out of reach at the start raises `ServiceError`."""
+    """Streams until interrupted. Unless `wait`, no source at the start raises `ServiceError`."""
     interface, optics = settings.sources.address, optics or Optics()
     with ExitStack() as exits:
         links: list[Link] = []
@@ -71,7 +71,7 @@ def stream_live(
         while True:
             time.sleep(2)
             if relay is not None:
-                relay.serve({"pull": video.url})  # Starts it again if it has died.
+                relay.serve({"pull": video.url})  # This restarts the relay if it has died.
 
 
 def _require(link: Link, wait: bool) -> None:

@@ -34,7 +34,7 @@ def listen(address: Address, interface: IPv4Address) -> socket.socket:
     return channel
 
 
-class UdpFeed:
+class UdpReader:
     """Datagrams as a file for FFmpeg, which ends after `timeout_s` of silence or when `stop` is set.
 
     A thread empties the socket, whose buffer may hold less than one keyframe.
@@ -51,7 +51,7 @@ class UdpFeed:
         self._thread.start()
 
     def wait(self) -> bool:
-        """Whether there is something to read."""
+        """Waits for a datagram, and tells whether one came."""
         deadline = time.monotonic() + self._timeout_s
         while not self._waiting and not self._stop.is_set() and time.monotonic() < deadline:
             self._arrived.wait(_POLL_S)
@@ -59,7 +59,7 @@ class UdpFeed:
         return bool(self._waiting) and not self._stop.is_set()
 
     def end_after(self, seconds: float) -> None:
-        """Unless called again by then. FFmpeg would read for ever from a sender that gives it no frame."""
+        """Ends the file unless called again in time, or FFmpeg would wait for ever for a frame."""
         self._deadline = time.monotonic() + seconds
 
     def read(self, size: int) -> bytes:

@@ -9,12 +9,10 @@ from skysweep.vision.types import Detections, Floats
 
 
 def longer_sides(boxes: Floats) -> Floats:
-    """Each box's width or height, whichever is greater."""
     return np.asarray((boxes[:, 2:] - boxes[:, :2]).max(axis=1), np.float32)
 
 
 def areas(boxes: Floats) -> Floats:
-    """Each box's area."""
     return np.asarray((boxes[:, 2:] - boxes[:, :2]).prod(axis=1), np.float32)
 
 

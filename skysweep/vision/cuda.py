@@ -15,10 +15,10 @@ from onnxruntime.transformers.onnx_model import OnnxModel
 
 from skysweep.core.errors import ServiceError
 from skysweep.core.types import Precision
-from skysweep.vision.engine import Net, Recurring, Shape
+from skysweep.vision.engine import Net, Shape, ShapeCache
 from skysweep.vision.peaks import MOST_PEAKS, WEAKEST_LOGIT, Peaks
 
-# What `find_peaks` does, so that a thousand rows leave the card and not five whole maps.
+# This does the work of `find_peaks` on the GPU, so that a thousand rows leave it and not five whole maps.
 _PEAKS = f"""
 <ir_version: 8, opset_import: ["" : 17]>
 peaks (float[N, C, H, W] logits, float[N, 4, H, W] edges) => (
@@ -59,10 +59,10 @@ class Gpu:
         return _Network(onnx.load(path), self.device)
 
     def normalising(self, path: Path) -> Net:
-        return _Network(self._halved(path), self.device)
+        return _Network(self._half_precision(path), self.device)
 
     def peak_finder(self, path: Path) -> Callable[[NDArray[Any]], list[Peaks]]:
-        model, tail = self._halved(path), onnx.parser.parse_model(_PEAKS)
+        model, tail = self._half_precision(path), onnx.parser.parse_model(_PEAKS)
         tail.ir_version = model.ir_version
         joins = [(name, name) for name in ("logits", "edges")]
         network = _Network(onnx.compose.merge_models(model, tail, joins, prefix2="peaks/"), self.device)
@@ -79,7 +79,7 @@ class Gpu:
 
         return find
 
-    def _halved(self, path: Path) -> onnx.ModelProto:
+    def _half_precision(self, path: Path) -> onnx.ModelProto:
         model = onnx.load(path)
         if self.precision == "full":
             return model
@@ -99,10 +99,10 @@ class _Network:
         self._model, self._device = model.SerializeToString(), device
         self._any_shape = self._session(onnxruntime.SessionOptions(), graph=False)
         (self._input,) = self._any_shape.get_inputs()
-        self._graphs = Recurring(self._capture)
+        self._graphs = ShapeCache(self._capture)
 
     def __call__(self, batch: NDArray[Any]) -> tuple[NDArray[Any], ...]:
-        # Powers of two, so that few sizes of batch need a graph.
+        # The batch is padded to a power of two, so that few sizes need a graph.
         spare = (1 << (len(batch) - 1).bit_length()) - len(batch)
         filled = np.concatenate([batch, batch[:spare]]) if spare else batch
         outputs = (self._graphs.get(filled.shape) or self._run)(filled)
@@ -122,18 +122,18 @@ class _Network:
             logger.warning("no CUDA graph for %s: %s", shape, error)
             return self._run
         place = ("cpu", 0) if self._device is None else ("cuda", self._device)
-        entrance, *exits = (
+        gpu_input, *gpu_outputs = (
             onnxruntime.OrtValue.ortvalue_from_numpy(each, *place) for each in (blank, *self._run(blank))
         )
         binding = session.io_binding()
-        binding.bind_ortvalue_input(self._input.name, entrance)
-        for output, value in zip(session.get_outputs(), exits, strict=True):
+        binding.bind_ortvalue_input(self._input.name, gpu_input)
+        for output, value in zip(session.get_outputs(), gpu_outputs, strict=True):
             binding.bind_ortvalue_output(output.name, value)
 
         def replay(batch: NDArray[Any]) -> tuple[NDArray[Any], ...]:
-            entrance.update_inplace(np.ascontiguousarray(batch))
+            gpu_input.update_inplace(np.ascontiguousarray(batch))
             session.run_with_iobinding(binding)
-            return tuple(value.numpy().copy() for value in exits)
+            return tuple(value.numpy().copy() for value in gpu_outputs)
 
         return replay
 

@@ -35,7 +35,7 @@ class Detector:
         return self.detect_all([image])[0]
 
     def detect_all(self, images: Sequence[Image]) -> list[Detections]:
-        """The same for several pictures, of any sizes, which a graphics card takes together."""
+        """Takes several pictures of any sizes, so that a GPU can run them as a batch."""
         found = self.candidates(images)
         if not (self._verifier and self.spec.verification):
             slope, offset = self.spec.calibration

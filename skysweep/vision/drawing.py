@@ -9,7 +9,7 @@ from skysweep.core.files import unique_stems
 from skysweep.footage.video.files import encode_jpeg
 from skysweep.vision.finder import Result
 
-_BOX_BGR = (0, 220, 255)
+_COLOUR = (0, 220, 255)
 
 
 class Drawings:
@@ -23,24 +23,15 @@ class Drawings:
 
     def save(self, source: Path, frame: int | None, result: Result) -> None:
         canvas = result.image.copy()
-        width_px = max(1, round(max(canvas.shape) / 1200))
+        line_px, font = max(1, round(max(canvas.shape) / 1200)), cv2.FONT_HERSHEY_SIMPLEX
         for person in result.people:
             x0, y0, x1, y1 = map(round, person.box)
             cv2.rectangle(
-                canvas, (x0 - width_px, y0 - width_px), (x1 + width_px, y1 + width_px), _BOX_BGR, width_px
+                canvas, (x0 - line_px, y0 - line_px), (x1 + line_px, y1 + line_px), _COLOUR, line_px
             )
             text = f"{person.score:.2f}" + ("" if person.label == "person" else f" {person.label}")
-            origin = x0, max(y0 - 4 * width_px, 12 * width_px)
-            cv2.putText(
-                canvas,
-                text,
-                origin,
-                cv2.FONT_HERSHEY_SIMPLEX,
-                0.4 * width_px,
-                _BOX_BGR,
-                width_px,
-                cv2.LINE_AA,
-            )
+            origin = x0, max(y0 - 4 * line_px, 12 * line_px)
+            cv2.putText(canvas, text, origin, font, 0.4 * line_px, _COLOUR, line_px, cv2.LINE_AA)
         path = self._folder / f"{self._stems[source]}{'' if frame is None else f'-{frame:06d}'}.jpg"
         while path.resolve() in self._sources:
             path = path.with_suffix(".boxes.jpg")

@@ -1,4 +1,4 @@
-"""What the stages need from whatever runs their networks: `runtime.Processor` or `cuda.Card`."""
+"""What the stages need from whatever runs their networks: `runtime.Processor` or `cuda.Gpu`."""
 
 from collections import deque
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from skysweep.vision.peaks import Peaks
 
 Shape = tuple[int, ...]
 Net = Callable[[NDArray[Any]], tuple[NDArray[Any], ...]]
-"""From a batch to its outputs, in the order that the network declares them. For one thread at a time."""
+"""Takes a batch and gives the outputs in the order that the network declares. It is not thread-safe."""
 
 T = TypeVar("T")
 
@@ -22,21 +22,18 @@ class Engine(Protocol):
     @property
     def batch_pixels(self) -> int:
         """How many pixels are best given to a network at once."""
-        ...
 
     def network(self, path: Path) -> Net: ...
 
     def normalising(self, path: Path) -> Net:
-        """One that normalises contrast before its first convolution. Only what follows may run in 16 bits."""
-        ...
+        """Loads a network that begins by normalising contrast, which must not run in 16 bits."""
 
     def peak_finder(self, path: Path) -> Callable[[NDArray[Any]], list[Peaks]]:
-        """The detector, which normalises too."""
-        ...
+        """Loads the light detector, which normalises too, and gives each picture's peaks."""
 
 
-class Recurring(Generic[T]):
-    """Compiles for the few shapes that keep coming, and for no more however many drones take turns."""
+class ShapeCache(Generic[T]):
+    """Compiles a network for each of the few input shapes that recur, up to a limit."""
 
     def __init__(self, compile_for: Callable[[Shape], T]) -> None:
         self._compile_for = compile_for

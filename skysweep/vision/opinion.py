@@ -16,6 +16,7 @@ from skysweep.vision.engine import Engine
 from skysweep.vision.enhancers import stretch
 from skysweep.vision.runtime import EVERY_CORE
 from skysweep.vision.types import PICTURE_CONTEXT
+from skysweep.vision.weights import wrong_format
 
 Opinion = Callable[[Image], float]
 """Takes a square picture whose middle third holds the candidate. For one thread at a time."""
@@ -36,7 +37,7 @@ _NOTHING_FOUND = 0.01
 
 
 def load_opinion(folder: Path, engine: Engine = EVERY_CORE) -> Opinion:
-    """From a folder with a classifier of close-ups, or with any detector."""
+    """Loads a folder that holds a classifier of close-ups, or any detector."""
     if (folder / NETWORK).is_file():
         _check_format(folder / SPEC)
         judge = _classifying(folder, engine)
@@ -47,7 +48,7 @@ def load_opinion(folder: Path, engine: Engine = EVERY_CORE) -> Opinion:
 
     def opinion(picture: Image) -> float:
         shift = judge(picture)
-        if shift < 2:  # From above a person has no right way up, and these models learned one.
+        if shift < 2:  # These models learned upright people, but from above a person can be any way up.
             shift = (shift + judge(picture[::-1, ::-1].copy())) / 2
         return min(max(shift, _LEAST_SHIFT), MOST_SHIFT)
 
@@ -55,10 +56,9 @@ def load_opinion(folder: Path, engine: Engine = EVERY_CORE) -> Opinion:
 
 
 def enlarged(picture: Image, side_px: int = SIDE_PX) -> Image:
-    """What a heavy model is shown."""
-    return np.asarray(
-        cv2.resize(stretch(picture), (side_px, side_px), interpolation=cv2.INTER_CUBIC), np.uint8
-    )
+    """The picture with its contrast stretched, at the size that the heavy model takes."""
+    resized = cv2.resize(stretch(picture), (side_px, side_px), interpolation=cv2.INTER_CUBIC)
+    return np.asarray(resized, np.uint8)
 
 
 def _classifying(folder: Path, engine: Engine) -> Opinion:
@@ -86,4 +86,4 @@ def _check_format(path: Path) -> None:
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path}: missing or damaged: run `skysweep fetch` again") from error
     if found != FORMAT:
-        raise InputError(f"{path}: format {found}, but this version of Skysweep reads format {FORMAT}")
+        raise wrong_format(path, found, FORMAT)

@@ -15,7 +15,7 @@ MOST_PEAKS = 1000
 
 
 class Peaks(NamedTuple):
-    """Of one picture, strongest first."""
+    """One picture's peaks, strongest first."""
 
     logits: Floats
     rows: NDArray[np.intp]
@@ -26,7 +26,7 @@ class Peaks(NamedTuple):
 
 
 def find_peaks(logits: Floats, edges: Floats) -> Peaks:
-    """From one picture's maps, each channels × rows × columns."""
+    """Finds the peaks in one picture's maps, each of which is channels × rows × columns."""
     best = logits.max(axis=0)
     rows, columns = np.nonzero((best > WEAKEST_LOGIT) & (best == cv2.dilate(best, np.ones((3, 3), np.uint8))))
     strongest = np.argsort(-best[rows, columns], kind="stable")[:MOST_PEAKS]

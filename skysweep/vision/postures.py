@@ -16,7 +16,7 @@ _CONTEXT = 1.6
 
 
 def posture_crop(image: Image, box: Sequence[float]) -> Image:
-    """What the classifier takes, for the person in `box`."""
+    """The crop that the classifier takes, for the person in `box`."""
     x0, y0, x1, y1 = box
     return close_up(image, (x0 + x1) / 2, (y0 + y1) / 2, _CONTEXT * max(x1 - x0, y1 - y0))
 
@@ -28,7 +28,7 @@ class PostureClassifier:
         self._network = engine.normalising(model_file("postures.onnx", model_dir))
 
     def __call__(self, crops: Sequence[Image]) -> Floats:
-        """From one person's crops, rows of the chance of each of `POSTURES`.
+        """Takes one person's crops, and gives for each the chance of each of `POSTURES`.
 
         Every other crop is mirrored, and a lone one is seen both ways: their mean is then steadier.
         """

@@ -9,7 +9,7 @@ from skysweep.vision.spec import DetectorSpec
 from skysweep.vision.types import Weather
 
 _NEWEST_FRAME_SHARE = 0.4
-"""Under a half, so that one odd frame cannot change a settled route, and two can."""
+"""This is under a half, so that one odd frame cannot change a settled route, but two can."""
 
 _ENHANCERS = {"none": [], "stretch": ["stretch"], "routed": ["dark", "fog", "snow"], "unified": ["unified"]}
 
@@ -18,9 +18,8 @@ def smooth_weather(current: Weather, previous: Weather | None) -> Weather:
     """The weather along a stream. A switch to or from a thermal camera takes effect at once."""
     if previous is None or (current.thermal > 0.5) != (previous.thermal > 0.5):
         return current
-    return Weather(
-        *(old + _NEWEST_FRAME_SHARE * (new - old) for new, old in zip(current, previous, strict=True))
-    )
+    pairs = zip(current, previous, strict=True)
+    return Weather(*(old + _NEWEST_FRAME_SHARE * (new - old) for new, old in pairs))
 
 
 @dataclass(frozen=True)
@@ -36,10 +35,7 @@ class Router:
     ) -> "Router":
         """Choices left as None follow what the detector was trained behind."""
         spec = DetectorSpec.load(model_dir)
-        return cls(
-            enhancement or spec.enhancement,
-            spec.edge_filter if edge_filter is None else edge_filter,
-        )
+        return cls(enhancement or spec.enhancement, spec.edge_filter if edge_filter is None else edge_filter)
 
     @property
     def enhancers(self) -> list[str]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from skysweep.core.errors import InputError
 from skysweep.core.types import Precision
-from skysweep.vision.engine import Net, Recurring, Shape
+from skysweep.vision.engine import Net, Shape, ShapeCache
 from skysweep.vision.peaks import Peaks, find_peaks
 from skysweep.vision.weights import SHIPPED_MODELS as SHIPPED_MODELS
 from skysweep.vision.weights import model_file as model_file
@@ -21,7 +21,7 @@ from skysweep.vision.weights import model_file as model_file
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
-# Never freed: a core leaves its signal stack installed when it goes, and the next Ctrl-C would crash.
+# This is never freed, because a core leaves its signal stack installed, and the next Ctrl-C would crash.
 CORE = openvino.Core()
 
 # OpenVINO's first conversion of an array deadlocks if two threads make it at once.
@@ -47,7 +47,7 @@ class Network:
 
 
 class NormalisingNetwork:
-    """The same for a network that normalises its one input's contrast before its first convolution.
+    """A compiled network that normalises its input's contrast before its first convolution.
 
     That part always runs in 32 bits, since bfloat16 rounds away people in fog; the rest need not.
     """
@@ -59,7 +59,7 @@ class NormalisingNetwork:
             self._back = _compile(back, threads, "bf16" if halved else "f32")
             self._any_shape = _compile(self._front, threads)
         self._threads = threads
-        self._fixed = Recurring(self._compile_front)
+        self._fixed = ShapeCache(self._compile_front)
 
     def __call__(self, images: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         front = self._fixed.get(images.shape) or self._any_shape
@@ -67,7 +67,7 @@ class NormalisingNetwork:
         return tuple(self._back.infer([normalised[0]], share_inputs=True).to_tuple())
 
     def _compile_front(self, shape: Shape) -> Any:
-        """For one shape, the normalisation fuses into a single pass."""
+        """Compiled for a fixed shape, the normalisation fuses into a single pass."""
         model = self._front.clone()
         model.reshape(list(shape))
         return _compile(model, self._threads)
@@ -80,7 +80,7 @@ class Processor:
     threads: int = 0
     precision: Precision = "auto"
     batch_pixels: int = 2**17
-    """More would not fit in the cache."""
+    """A larger batch would not fit in the processor's cache."""
 
     def network(self, path: Path) -> Net:
         return Network(path, self.threads)
@@ -120,6 +120,6 @@ def _split_at_first_convolution(model: Any) -> tuple[Any, Any]:
         first = before  # The convolution reads channels last anyway, so this costs nothing on its side.
     cut = first.input_value(0)
     front = openvino.Model([cut], model.get_parameters()).clone()
-    entrance = openvino.op.Parameter(cut.get_element_type(), cut.get_partial_shape())
-    first.input(0).replace_source_output(entrance.output(0))
-    return front, openvino.Model(model.get_results(), [entrance])
+    back_input = openvino.op.Parameter(cut.get_element_type(), cut.get_partial_shape())
+    first.input(0).replace_source_output(back_input.output(0))
+    return front, openvino.Model(model.get_results(), [back_input])

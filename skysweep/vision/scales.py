@@ -44,19 +44,13 @@ def analyse_at(ensemble: Ensemble, image: Image, scale: float, previous: Weather
 
 
 def _spans(length_px: int, scale: float) -> list[tuple[int, int, tuple[float, float]]]:
-    """Along one side: each tile's start and end, and the stretch in which it answers for the boxes."""
-    count = (
-        1
-        if length_px * scale <= _TILE_PX
-        else math.ceil(length_px * scale / (_TILE_PX - 2 * _TILE_MARGIN_PX))
-    )
+    """For each tile along one side: its start and end, and the range in which its boxes are kept."""
+    scaled_px = length_px * scale
+    count = 1 if scaled_px <= _TILE_PX else math.ceil(scaled_px / (_TILE_PX - 2 * _TILE_MARGIN_PX))
     margin = _TILE_MARGIN_PX / scale
+    seam = margin / 8
     return [
-        (
-            max(0, round(start - margin)),
-            min(length_px, round(end + margin)),
-            (start - margin / 8, end + margin / 8),
-        )
+        (max(0, round(start - margin)), min(length_px, round(end + margin)), (start - seam, end + seam))
         for start, end in pairwise(np.linspace(0, length_px, count + 1).tolist())
     ]
 
@@ -93,9 +87,8 @@ def _analyse_scales(
     # Weather is judged on the whole picture, with as much of its grain as one tile holds.
     whole = min(1.0, _TILE_PX / max(image.shape[:2]))
     judge = max((scale for scale in scales if scale <= whole), default=min(scales))
-    return Analysis(
-        levels[judge].weather, fuse_scales({scale: one.detections for scale, one in levels.items()})
-    )
+    fused = fuse_scales({scale: one.detections for scale, one in levels.items()})
+    return Analysis(levels[judge].weather, fused)
 
 
 def _trust(sizes_px: Floats) -> Floats:
@@ -103,7 +96,7 @@ def _trust(sizes_px: Floats) -> Floats:
 
 
 def fuse_scales(levels: Mapping[float, Detections]) -> Detections:
-    """One box an object, from what was found at each scale.
+    """Merges what was found at each scale into one box for each object.
 
     Its score is the mean over the scales that suit its size, counting those that saw nothing: a person
     shows at neighbouring scales, and most clutter at only one.
@@ -126,7 +119,7 @@ def fuse_scales(levels: Mapping[float, Detections]) -> Detections:
 
 
 class StreamScales:
-    """Searches a video with no telemetry: every scale now and then, and between, those that matter."""
+    """Searches a video with no telemetry: at every scale now and then, and otherwise at the useful ones."""
 
     def __init__(self, ensemble: Ensemble) -> None:
         self._ensemble = ensemble
@@ -146,7 +139,6 @@ class StreamScales:
             largest = min(1.0, 1280 / max(image.shape[:2])) * 1.1
             scales = [s for s in scales if s <= largest or s * smallest_px <= _BEST_SIZE_PX] or scales[-1:]
         self._frames += 1
-        self._last = _analyse_scales(
-            self._ensemble, image, scales, self._last.weather if self._last else None
-        )
+        previous = self._last.weather if self._last else None
+        self._last = _analyse_scales(self._ensemble, image, scales, previous)
         return self._last

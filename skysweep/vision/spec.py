@@ -8,7 +8,7 @@ from typing import get_args
 from skysweep.core.errors import InputError
 from skysweep.core.types import Enhancement
 from skysweep.vision.queries import Stream
-from skysweep.vision.weights import model_file
+from skysweep.vision.weights import model_file, wrong_format
 
 FORMAT = 1
 WEAKEST_SCORE = 0.01
@@ -27,7 +27,7 @@ class DetectorSpec:
     calibration: tuple[float, float] = (1.0, 0.0)
     """The slope and offset that turn the network's logit into the log odds that a box is right."""
     verification: tuple[float, float, float] | None = None
-    """The same with a verifier: the slopes of the two logits, and the offset. None runs no verifier."""
+    """The slopes of the detector's and the verifier's logits, and the offset. None runs no verifier."""
     tile_px: int | None = None
     """The side of the only picture that a detector of the DETR family takes. None for the light detector."""
     stream: Stream = "none"
@@ -41,9 +41,7 @@ class DetectorSpec:
         try:
             fields = json.loads(path.read_text(encoding="utf-8-sig"))
             if (found := fields["format"]) != FORMAT:
-                raise InputError(
-                    f"{path}: format {found}, but this version of Skysweep reads format {FORMAT}"
-                )
+                raise wrong_format(path, found, FORMAT)
             slope, offset = map(float, fields["calibration"])
             verification = None
             if fields.get("verification") is not None:
@@ -73,7 +71,6 @@ class DetectorSpec:
         return spec
 
     def save(self, model_dir: Path) -> None:
-        """Write `detector.json`."""
         fields = {"format": FORMAT} | asdict(self)
         if self.kind is None:
             del fields["kind"]

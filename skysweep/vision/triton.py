@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _MODEL, _OPINION = "skysweep", "second_opinion"
 _PROBE_TIMEOUT_S = 5
-_REST_S = 5.0
+_BACKOFF_S = 5.0
 """How long a server that failed is left alone, at the least."""
 _REFRESH_S = 2.0
 _CHANNEL = {
@@ -46,8 +46,8 @@ logger = logging.getLogger(__name__)
 class _Server:
     address: str
     client: Any
-    rests_until: float = 0.0
-    """0 while it is in good standing."""
+    retry_at: float = 0.0
+    """When to try it again after a failure, or 0 if its last request succeeded."""
 
     def problem(self, model: str = _MODEL) -> str | None:
         try:
@@ -74,7 +74,7 @@ class TritonEnsemble:
     def check(self) -> None:
         """Raise `ServiceError` unless some server is ready."""
         problems = []
-        for server in self._in_turn():
+        for server in self._by_priority():
             if (problem := server.problem()) is None:
                 return
             problems.append(f"Triton at {server.address}: {problem}")
@@ -88,7 +88,7 @@ class TritonEnsemble:
 
     def has_opinion(self) -> bool:
         """Whether some server has loaded a second opinion."""
-        if all(server.problem(_OPINION) for server in self._in_turn()):
+        if all(server.problem(_OPINION) for server in self._by_priority()):
             return False
         with suppress(ServiceError):
             self.opinion(np.zeros((64, 64, 3), np.uint8))
@@ -96,7 +96,7 @@ class TritonEnsemble:
         return False
 
     def opinion(self, picture: Image) -> float:
-        """An `Opinion`."""
+        """The `Opinion` of the server's second model."""
         shift = float(self._infer(_OPINION, IMAGE=picture).as_numpy("SHIFT")[0])
         if math.isnan(shift):
             raise ServiceError("a Triton server has no SKYSWEEP_MODELS__SECOND_OPINION in its environment")
@@ -108,9 +108,9 @@ class TritonEnsemble:
             for name, array in arrays.items()
         ]
         problems = []
-        for server in self._in_turn():
+        for server in self._by_priority():
             start = time.monotonic()
-            if not (problem := server.rests_until and server.problem(model)):
+            if not (problem := server.retry_at and server.problem(model)):
                 try:
                     reply = server.client.infer(model, inputs, client_timeout=self._models.triton_timeout_s)
                 except InferenceServerException as error:
@@ -118,24 +118,24 @@ class TritonEnsemble:
                     if STAGE_FAULT in error.message():
                         raise InputError(f"Triton at {server.address}: {problem}") from error
                 else:
-                    server.rests_until = 0
+                    server.retry_at = 0
                     return reply
             problems.append(f"Triton at {server.address}: {problem}")
-            if not server.rests_until:
+            if not server.retry_at:
                 logger.warning("%s", problems[-1])
             # A server that hangs may waste at most a tenth of our time.
-            server.rests_until = time.monotonic() + max(_REST_S, 10 * (time.monotonic() - start))
+            server.retry_at = time.monotonic() + max(_BACKOFF_S, 10 * (time.monotonic() - start))
         raise ServiceError("; ".join(problems))
 
-    def _in_turn(self) -> Iterator[_Server]:
-        """Those that are resting come last, so that none is given up while it is the only one."""
+    def _by_priority(self) -> Iterator[_Server]:
+        """The servers in the order to try them. Those that failed lately come last, but are still tried."""
         now = time.monotonic()
         if now > self._refresh_at:
             self._preferred, self._refresh_at = self._find_preferred(), now + _REFRESH_S
             wanted = {*self._preferred, *self._named}
             self._servers = {each: self._servers.get(each) or self._connect(each) for each in wanted}
         servers = random.sample(list(self._servers.values()), len(self._servers))
-        yield from sorted(servers, key=lambda each: (each.rests_until > now, each.address in self._named))
+        yield from sorted(servers, key=lambda each: (each.retry_at > now, each.address in self._named))
 
     def _connect(self, address: str) -> _Server:
         models, credentials = self._models, None

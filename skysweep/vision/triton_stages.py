@@ -56,10 +56,8 @@ class _Stage(ABC):
             reason = f"{STAGE_FAULT}: {error!r}" if ours else str(error)
             return [backend.InferenceResponse(error=backend.TritonError(reason))]
         return [
-            backend.InferenceResponse(
-                [backend.Tensor(name, np.ascontiguousarray(each[name])) for name in each]
-            )
-            for each in answers
+            backend.InferenceResponse([backend.Tensor(name, np.ascontiguousarray(one[name])) for name in one])
+            for one in answers
         ]
 
     @abstractmethod
@@ -71,7 +69,8 @@ class _Stage(ABC):
 
 class PredictorStage(_Stage):
     def _load(self, name: str, model_dir: Path | None, engine: Engine) -> None:
-        self._predictor = Predictor(model_dir, Processor(threads=1))  # A thumbnail is not worth sending off.
+        # A thumbnail is not worth sending to a GPU.
+        self._predictor = Predictor(model_dir, Processor(threads=1))
 
     def _run_all(self, requests: list[_Tensors]) -> list[_Tensors]:
         return [{"WEATHER": np.array(self._weather(each), np.float32)} for each in requests]
@@ -131,7 +130,7 @@ class DetectorStage(_Stage):
 
 class OpinionStage(_Stage):
     def _load(self, name: str, model_dir: Path | None, engine: Engine) -> None:
-        # With none named it must still load, or a server given the whole repository would not start.
+        # This must load even with no model named, or Triton would not start with the whole repository.
         folder = os.environ.get("SKYSWEEP_MODELS__SECOND_OPINION") or "off"
         self._opinion: Opinion = (
             (lambda _: math.nan) if folder in ("auto", "off") else load_opinion(Path(folder), engine)

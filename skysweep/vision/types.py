@@ -12,7 +12,7 @@ Floats = NDArray[np.float32]
 
 
 POSTURES = ("upright", "sitting", "lying", "waving", "handshaking")
-"""What one crop can show. Here `waving` is only an arm in the air."""
+"""The postures that one crop can show. Here `waving` is only an arm in the air."""
 
 PICTURE_CONTEXT = 3.0
 """The side of a sighting's stored picture over its box's longer side."""
@@ -23,7 +23,7 @@ SMALLEST_JUDGED_PX, SMALLEST_POSED_PX = 16, 20
 OPINION_BACKBONE = "facebook/dinov2-small"
 
 DEFAULT_MIN_SCORE = 0.4
-"""For a single picture, where no second look will settle a weaker box."""
+"""This suits a single picture, where no later frame will confirm a weaker box."""
 
 
 class Weather(NamedTuple):
@@ -36,7 +36,7 @@ class Weather(NamedTuple):
 
     @property
     def conditions(self) -> list[str]:
-        """The names of those that hold."""
+        """The names of the conditions that hold."""
         return [name for name, chance in zip(self._fields, self, strict=True) if chance > 0.5]
 
 
@@ -65,4 +65,3 @@ class Ensemble(Protocol):
 
         Pass a stream's last weather as `previous`, so that the choice of enhancers does not flicker.
         """
-        ...

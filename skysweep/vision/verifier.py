@@ -34,7 +34,7 @@ class Verifier:
     ) -> list[tuple[Floats, Floats]]:
         """For each picture's candidates: a logit that each is on a person, and the improved boxes.
 
-        Only the strongest are checked, as many as the picture's area pays for. The next take the logit of
+        Only the strongest are checked, in a number that grows with the area. The next take the logit of
         the last few checked, which is high in a crowd and low among rocks.
         """
         crops = [_crops(image, found) for image, found in zip(images, candidates, strict=True)]
@@ -55,10 +55,10 @@ def _worth_checking(candidates: Detections) -> int:
 
 
 def _crops(image: Image, candidates: Detections) -> list[Image]:
-    paid_for = max(_FEWEST_CROPS, image.shape[0] * image.shape[1] // _PIXELS_A_CROP)
-    boxes = candidates.boxes[: min(_worth_checking(candidates), paid_for)]
+    budget = max(_FEWEST_CROPS, image.shape[0] * image.shape[1] // _PIXELS_A_CROP)
+    boxes = candidates.boxes[: min(_worth_checking(candidates), budget)]
     centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, CONTEXT * longer_sides(boxes)
-    # As Python's floats, since Triton's NumPy 1 would round float32 scalars otherwise than ours does.
+    # Python's floats are used because Triton's NumPy 1 rounds float32 scalars differently from NumPy 2.
     return [close_up(image, x, y, side) for x, y, side in np.column_stack([centres, sides]).tolist()]
 
 

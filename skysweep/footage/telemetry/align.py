@@ -18,7 +18,7 @@ _SAMPLES = 120
 _OFFSETS_AT_ONCE = 2000
 _POSITION_SIGMA_M, _LENGTH_SIGMA_M = 1.5, 0.3
 _MAX_SQUARE = 25.0
-"""So that a few wild values cannot outvote the rest."""
+"""Squared differences are capped at this, so that a few wild values cannot outvote the rest."""
 _MAX_MISFIT = 4.0
 _RIVAL_MARGIN = 0.1
 
@@ -26,7 +26,7 @@ _RIVAL_MARGIN = 0.1
 class Alignment(NamedTuple):
     offset_s: float
     misfit: float
-    """Lower is better, between logs."""
+    """Where several logs fit a video, the one with the lowest is used."""
     basis: str
     uncertain_s: float = 0.0
 
@@ -48,7 +48,7 @@ def recordings(log: Telemetry) -> list[tuple[float, float]]:
 
 
 class _Comparison:
-    """A sample of the cues against the log: position, height and distance from home."""
+    """Compares a sample of the cues with the log, by position, height and distance from home."""
 
     def __init__(self, cues: Telemetry, log: Telemetry) -> None:
         ours, theirs = cues.poses.to_columns() | cues.hints, log.poses.to_columns() | log.hints
@@ -59,12 +59,8 @@ class _Comparison:
             each["east"] = ((each["longitude"] - origin.longitude + 180) % 360 - 180) * east_m
             each["north"] = (each["latitude"] - origin.latitude) * north_m
         position_m = np.nan_to_num(ours.get("gps_error_m", np.zeros(1))).max(initial=_POSITION_SIGMA_M)
-        sigmas = {
-            "east": position_m,
-            "north": position_m,
-            "height_m": _LENGTH_SIGMA_M,
-            "home_distance_m": _LENGTH_SIGMA_M,
-        }
+        sigmas = {"east": position_m, "north": position_m}
+        sigmas |= {"height_m": _LENGTH_SIGMA_M, "home_distance_m": _LENGTH_SIGMA_M}
         self._pairs = {
             name: (ours[name] / sigma, theirs[name] / sigma)
             for name, sigma in sigmas.items()
@@ -100,14 +96,14 @@ def _located(columns: Columns, limit: int | None = None) -> Columns:
 
 
 def align_cues(cues: Telemetry, log: Telemetry) -> Alignment:
-    """By the path flown. Where that fits several moments, as in a hover, the log's marks or clock decide."""
+    """Aligns by the path flown. Where that fits several moments, as in a hover, marks or clocks decide."""
     comparison = _Comparison(cues, log)
     offsets = comparison.candidates()
     batches = np.array_split(offsets, len(offsets) // _OFFSETS_AT_ONCE + 1)
     misfits = np.concatenate([comparison.misfits(batch) for batch in batches])
     fine = offsets[misfits.argmin()] + np.arange(-_COARSE_STEP_S, _COARSE_STEP_S, _FINE_STEP_S)
     best_s = float(fine[comparison.misfits(fine).argmin()])
-    # The distance from home only ranks: the pilot may have moved the home point.
+    # The distance from home cannot reject a log, because the pilot may have moved the home point.
     misfit = float(comparison.misfits(np.array([best_s]), ("east", "north", "height_m"))[0])
     if not misfit < _MAX_MISFIT:
         raise InputError("its path does not match the video's")
@@ -117,9 +113,9 @@ def align_cues(cues: Telemetry, log: Telemetry) -> Alignment:
     cue_s = float(np.median(np.diff(times))) if len(times := cues.poses.to_columns()["time_s"]) > 1 else 0.0
 
     def fits(offset_s: float) -> bool:
-        return bool(
-            abs(offset_s - best_s) < cue_s if is_clear else np.abs(rivals - offset_s).min() <= _SAME_MOMENT_S
-        )
+        if is_clear:
+            return abs(offset_s - best_s) < cue_s
+        return bool(np.abs(rivals - offset_s).min() <= _SAME_MOMENT_S)
 
     shortest_s = times[-1] - _LENGTH_TOLERANCE_S
     marks = [start_s for start_s, end_s in recordings(log) if fits(start_s) and end_s - start_s > shortest_s]
@@ -135,30 +131,22 @@ def align_cues(cues: Telemetry, log: Telemetry) -> Alignment:
 def _zone_offsets(started_at: float | None, log: Telemetry) -> list[float]:
     if started_at is None or log.started_at is None:
         return []
-    return [
-        started_at - log.started_at + float(zone_s)
-        for zone_s in np.arange(-_MAX_ZONE_S, _MAX_ZONE_S, _ZONE_STEP_S)
-    ]
+    zones_s = np.arange(-_MAX_ZONE_S, _MAX_ZONE_S, _ZONE_STEP_S)
+    return [started_at - log.started_at + float(zone_s) for zone_s in zones_s]
 
 
-def align_bare_video(video: VideoClock, log: Telemetry, vouched: bool) -> Alignment:
-    """For a video with no telemetry. Unless the log is `vouched` for, length and clock must both agree."""
+def align_bare_video(video: VideoClock, log: Telemetry, trusted: bool) -> Alignment:
+    """Aligns a video with no telemetry. Unless the log is `trusted`, length and clock must both agree."""
     marks = recordings(log)
-    alike = [
-        start_s for start_s, end_s in marks if abs(end_s - start_s - video.duration_s) < _LENGTH_TOLERANCE_S
-    ]
+    alike = [start for start, end in marks if abs(end - start - video.duration_s) < _LENGTH_TOLERANCE_S]
     if video.created_at is not None and log.started_at is not None:
         offset_s = video.created_at - log.started_at
         timely = [each for each in alike if zone_error_s(offset_s - each) < _CLOCK_TOLERANCE_S]
         if len(timely) == 1:
-            return Alignment(
-                timely[0],
-                zone_error_s(offset_s - timely[0]),
-                "the recording's length and clock",
-                _SAME_MOMENT_S,
-            )
-        if vouched and len(alike) != 1 and -video.duration_s < offset_s < log.poses.newest_time_s:
+            misfit = zone_error_s(offset_s - timely[0])
+            return Alignment(timely[0], misfit, "the recording's length and clock", _SAME_MOMENT_S)
+        if trusted and len(alike) != 1 and -video.duration_s < offset_s < log.poses.newest_time_s:
             return Alignment(offset_s, _CLOCK_TOLERANCE_S, "the clocks alone", _CLOCK_TOLERANCE_S)
-    if vouched and len(alike) == 1:
+    if trusted and len(alike) == 1:
         return Alignment(alike[0], _CLOCK_TOLERANCE_S, "the recording's length", _SAME_MOMENT_S)
     raise InputError("neither the video's length nor its creation time places it in the log")

@@ -42,7 +42,7 @@ def _by_key() -> dict[str, Optics]:
 
 
 def known_optics(name: str) -> Optics | None:
-    """The main camera of the drone so named, or with ` thermal` after the name its thermal one."""
+    """The main camera of the named drone, or its thermal camera if the name ends in ` thermal`."""
     return _by_key().get(_key(name))
 
 
@@ -50,7 +50,7 @@ def find_optics(name: str) -> Optics:
     """As `known_optics`, but an unknown name is an error."""
     if (optics := known_optics(name)) is None:
         names = ", ".join(
-            f"{key}{' [thermal]' * bool(each.thermal_focal_35mm)}" for key, each in _table().items()
+            key + " [thermal]" * bool(each.thermal_focal_35mm) for key, each in _table().items()
         )
         raise InputError(f"unknown camera {name!r:.60}; give its focal length, or one of: {names}")
     return optics

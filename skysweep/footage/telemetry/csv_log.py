@@ -13,16 +13,9 @@ from typing import BinaryIO
 import numpy as np
 
 from skysweep.core.errors import InputError
+from skysweep.footage.telemetry import spreadsheet
 from skysweep.footage.telemetry.plausible import clean_track
-from skysweep.footage.telemetry.record import MAX_POSES, Telemetry, TelemetryFormat, open_telemetry
-from skysweep.footage.telemetry.spreadsheet import (
-    LENGTH,
-    Units,
-    split_header,
-    split_heading,
-    to_numbers,
-    to_unix_time,
-)
+from skysweep.footage.telemetry.record import MAX_POSES, Telemetry, TelemetryFormat, open_telemetry, too_many
 from skysweep.geo.pose import Column, Columns, Pose
 
 _HEADER_LINES = 50
@@ -33,7 +26,7 @@ _CLOCK_READINGS = 5
 _BAD_DATE = "the date {!r:.40} is ambiguous or unreadable; write it as 2024-01-31 19:56:32"
 _HINTS = "home_distance_m", "recording"
 
-Headings = dict[str, tuple[str, Units]]
+Headings = dict[str, tuple[str, spreadsheet.Units]]
 _Header = dict[str, tuple[int, float]]
 """Each field's column, and what to multiply it by."""
 
@@ -78,9 +71,8 @@ class _CsvLog:
                 columns, clocks = _read_rows(csv.reader(lines, delimiter=delimiter), header, path)
             except csv.Error as error:
                 raise InputError(f"{path}: not a readable CSV file ({error})") from error
-        if not any(
-            np.nan_to_num(columns[name]).any() for name in ("yaw_deg", "pitch_deg") if name in columns
-        ):
+        angles = [columns[name] for name in ("yaw_deg", "pitch_deg") if name in columns]
+        if not np.nan_to_num(angles).any():
             for name in ("yaw_deg", "pitch_deg", "roll_deg"):  # An aircraft that logs no gimbal leaves zeros.
                 columns.pop(name, None)
         hints: Columns = {name: columns.pop(name) for name in _HINTS if name in columns}
@@ -103,15 +95,15 @@ class _CsvLog:
             raise InputError(
                 f"{path}: no header with {north} and {east}; is it {self.a_maker} CSV file in UTF-8?"
             )
-        delimiter, columns = split_header(line)
+        delimiter, columns = spreadsheet.split_header(line)
         header: _Header = {}
         for heading, (field, units) in self.headings.items():
-            name = split_heading(heading)[0]
+            name = spreadsheet.split_heading(heading)[0]
             found = [(index, unit) for index, (each, unit) in enumerate(columns) if each == name]
             for index, unit in found:
                 if unit in units:
                     header.setdefault(field, (index, units[unit]))
-            if found and field not in header and units is LENGTH:
+            if found and field not in header and units is spreadsheet.LENGTH:
                 raise InputError(f"{path}: the column {name} needs (feet) or (meters) in its heading")
         if not header.keys() >= set(self.required):
             raise InputError(f"{path}: {self.a_maker} log has the columns {time}, {north} and {east}")
@@ -134,13 +126,13 @@ def _read_rows(
     clocks: dict[str, float] = {}
     while batch := list(islice(picked, _BATCH_ROWS)):
         if len(batches) * _BATCH_ROWS >= MAX_POSES:
-            raise InputError(f"{path}: more than the {MAX_POSES:,} rows that a log may have")
+            raise too_many(path, "rows that a log")
         cells = dict(zip(header, zip(*batch, strict=True), strict=True))
         readings = cells.pop("clock", ())
         # A latitude has no thousands separator, so it shows the file's decimal mark.
         latitudes = "".join(cells["latitude"])
         comma = latitudes.count(",") > latitudes.count(".")
-        batches.append({name: to_numbers(cells[name], comma, header[name][1]) for name in cells})
+        batches.append({name: spreadsheet.to_numbers(cells[name], comma, header[name][1]) for name in cells})
         if "time_s" not in header:
             batches[-1]["time_s"] = _clock_times(readings, path)
         for time_s, reading in zip(batches[-1]["time_s"], readings, strict=False):
@@ -161,7 +153,7 @@ def _clock_times(readings: tuple[str, ...], path: Path) -> Column:
     times = {"": math.nan}
     for reading in map(str.strip, readings):
         try:
-            times[reading] = times[reading] if reading in times else to_unix_time(reading)
+            times[reading] = times[reading] if reading in times else spreadsheet.to_unix_time(reading)
         except (ValueError, ArithmeticError):
             raise InputError(f"{path}: {_BAD_DATE.format(reading)}") from None
     return np.array([times[reading.strip()] for reading in readings])
@@ -170,7 +162,7 @@ def _clock_times(readings: tuple[str, ...], path: Path) -> Column:
 def _started_at(clocks: list[tuple[float, str]], notes: list[str]) -> float | None:
     """Logs round their clock down, even to minutes, so the reading just after a tick is most exact."""
     try:
-        return max((to_unix_time(reading) - time_s for time_s, reading in clocks), default=None)
+        return max((spreadsheet.to_unix_time(reading) - time_s for time_s, reading in clocks), default=None)
     except (ValueError, ArithmeticError):
         notes.append(_BAD_DATE.format(clocks[0][1]))
         return None
@@ -183,7 +175,5 @@ def _takeoff(columns: Columns, hints: Columns) -> Columns:
         return {}
     if "home_distance_m" in hints and hints["home_distance_m"][first] > 10 * _ON_GROUND_M:
         return {}
-    return {
-        f"takeoff_{axis}": np.full_like(columns[axis], columns[axis][first])
-        for axis in ("latitude", "longitude")
-    }
+    axes = "latitude", "longitude"
+    return {f"takeoff_{axis}": np.full_like(columns[axis], columns[axis][first]) for axis in axes}

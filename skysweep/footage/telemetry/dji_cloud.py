@@ -32,7 +32,7 @@ def pose_from_osd(payload: bytes, time_s: float, lens: Lens | None = None) -> Po
         return None
     state = _object(data.get("position_state"))
     has_rtk = _number(state, "is_fixed") == _CONVERGED and bool(_number(state, "rtk_number"))
-    altitude_m = _number(data, "height")  # Without RTK it starts from air pressure.
+    altitude_m = _number(data, "height")  # Without RTK this comes from air pressure.
     ranged = _number(gimbal, "measure_target_error_state") == 0
     latitude, longitude = fix(_number(data, "latitude"), _number(data, "longitude"))
     pose = Pose(
@@ -87,11 +87,9 @@ def _focal_35mm(data: dict[str, Any], index: str, lens: Lens | None) -> float | 
         lens = "zoom" if 0.9 < share < 1.1 else "wide"
     name = dji_payload_name(int(index.partition("-")[0]))
     optics = known_optics(f"{name} thermal" if lens == "thermal" else name) if name else None
-    zoom = {"wide": 1, "zoom": _number(camera, "zoom_factor"), "thermal": _number(camera, "ir_zoom_factor")}[
-        lens
-    ]
+    zoom = 1 if lens == "wide" else _number(camera, "zoom_factor" if lens == "zoom" else "ir_zoom_factor")
     if optics is None or optics.focal_35mm is None or zoom is None:
         return None
-    if lens == "thermal":  # Counted against the wide lens, so the thermal one starts at 2.
+    if lens == "thermal":  # DJI counts zoom against the wide lens, so the thermal lens starts at 2.
         zoom = max(zoom / 2, 1)
     return optics.focal_35mm * zoom

@@ -37,7 +37,7 @@ def read_clock(path: Path, zone: tzinfo | None) -> VideoClock:
 
 
 def read_embedded(path: Path) -> Telemetry:
-    """Empty where the video has no such stream, which its header is enough to tell."""
+    """Gives empty telemetry, from the header alone, if the video has neither stream."""
     with _opened(path) as video:
         data = [stream for stream in video.streams if stream.type in ("data", "unknown")]
         klv = [stream for stream in data if getattr(stream, "name", None) == "klv"]
@@ -46,17 +46,16 @@ def read_embedded(path: Path) -> Telemetry:
         if video.streams.subtitles:
             try:
                 return parse_srt(_subtitles(video), path)
-            except InputError as error:  # They may be ordinary captions.
+            except InputError as error:  # The subtitles may be ordinary captions.
                 return Telemetry(notes=[f"in its subtitles, {str(error).removeprefix(f'{path}: ')}"])
         if any("dji meta" in stream.metadata.get("handler_name", "").lower() for stream in data):
-            return Telemetry(
-                notes=["DJI's own data stream is not read; turn on video subtitles in the aircraft"]
-            )
+            note = "DJI's own data stream is not read; turn on video subtitles in the aircraft"
+            return Telemetry(notes=[note])
     return Telemetry()
 
 
 def _mentions_klv(path: Path) -> bool:
-    """For a multiplexer that does not label its KLV stream."""
+    """Looks for KLV in the bytes, because some multiplexers do not label the stream."""
     with path.open("rb") as file:
         return KEY_TAIL in file.read(_SNIFF_BYTES)
 
@@ -68,7 +67,7 @@ def _origin_s(video: InputContainer) -> float:
 
 
 def _packets(video: InputContainer, streams: list[Stream]) -> Iterator[tuple[float, "av.Packet[Stream]"]]:
-    """Each with its time in the video, or NaN. Damage ends them; the video reader reports it."""
+    """Each packet with its video time, or NaN. Damage ends them quietly, as the video reader reports it."""
     origin_s = _origin_s(video)
     for stream in video.streams:
         if stream not in streams:
@@ -110,7 +109,7 @@ def _read_klv(video: InputContainer, streams: list[Stream], path: Path) -> Telem
                 if packet.pos is not None and not np.isnan(time_s):
                     frames.extend((packet.pos, time_s))
             elif chosen == packet.stream_index or (chosen is None and KEY_TAIL in bytes(packet)):
-                chosen = packet.stream_index  # A second stream is another sensor's.
+                chosen = packet.stream_index  # A second KLV stream would be another sensor's.
                 places.extend((packet.pos or (places[-2] if places else 0), time_s))
                 yield len(places) // 2 - 1, bytes(packet)
 

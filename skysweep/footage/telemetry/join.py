@@ -7,13 +7,13 @@ import numpy as np
 from skysweep.footage.telemetry.align import Alignment
 from skysweep.footage.telemetry.plausible import GPS_ERROR_M, METRES_PER_DEGREE
 from skysweep.footage.telemetry.record import Telemetry
-from skysweep.geo.pose import MAX_GAP_S, WRAPPING_FIELDS, Column, Columns, PoseTrack
+from skysweep.geo.pose import MAX_GAP_S, WRAPPING_FIELDS, Column, Columns, PoseTrack, without_unknown
 
 _FLIP_DEG = 90.0
 
 
 def join(own: Telemetry, log: Telemetry, alignment: Alignment, duration_s: float, log_name: str) -> Telemetry:
-    """The faster source sets the times and has the first say; the other fills in what it lacks."""
+    """The source with more poses sets the times and the values, and the other fills in what it lacks."""
     ours, theirs = own.poses.to_columns(), log.poses.to_columns()
     theirs["time_s"] = (theirs["time_s"] - alignment.offset_s).round(6)
     if alignment.uncertain_s and not len(own.poses):
@@ -25,18 +25,16 @@ def join(own: Telemetry, log: Telemetry, alignment: Alignment, duration_s: float
     else:
         times, sources = ours["time_s"], (ours, theirs)
     columns, spare = (_resample(source, times) for source in sources)
-    if "gps_error_m" in spare:  # It belongs to the spare positions alone.
+    if "gps_error_m" in spare:  # This error holds only where the spare source gives the position.
         spare["gps_error_m"] = np.where(np.isnan(columns["latitude"]), spare["gps_error_m"], np.nan)
     for name, values in spare.items():
-        columns[name] = (
-            np.where(np.isnan(columns[name]), values, columns[name]) if name in columns else values
-        )
-    known = {name: values for name, values in columns.items() if not np.isnan(values).all()}
+        first_choice = columns.get(name, values)
+        columns[name] = np.where(np.isnan(first_choice), values, first_choice)
     has_clock = log.started_at is not None
     notes = [f"the video starts {alignment.offset_s:.1f} s into {log_name}, by {alignment.basis}"]
     return replace(
         own,
-        poses=PoseTrack.from_columns(known | {"time_s": times}),
+        poses=PoseTrack.from_columns(without_unknown(columns) | {"time_s": times}),
         started_at=own.started_at if log.started_at is None else log.started_at + alignment.offset_s,
         notes=own.notes + log.notes + notes,
         source=" and ".join(filter(None, (own.source, log.source))),
@@ -46,12 +44,11 @@ def join(own: Telemetry, log: Telemetry, alignment: Alignment, duration_s: float
 
 
 def _with_timing_error(columns: Columns, uncertain_s: float) -> Column:
-    """Being early or late by so much moves the aircraft along its path."""
+    """The position error, widened by the distance that the aircraft flies in `uncertain_s`."""
     times, north, east = columns["time_s"], columns["latitude"], columns["longitude"]
     east_deg = ((np.diff(east) + 180) % 360 - 180) * np.cos(np.radians(north[1:]))
-    speeds = np.append(
-        np.hypot(np.diff(north), east_deg) * METRES_PER_DEGREE / np.diff(times).clip(min=0.01), 0
-    )
+    steps_m = np.hypot(np.diff(north), east_deg) * METRES_PER_DEGREE
+    speeds = np.append(steps_m / np.diff(times).clip(min=0.01), 0)
     error_m = np.nan_to_num(columns.get("gps_error_m", np.nan), nan=GPS_ERROR_M)
     widened: Column = np.hypot(error_m, np.nan_to_num(speeds) * uncertain_s)
     return widened
@@ -74,7 +71,7 @@ def _resample(columns: Columns, times: Column) -> Columns:
             turn = (step + 180) % 360 - 180
             # A gimbal's yaw and roll flip together; nothing lies between the two readings.
             values = start + turn * np.where(np.abs(turn) > _FLIP_DEG, share.round(), share)
-            low = 0 if (columns[name] > 180).any() else -180  # The source's own range.
+            low = 0 if (columns[name] > 180).any() else -180  # Keep to the range that the source uses.
             resampled[name] = values - 360 * np.floor((values - low) / 360)
         else:
             resampled[name] = start + step * share

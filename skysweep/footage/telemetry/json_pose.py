@@ -43,7 +43,7 @@ class JsonPose(BaseModel):
     zoom: float | None = Field(default=None, ge=1, le=1000, description="Used without `focal_35mm`.")
 
     def to_pose(self, received_at: float) -> Pose:
-        """Timed in Unix time."""
+        """The pose in Unix time, taken at `received_at` if it has no time of its own."""
         fields = self.model_dump(exclude={"time", "video_time_s"})
         for north, east in (("latitude", "longitude"), ("takeoff_latitude", "takeoff_longitude")):
             fields[north], fields[east] = fix(fields[north], fields[east])

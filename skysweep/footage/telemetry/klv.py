@@ -63,7 +63,7 @@ _WANTED = {*_ITEMS, _STAMP, _TAIL_NUMBER, _SENSOR, _EXTENDED_ELLIPSOID}
 
 
 class Reading(NamedTuple):
-    """One packet."""
+    """What one packet says."""
 
     pose: Pose
     taken_at: float | None
@@ -74,7 +74,7 @@ class Reading(NamedTuple):
 
 
 def checksum(data: bytes) -> int:
-    """Of a packet from its key up to the checksum's own value."""
+    """The checksum of a packet, given its bytes from the key up to the checksum's own value."""
     even = data + bytes(len(data) % 2)
     total: int = sum(struct.unpack(f">{len(even) // 2}H", even))
     return total & 0xFFFF
@@ -92,7 +92,7 @@ def _items(body: bytes) -> Iterator[tuple[int, bytes]]:
     at, end = 0, len(body) - 2
     while at < end:
         tag = body[at]
-        while body[at] > 127 and at < end - 1:  # No item of a longer tag is wanted.
+        while body[at] > 127 and at < end - 1:  # Skip a tag of several bytes, since no such item is wanted.
             at += 1
         size, at = body[at + 1], at + 2
         if size > 127:
@@ -103,11 +103,11 @@ def _items(body: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 class KlvDecoder:
-    """Takes one sender's bytes in pieces of any size."""
+    """Decodes one sender's packets, which may come in pieces of any size."""
 
     def __init__(self) -> None:
         self.rejected = 0
-        """Packets with a wrong checksum or length."""
+        """Counts the packets with a wrong checksum or length."""
         self.sensor: str | None = None
         self.tail_number: str | None = None
         self._pending = b""

@@ -33,7 +33,7 @@ _NEEDS = {
 
 
 def load_telemetry(video: Path, log: Path | None = None, zone: tzinfo | None = None) -> Telemetry:
-    """Of a video or photo, joined to `log` or to a matching one beside it. Empty where there is none.
+    """Reads a video's or photo's telemetry, if any, and joins `log` or a matching log beside it.
 
     A clock with no time zone is taken to be in `zone`, or else in this machine's.
     """
@@ -55,7 +55,7 @@ def load_telemetry(video: Path, log: Path | None = None, zone: tzinfo | None = N
 
 
 def read_any(path: Path, log: Path | None = None, zone: tzinfo | None = None) -> Telemetry:
-    """As `load_telemetry`, and also of a subtitle file or a log by itself."""
+    """As `load_telemetry`, but also reads a sidecar file or a log by itself."""
     suffix, found = path.suffix.lower(), format_of(path)
     sidecars, logs = formats_of_kind(is_log=False), formats_of_kind(is_log=True)
     if found and not found.is_log:
@@ -80,7 +80,7 @@ def _read_log(path: Path) -> Telemetry:
 
 @lru_cache(maxsize=4)
 def _read_log_once(read: Callable[[Path], Telemetry], path: Path, *_version: int) -> Telemetry:
-    """One log serves each video of its flight."""
+    """Cached, because each video of a flight is joined to the same log."""
     return read(path)
 
 
@@ -92,13 +92,13 @@ def _with_log(own: Telemetry, video: Path, given: Path | None, zone: tzinfo | No
         log = None
         try:
             log = _read_log(path)
-            vouched = given is not None or path.stem.lower() == video.stem.lower()
-            matches.append((*_align(own, video, log, vouched, zone), log, path.name))
+            trusted = given is not None or path.stem.lower() == video.stem.lower()
+            matches.append((*_align(own, video, log, trusted, zone), log, path.name))
         except InputError as error:
+            if given and log:
+                raise InputError(f"{path} cannot be joined to {video.name}: {error}") from None
             if given:
-                raise (
-                    InputError(f"{path} cannot be joined to {video.name}: {error}") if log else error
-                ) from None
+                raise
             if log and len(own.poses):
                 notes.append(f"{path.name} is not used: {error}")
     if not matches:
@@ -115,17 +115,17 @@ def _logs_beside(video: Path) -> list[Path]:
 
 
 def _align(
-    own: Telemetry, video: Path, log: Telemetry, vouched: bool, zone: tzinfo | None
+    own: Telemetry, video: Path, log: Telemetry, trusted: bool, zone: tzinfo | None
 ) -> tuple[Alignment, float]:
-    """Also gives the length of the video."""
+    """Gives the alignment and the length of the video."""
     if not len(own.poses):
         from skysweep.footage.telemetry.embedded import read_clock
 
         clock = read_clock(video, zone)
-        return align_bare_video(clock, log, vouched), clock.duration_s
+        return align_bare_video(clock, log, trusted), clock.duration_s
     alignment = align_cues(own, log)
-    # A planned route is flown the same way every time.
-    if not vouched and own.started_at is not None and log.started_at is not None:
+    # A planned route is flown the same way every time, so the path alone does not identify a flight.
+    if not trusted and own.started_at is not None and log.started_at is not None:
         apart_s = zone_error_s(own.started_at - log.started_at - alignment.offset_s)
         if apart_s > _SAME_FLIGHT_S:
             raise InputError("it has the video's path, but at another time")
@@ -145,7 +145,7 @@ def count_lacking(poses: PoseTrack) -> dict[str, int]:
 
 
 def _described(telemetry: Telemetry, zone: tzinfo | None) -> Telemetry:
-    """With its clock in the right zone, and a note for each thing that it lacks."""
+    """Moves the clock to the right zone, and adds a note for each thing that the poses lack."""
     count = len(telemetry.poses)
     notes = [
         f"no {need}" + ("" if lacking == count else f" in {lacking:,} of {count:,} poses")

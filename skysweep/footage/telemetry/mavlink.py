@@ -35,21 +35,13 @@ def _names(message: Any) -> list[str]:
     return names
 
 
+_WANTED_NAMES = {"ATTITUDE", "GLOBAL_POSITION_INT", "GPS_RAW_INT", "HOME_POSITION"}
+_WANTED_NAMES |= {"GIMBAL_DEVICE_ATTITUDE_STATUS", "MOUNT_ORIENTATION", "MOUNT_STATUS"}
+_WANTED_NAMES |= {"CAMERA_FOV_STATUS", "CAMERA_INFORMATION"}
 WANTED = {
     number: (message.msgname, message.unpacker, _names(message))
     for number, message in dialect.mavlink_map.items()
-    if message.msgname
-    in {
-        "ATTITUDE",
-        "CAMERA_FOV_STATUS",
-        "CAMERA_INFORMATION",
-        "GIMBAL_DEVICE_ATTITUDE_STATUS",
-        "GLOBAL_POSITION_INT",
-        "GPS_RAW_INT",
-        "HOME_POSITION",
-        "MOUNT_ORIENTATION",
-        "MOUNT_STATUS",
-    }
+    if message.msgname in _WANTED_NAMES
 }
 
 
@@ -58,7 +50,7 @@ class MavlinkDecoder:
 
     def __init__(self) -> None:
         self.rejected = 0
-        """Messages with a wrong checksum."""
+        """Counts the messages with a wrong checksum."""
         self._pending = b""
         self._aircraft: tuple[int, int] | None = None
         self._latest: dict[tuple[int, str], tuple[float, int, bytes]] = {}
@@ -73,7 +65,7 @@ class MavlinkDecoder:
             end = start + 8 + data[at] if at + 1 < len(data) else len(data) + 1
             if data[start] == MARK_V2:
                 end += 4
-            if end > len(data):  # Either cut off, or a stray byte with real messages behind it.
+            if end > len(data):  # This is a cut-off message, or a stray byte with real messages behind it.
                 self._pending = self._pending or data[start:]
             elif self.is_intact(frame := data[start:end]):
                 at, self._pending = end, b""
@@ -93,7 +85,7 @@ class MavlinkDecoder:
         return crc == frame[-2] | frame[-1] << 8
 
     def take(self, frame: bytes, time_s: float) -> Pose | None:
-        """Use one intact frame."""
+        """Remembers an intact frame, and gives a pose if it reports the aircraft's position."""
         if (number := _number(frame)) not in WANTED:
             return None
         if frame[0] == MARK_V2:
@@ -103,15 +95,12 @@ class MavlinkDecoder:
         name = WANTED[number][0]
         if number == _POSITION:
             self._aircraft = self._aircraft or (system, component)
-            return (
-                self._pose(_unpack(number, payload), time_s)
-                if self._aircraft == (system, component)
-                else None
-            )
+            is_followed = self._aircraft == (system, component)
+            return self._pose(_unpack(number, payload), time_s) if is_followed else None
         # Some gimbals send an ATTITUDE of their own.
         if name == "ATTITUDE" and component != (self._aircraft or (0, dialect.MAV_COMP_ID_AUTOPILOT1))[1]:
             return None
-        # Two gimbals or cameras must not take turns.
+        # Only the first gimbal or camera is followed, or the angles would jump between two.
         if self._first_sender.setdefault((system, name), component) == component:
             self._latest[system, name] = time_s, number, payload
         return None
@@ -174,7 +163,7 @@ class MavlinkDecoder:
             )
             return angles[0] + (0 if from_north else nose), angles[1], angles[2]
         if mount := self._recent("MOUNT_ORIENTATION", time_s):
-            absolute = mount["yaw_absolute"]  # 0 from a sender that predates the field.
+            absolute = mount["yaw_absolute"]  # A sender that is older than this field leaves it 0.
             yaw = absolute if absolute and math.isfinite(absolute) else nose + mount["yaw"]
             return yaw, mount["pitch"], mount["roll"]
         if mount := self._recent("MOUNT_STATUS", time_s):
@@ -186,11 +175,8 @@ class MavlinkDecoder:
         if view and (focal_35mm := view_to_focal_35mm(view["hfov"])):
             return focal_35mm
         camera = self._recent("CAMERA_INFORMATION", time_s, math.inf)
-        if (
-            camera
-            and camera["sensor_size_h"] > 0
-            and not camera["flags"] & dialect.CAMERA_CAP_FLAGS_HAS_BASIC_ZOOM
-        ):
+        has_zoom = camera and camera["flags"] & dialect.CAMERA_CAP_FLAGS_HAS_BASIC_ZOOM
+        if camera and camera["sensor_size_h"] > 0 and not has_zoom:
             return float(camera["focal_length"] / camera["sensor_size_h"] * SENSOR_WIDTH_35MM)
         return None
 

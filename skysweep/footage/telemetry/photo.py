@@ -24,7 +24,7 @@ _Tags = Mapping[int, object]
 
 _RTK_FIXED = 50
 _QUARTER_TURNS = {1: 0, 6: 1, 3: 2, 8: 3}
-"""Clockwise, to stand the picture upright, by EXIF orientation. The other orientations are mirror images."""
+"""The clockwise turns that stand a picture upright, by EXIF orientation. The others are mirrored."""
 _BAROMETRIC_MAKERS = ("dji", "hasselblad", "autel")
 _DAMAGE = (OSError, ValueError, TypeError, SyntaxError, LookupError, struct.error)
 
@@ -61,14 +61,13 @@ def read_photo(path: Path) -> Telemetry:
     clock = _clock(tags, gps, xmp)
     if latitude is None:
         notes.append("the photo's EXIF and XMP hold no position")
+    body_serial = (_text(tags.get(Base.BodySerialNumber)) or "").lstrip("0")
     return Telemetry(
         PoseTrack([] if latitude is None else [within_ranges(pose)]),
         clock.replace(tzinfo=clock.tzinfo or UTC).timestamp() if clock else None,
         optics,
         model,
-        xmp.text("DroneSerialNumber", "VehicleID")
-        or (_text(tags.get(Base.BodySerialNumber)) or "").lstrip("0")
-        or None,
+        xmp.text("DroneSerialNumber", "VehicleID") or body_serial or None,
         notes,
         source="EXIF and XMP",
         zone_known=clock is None or clock.tzinfo is not None,
@@ -76,7 +75,7 @@ def read_photo(path: Path) -> Telemetry:
 
 
 def _metadata(path: Path) -> tuple[tuple[int, int], _Tags, _Tags, Xmp]:
-    """Reads the header alone."""
+    """Reads the size, the EXIF tags, the GPS tags and the XMP, without decoding the pixels."""
     with open_telemetry(path) as file, warnings.catch_warnings(action="ignore"):
         try:
             picture = open_picture(file, str(path))
@@ -107,9 +106,8 @@ def _position(gps: _Tags, xmp: Xmp) -> Position | tuple[None, None]:
         position = fix(-north if sides[0] == "S" else north, -east if sides[1] == "W" else east)
         if isinstance(position, Position):
             return position
-    return fix(
-        xmp.number("GpsLatitude", "Latitude"), xmp.number("GpsLongitude", "GpsLongtitude", "Longitude")
-    )
+    east = xmp.number("GpsLongitude", "GpsLongtitude", "Longitude")
+    return fix(xmp.number("GpsLatitude", "Latitude"), east)
 
 
 def _camera_angles(gps: _Tags, xmp: Xmp) -> tuple[float | None, float | None, float | None]:
@@ -133,7 +131,7 @@ def _turned(optics: Optics, turns: int) -> Optics:
 
 
 def _altitude(tags: _Tags, gps: _Tags, xmp: Xmp) -> dict[str, Any]:
-    """Under the name of its datum."""
+    """The altitude, keyed by the field of `Pose` that has its datum."""
     altitude_m = xmp.number("AbsoluteAltitude")
     if altitude_m is None and (altitude_m := to_number(gps.get(GPS.GPSAltitude))) is not None:
         altitude_m *= -1 if gps.get(GPS.GPSAltitudeRef) in (1, b"\x01") else 1
@@ -157,7 +155,7 @@ def _gps_error_m(gps: _Tags, xmp: Xmp) -> float | None:
 
 
 def _clock(tags: _Tags, gps: _Tags, xmp: Xmp) -> datetime | None:
-    """With a zone where the photo has one."""
+    """When the photo was taken, from a clock with a time zone if the photo has one."""
     taken = (_text(tags.get(Base.DateTimeOriginal)) or "").replace(":", "-", 2)
     fraction = _text(tags.get(Base.SubsecTimeOriginal))
     local = _parse(f"{taken}.{fraction or 0}{_text(tags.get(Base.OffsetTimeOriginal)) or ''}")

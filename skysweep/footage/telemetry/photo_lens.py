@@ -28,9 +28,8 @@ def read_lens(tags: Mapping[int, object], xmp: Xmp, size_px: tuple[int, int], mo
     dewarp = [to_number(each) for each in (xmp.text("DewarpData") or "").rpartition(";")[2].split(",")]
     numbers = [each for each in dewarp if each is not None]
     is_raw = len(dewarp) == len(numbers) == 9 and xmp.number("DewarpFlag") != 1 and zoom == 1
-    focal_px = (
-        sum(numbers[:2]) / 2 if is_raw else xmp.number("CalibratedFocalLength", "CalibratedFocalLength/X")
-    )
+    stated_px = xmp.number("CalibratedFocalLength", "CalibratedFocalLength/X")
+    focal_px = sum(numbers[:2]) / 2 if is_raw else stated_px
     calibrated = (focal_px or 0) / side_px * SENSOR_WIDTH_35MM
     fits = calibrated > 0 and (not nominal or abs(calibrated / nominal - 1) < _CALIBRATION_TOLERANCE)
     focal_35mm = (calibrated if fits else nominal or 0) * zoom
@@ -50,7 +49,7 @@ def _nominal(
     listed = known_optics(f"{model} thermal" if is_thermal else model) if model else None
     listed_35mm = listed.focal_35mm if listed else None
     if equivalent := to_number(tags.get(Base.FocalLengthIn35mmFilm)):
-        if max(size_px) / min(size_px) <= _WIDEST_SENSOR:  # The equivalent compares diagonals.
+        if max(size_px) / min(size_px) <= _WIDEST_SENSOR:  # A 35 mm equivalent is defined by the diagonal.
             return equivalent * math.hypot(*size_px) / max(size_px) * SENSOR_WIDTH_35MM / _DIAGONAL_35MM
         # Only the table knows the shape of the sensor behind a crop.
         return listed_35mm if listed_35mm and abs(listed_35mm / equivalent - 1) < 0.06 else equivalent

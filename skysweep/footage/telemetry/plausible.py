@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from skysweep.geo.earth import Position, distance_m
-from skysweep.geo.pose import Column, Columns, Pose, PoseTrack
+from skysweep.geo.pose import Column, Columns, Pose, PoseTrack, without_unknown
 
 MAX_SPEED_M_S = 150.0
-"""Beyond any drone, and the light aircraft that carry KLV turrets."""
+"""This is faster than any drone, and than the light aircraft that carry KLV turrets."""
 GPS_ERROR_M = 2.5
-"""Of an ordinary receiver, on each axis."""
+"""The standard deviation of an ordinary receiver, on each axis."""
 RTK_ERROR_M = 0.1
 METRES_PER_DEGREE = 111_700.0
-"""At most, anywhere."""
+"""The greatest length that a degree has anywhere."""
 
 _SLACK_M = 30.0
 _SLACK_SHARE = 0.03
-"""Of the height above the ground: a smaller step moves the view less than a compass's error does."""
+"""A step under this share of the height is allowed, as it moves the view less than compass error does."""
 _MAX_REPEAT_S = 1.1
 """A receiver gives a new fix at least once a second."""
 _NO_FIX_DEG = 1e-3
@@ -48,7 +48,7 @@ def fix(latitude: float | None, longitude: float | None) -> Position | tuple[Non
 
 
 def _is_fix(latitude: Any, longitude: Any) -> Any:
-    """Of numbers or of arrays."""
+    """Takes numbers or arrays."""
     north, east = abs(latitude), abs(longitude)
     return (north <= 90) & (east <= 180) & (north + east > _NO_FIX_DEG)
 
@@ -61,8 +61,8 @@ def within_ranges(pose: Pose) -> Pose:
     return pose
 
 
-class _Trail:
-    """The newest of a run of positions that can follow one another."""
+class _Run:
+    """Follows a run of positions, each of which the aircraft could reach from the one before."""
 
     def __init__(self, time_s: float, position: Position) -> None:
         self.began_s = self.moved_s = self.time_s = time_s
@@ -79,15 +79,15 @@ class _Trail:
 
 
 class JumpFilter:
-    """Takes the position off each of one aircraft's poses that it could not have flown to.
+    """Removes the position from each pose that the aircraft could not have flown to.
 
     A new place that holds for `settle_s` is believed, since the earlier one may have been the wrong one.
     """
 
     def __init__(self, settle_s: float = 5.0) -> None:
         self._settle_s = settle_s
-        self._trusted: _Trail | None = None
-        self._rival: _Trail | None = None
+        self._trusted: _Run | None = None
+        self._rival: _Run | None = None
 
     def update(self, pose: Pose) -> Pose:
         position = fix(pose.latitude, pose.longitude)
@@ -101,10 +101,10 @@ class JumpFilter:
     def accepts(self, time_s: float, position: Position, above_ground_m: float) -> bool:
         slack_m = max(_SLACK_M, _SLACK_SHARE * above_ground_m)
         if self._trusted is None:
-            self._trusted = _Trail(time_s, position)
+            self._trusted = _Run(time_s, position)
         if not self._trusted.follow(time_s, position, slack_m):
             if self._rival is None or not self._rival.follow(time_s, position, slack_m):
-                self._rival = _Trail(time_s, position)
+                self._rival = _Run(time_s, position)
             if abs(time_s - self._rival.began_s) < self._settle_s:
                 return False
             self._trusted = self._rival
@@ -113,7 +113,7 @@ class JumpFilter:
 
 
 def clean_track(columns: Columns, extras: Columns | None = None) -> tuple[PoseTrack, list[str]]:
-    """A file's poses in order and without what cannot be true, and notes on it. Both arguments are edited.
+    """Sorts a file's poses, removes what cannot be true, and gives notes on it. It edits both arguments.
 
     `extras` keep in step with the poses; a change in their `part` marks a splice, where a jump is no error.
     """
@@ -128,9 +128,8 @@ def clean_track(columns: Columns, extras: Columns | None = None) -> tuple[PoseTr
     for name in columns.keys() & _RANGES:
         columns[name][(columns[name] < _RANGES[name][0]) | (columns[name] > _RANGES[name][1])] = np.nan
     for prefix in ("takeoff_", ""):
-        north, east = (
-            columns.setdefault(prefix + axis, np.full(len(times), np.nan)) for axis in Position._fields
-        )
+        north = columns.setdefault(f"{prefix}latitude", np.full(len(times), np.nan))
+        east = columns.setdefault(f"{prefix}longitude", np.full(len(times), np.nan))
         lost = np.logical_not(_is_fix(north, east))
         north[lost] = east[lost] = np.nan
     jumps, above_m = 0, np.zeros(len(times))
@@ -141,9 +140,8 @@ def clean_track(columns: Columns, extras: Columns | None = None) -> tuple[PoseTr
         part = times[start:end], north[start:end], east[start:end]
         jumps += _drop_jumps(*part, above_m[start:end])
         _spread_repeats(*part)
-    known = {name: each for name, each in columns.items() if name == "time_s" or not np.isnan(each).all()}
     notes = [f"positions left out as impossible jumps: {jumps}"] if jumps else []
-    return PoseTrack.from_columns(known), notes
+    return PoseTrack.from_columns(without_unknown(columns)), notes
 
 
 def _drop_jumps(times: Column, north: Column, east: Column, above_m: Column) -> int:
@@ -160,9 +158,8 @@ def _drop_jumps(times: Column, north: Column, east: Column, above_m: Column) -> 
     for outwards in (rows[last - lead_in :], rows[first + lead_in :: -1]):
         jumps = JumpFilter(_FILE_SETTLE_S)
         for row in outwards.tolist():
-            if not jumps.accepts(
-                times.item(row), Position(north.item(row), east.item(row)), above_m.item(row)
-            ):
+            position = Position(north.item(row), east.item(row))
+            if not jumps.accepts(times.item(row), position, above_m.item(row)):
                 north[row] = east[row] = math.nan
                 dropped += 1
     return dropped

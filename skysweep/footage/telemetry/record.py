@@ -32,7 +32,7 @@ class Telemetry:
     zone_known: bool = True
     """False for a clock with no zone. A reader takes that as UTC, and `load` moves it to the right zone."""
     hints: Columns = field(default_factory=dict, repr=False)
-    """For each pose, what helps to align a video with a log: `home_distance_m` and `recording`."""
+    """The columns that help to align a video with a log: `home_distance_m` and `recording`."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,10 @@ def in_zone(clock_as_utc: float, zone: tzinfo | None) -> float:
     return datetime.fromtimestamp(clock_as_utc, UTC).replace(tzinfo=zone).timestamp()
 
 
+def too_many(path: Path, what: str) -> InputError:
+    return InputError(f"{path}: more than the {MAX_POSES:,} {what} may have")
+
+
 def find_sidecar(video: Path, suffixes: Collection[str]) -> Path | None:
     """The file beside `video` that has its name and one of `suffixes`, in any letter case."""
     wanted = {(video.stem + suffix).lower() for suffix in suffixes}
@@ -74,7 +78,7 @@ def find_sidecar(video: Path, suffixes: Collection[str]) -> Path | None:
 
 @contextmanager
 def open_telemetry(path: Path) -> Iterator[BinaryIO]:
-    """The file, if it is one, holds something and is within the limit."""
+    """Opens a file, or raises `InputError` if it is missing, empty or too large."""
     try:
         size = path.stat().st_size
         if not path.is_file():

@@ -87,7 +87,7 @@ def _span(match: re.Match[bytes], group: int, scale: float = 1.0) -> CueField:
 
 @lru_cache(maxsize=2048)
 def find_layout(shape: bytes) -> Layout:
-    """Of the text between one cue's arrow and the next's."""
+    """Finds the values in the shape of the text between one cue's arrow and the next's."""
     spans = _named_fields(shape)
     dialect = Dialect.NAMED if "longitude" in spans or _NO_FIX.search(shape) else Dialect.NO_POSITION
     places = {match[1]: match for match in _PLACE.finditer(shape)}
@@ -132,7 +132,7 @@ def _named_fields(shape: bytes) -> dict[str, CueField]:
 
 def _place(match: re.Match[bytes], dialect: Dialect, prefix: str) -> dict[str, CueField]:
     first, second = (_span(match, group + 1, -1 if match[group] in (b"s", b"w") else 1) for group in (2, 4))
-    # A letter and a minus sign say the same thing once.
+    # A value with both a letter and a minus sign must be negated only once.
     first, second = (
         span._replace(scale=1) if match.string[span.start] == ord("-") else span for span in (first, second)
     )
@@ -142,9 +142,8 @@ def _place(match: re.Match[bytes], dialect: Dialect, prefix: str) -> dict[str, C
 
 
 def _rounding_error_m(shape: bytes, spans: dict[str, CueField]) -> float:
-    numbers = [
-        shape[start : start + length] for start, length, _ in map(spans.__getitem__, _AXES & spans.keys())
-    ]
+    axes = [spans[name] for name in _AXES & spans.keys()]
+    numbers = [shape[start : start + length] for start, length, _ in axes]
     decimals = max((len(number.replace(b",", b".").partition(b".")[2]) for number in numbers), default=9)
     step_m = METRES_PER_DEGREE / 10**decimals
     return round(math.hypot(GPS_ERROR_M, step_m / math.sqrt(12)), 1) if decimals <= 4 else math.nan

@@ -10,7 +10,7 @@ _MAX_DEPTH = 32
 
 
 def to_number(value: object) -> float | None:
-    """From text, a fraction such as 399/10, or an EXIF rational; None unless finite."""
+    """Reads text, a fraction such as 399/10, or an EXIF rational. Gives None unless it is finite."""
     try:
         top, _, bottom = str(value).replace(",", ".").partition("/")
         number = float(top) / float(bottom or 1)

@@ -8,7 +8,6 @@ from skysweep.footage.transport.redis_log import RedisLog
 
 
 def open_log(settings: Settings) -> PacketLog:
-    """The packet log at the address in `settings`."""
     log = settings.log
     if log.backend == "redis":
         return RedisLog(connect(settings), settings.data_dir / "video", log.retention_hours)

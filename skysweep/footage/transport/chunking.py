@@ -59,10 +59,8 @@ def read_file(
     if path.suffix.lower() in PICTURE_SUFFIXES:
         packets = [Packet(0.0, True, _photo_bytes(path))]
         recording, telemetry = describe(path.stat().st_mtime, 0)
-        poses = list(telemetry.poses)
-        yield Chunk(
-            recording=recording, sequence=0, codec=PICTURE_CODEC, packets=packets, poses=poses, last=True
-        )
+        codec, poses = PICTURE_CODEC, list(telemetry.poses)
+        yield Chunk(recording=recording, sequence=0, codec=codec, packets=packets, poses=poses, last=True)
         return
     with VideoFile(path) as video:
         recording, telemetry = describe(video.started_at(zone), video.duration_s)
@@ -89,7 +87,7 @@ def unread_message(drone: str, file: Unread) -> UnreadFile:
 
 
 def runs(packets: Iterable[Packet]) -> Iterator[list[Packet]]:
-    """The packets of each chunk. A keyframe travels alone, so that it is never kept waiting."""
+    """Groups packets into chunks. A keyframe travels alone, so that it is never kept waiting."""
     run: list[Packet] = []
     for packet in packets:
         if packet.keyframe and run:
@@ -120,7 +118,7 @@ def _telemetry(path: Path, log: Path | None, zone: tzinfo | None, on_error: OnEr
 
 
 def _digest(telemetry: Telemetry, lens: Optics) -> str:
-    """Changes with anything that would change where or when someone is put."""
+    """A hash of everything that decides where and when a person is placed."""
     digest = hashlib.sha256(f"{telemetry.started_at} {lens.model_dump_json()}".encode())
     for name, values in sorted(telemetry.poses.to_columns().items()):
         digest.update(name.encode() + values.tobytes())
@@ -134,7 +132,7 @@ def _grade(telemetry: Telemetry, lens: Optics, duration_s: float) -> int:
     shares = {need: 1 - lacking / total for need, lacking in count_lacking(telemetry.poses).items()}
     if lens.focal_35mm:
         shares["focal length"] = 1
-    if lens.mount_pitch_deg is not None:  # Less exact than a gimbal's own angle.
+    if lens.mount_pitch_deg is not None:  # A mount's angle is less exact than a gimbal's.
         shares["camera pitch"] = max(shares["camera pitch"], 0.5)
     times_s = np.clip(telemetry.poses.to_columns()["time_s"], 0, duration_s)
     covered_s = np.minimum(np.diff(times_s, append=duration_s), MAX_GAP_S).sum()
@@ -142,6 +140,6 @@ def _grade(telemetry: Telemetry, lens: Optics, duration_s: float) -> int:
 
 
 def fingerprint(path: Path) -> str:
-    """The same for a copy of the file, so that sending it again counts nobody twice."""
+    """An id that a copy of the file shares, so that sending it again counts nobody twice."""
     with path.open("rb") as file:
         return hashlib.sha256(b"%d:" % path.stat().st_size + file.read(2**20)).hexdigest()[:16]

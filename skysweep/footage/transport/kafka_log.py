@@ -24,12 +24,12 @@ T = TypeVar("T")
 
 _MAX_BATCH_BYTES = MAX_MESSAGE_BYTES + 2**16
 _FAILURES = KafkaError, OSError, CancelledError
-"""With a dead broker, aiokafka lets the cancelling of its own tasks out."""
+"""When a broker dies, aiokafka raises the `CancelledError` of its own tasks."""
 
 _TIMEOUT_S = 15
 _REQUEST_TIMEOUT_MS = 10_000
 _QUIET_S = 5.0
-"""aiokafka reads nothing from a dead broker and says nothing, so after this long the broker is asked."""
+"""aiokafka does not report a dead broker, so after this long with no record the broker is asked."""
 
 # Failures reach the user once, as a ServiceError; aiokafka would print each retry as well.
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
@@ -38,7 +38,7 @@ logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 @dataclass(frozen=True)
 class KafkaLog:
     options: dict[str, Any] = field(repr=False)
-    """From `client_options`."""
+    """These come from `client_options`."""
     topic: str
     retention_hours: float
 
@@ -65,7 +65,7 @@ class KafkaLog:
             threading.Thread(target=reader.close).start()
 
     def tidy(self, partition: int, done: LogPosition, needed_from: float) -> None:
-        """The brokers delete by age alone."""
+        """There is nothing to do, since the brokers delete by age alone."""
 
     def purge(self) -> None:
         self._ensure_topic()
@@ -142,9 +142,8 @@ class _Admin(_Client):
 
     async def delete_all(self) -> None:
         to_the_end = RecordsToDelete(before_offset=-1)
-        await self._client.delete_records(
-            {TopicPartition(self._log.topic, partition): to_the_end for partition in range(PARTITIONS)}
-        )
+        parts = [TopicPartition(self._log.topic, partition) for partition in range(PARTITIONS)]
+        await self._client.delete_records(dict.fromkeys(parts, to_the_end))
 
 
 class _KafkaWriter(_Client):
@@ -154,7 +153,7 @@ class _KafkaWriter(_Client):
 
 
 class _KafkaReader(_Client):
-    """In no consumer group: leases and offsets are in Redis, with the effects that they must agree with."""
+    """Joins no consumer group, because offsets must be stored in Redis together with their effects."""
 
     def __init__(self, log: KafkaLog) -> None:
         options = {"enable_auto_commit": False, "auto_offset_reset": "earliest", "fetch_max_bytes": 2**23}
@@ -212,8 +211,7 @@ class _KafkaReader(_Client):
             return
         # A broker that lost its newest records gives their offsets to others, which must not be skipped.
         ends = await self._client.end_offsets(list(known))
-        found = await self._client.offsets_for_times(
-            {part: round(at.arrived_at * 1000) + 1 for part, at in known.items()}
-        )
+        times_ms = {part: round(at.arrived_at * 1000) + 1 for part, at in known.items()}
+        found = await self._client.offsets_for_times(times_ms)
         for part, at in known.items():
             self._client.seek(part, min(at.offset + 1, found[part].offset if found[part] else ends[part]))

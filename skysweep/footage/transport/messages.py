@@ -42,7 +42,7 @@ class Recording(_Model):
     drone: Name
     id: Name
     source: str = Field(max_length=1024)
-    """For people to read. It never holds credentials."""
+    """This is shown to people, so it never holds credentials."""
     started_at: float = Field(ge=0, lt=_MAX_SECONDS)
     """The Unix time at which `video_time_s` is 0."""
     clock: Literal["capture", "arrival"] = "capture"
@@ -50,13 +50,13 @@ class Recording(_Model):
     optics: Optics = Optics()
     simulated: bool = False
     edition: str = Field("", max_length=64)
-    """Of a file. One that is sent again under a new edition is analysed again, in place of the last."""
+    """A file that is sent again under a new edition is analysed again, in place of the last."""
     telemetry_grade: int = Field(0, ge=0)
     """Higher for telemetry that places people better. An edition never replaces one of a higher grade."""
 
     @property
     def key(self) -> str:
-        """Tells one analysis of it from another."""
+        """Identifies this edition of the recording."""
         return recording_key(self.id, self.edition)
 
 
@@ -69,10 +69,10 @@ class Chunk(_Model):
     codec: Codec
     packets: list[Packet]
     poses: list[Pose]
-    """Those that came with the video, timed as its packets are."""
+    """The poses that came with the video, timed as its packets are."""
     last: bool = False
     damage: str | None = Field(None, max_length=1024)
-    """On the last chunk of a file that could not be read to its end: why not."""
+    """Why a file could not be read to its end, on its last chunk."""
 
     @model_validator(mode="after")
     def _check_ranges(self) -> "Chunk":
@@ -119,7 +119,6 @@ _KINDS: dict[object, type[Message]] = {"chunk": Chunk, "poses": PoseReport, "unr
 
 
 def encode(message: Message) -> bytes:
-    """The message's bytes."""
     fields = {"version": FORMAT_VERSION, **dict(message)}
     packed: bytes = msgpack.packb(fields, default=_plain, strict_types=True)
     if len(packed) > MAX_MESSAGE_BYTES:
@@ -128,7 +127,7 @@ def encode(message: Message) -> bytes:
 
 
 def _plain(value: Any) -> object:
-    """Records travel as maps without their unknowns, so that a later version can add fields."""
+    """Turns a record into a map with no unknowns, so that a later version can add fields."""
     if isinstance(value, BaseModel):
         return {name: each for name, each in value if each is not None}
     if hasattr(value, "_asdict"):

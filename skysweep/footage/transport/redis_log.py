@@ -88,13 +88,14 @@ class RedisLog:
 
     def purge(self) -> None:
         with redis_errors(self.redis):
-            for partition in range(PARTITIONS):  # Not deleted, so that ids go on rising.
+            # The streams are emptied and not deleted, so that ids go on rising.
+            for partition in range(PARTITIONS):
                 self.redis.xtrim(_stream(partition), maxlen=0, approximate=False)
         for file in self.folder.glob("*/*"):
             file.unlink(missing_ok=True)
 
     def load(self, partition: int, entry: _Entry) -> Record:
-        """The message is empty if its file has gone."""
+        """Reads the message that an entry points to. It is empty if its file has gone."""
         entry_id, pointer = entry
         path, message = self.folder / str(partition) / Path(pointer[b"file"].decode()).name, b""
         with suppress(FileNotFoundError), path.open("rb", buffering=0) as file:

@@ -34,14 +34,14 @@ def open_decoder(codec: Codec) -> av.VideoCodecContext:
 
 
 def wrap_packet(packet: Packet) -> "av.Packet[av.stream.Stream]":
-    """As a decoder takes it, timed so that `frame_time_s` reads its frame."""
+    """The packet as PyAV takes it, timed so that `frame_time_s` can read its frame's time."""
     wrapped = av.Packet(packet.data)
     wrapped.pts = round(packet.video_time_s * _TICKS_A_SECOND)
     return wrapped
 
 
 class LazyDecoder:
-    """A keyframe makes the packets before it needless, so most are never decoded."""
+    """Decodes only when asked. A keyframe replaces the packets held before it, so most are never decoded."""
 
     def __init__(self, codec: Codec, on_damage: Callable[[str], None]) -> None:
         self._context = open_decoder(codec)
@@ -62,13 +62,13 @@ class LazyDecoder:
             self._held.append(packet)
 
     def keyframe(self) -> av.VideoFrame | None:
-        """The keyframe just pushed, at once: a decoder would otherwise wait for the frames after it."""
+        """Decodes the keyframe just pushed, and flushes, or the decoder would wait for later frames."""
         frames = self._decode([self._held[0], None])
         self._restart()
         return frames[-1] if frames else None
 
     def newest(self, *, last: bool = False) -> av.VideoFrame | None:
-        """Catch up, and give the latest frame that came out. No packet may follow the `last`."""
+        """Decodes the held packets, and gives the latest frame. No packet may follow the `last`."""
         frames = self._decode([*self._held, None] if last else [*self._held])
         self._held = []
         return frames[-1] if frames else None

@@ -20,7 +20,7 @@ VIDEO_SUFFIXES = frozenset(
 )
 
 MAX_PICTURE_PIXELS = 210_000_000
-"""A little above the largest real cameras, of 200 MP."""
+"""This is a little above the largest real cameras, of 200 MP."""
 
 _PICTURE_FORMATS = "JPEG", "TIFF", "PNG", "WEBP", "BMP"
 _MOST_JPEG_PIXELS_A_BYTE = 512
@@ -41,7 +41,7 @@ def read_picture(path: Path) -> Image:
 
 
 def open_picture(file: IO[bytes], name: str) -> PIL.Image.Image:
-    """The header alone, once it is known that the pixels would fit in memory."""
+    """Reads the header alone, and refuses a picture whose pixels would not fit in memory."""
     too_large = f"{name}: the picture is over the limit of {MAX_PICTURE_PIXELS // 10**6} megapixels"
     try:
         picture = PIL.Image.open(file, formats=_PICTURE_FORMATS)
@@ -69,5 +69,4 @@ def decode_picture(content: bytes, name: str) -> Image:
 
 
 def encode_jpeg(image: Image, quality: int = 85) -> bytes:
-    """The picture as a JPEG file."""
     return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()

@@ -38,9 +38,8 @@ class MotionEstimator:
         scale = min(_SIDE_PX / max(image.shape[:2]), 1.0)
         # Sampling at twice the size and halving costs a third of averaging every pixel.
         sampled = cv2.resize(image, None, fx=2 * scale, fy=2 * scale, interpolation=cv2.INTER_LINEAR)
-        grey = cv2.resize(
-            cv2.cvtColor(sampled, cv2.COLOR_BGR2GRAY), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA
-        )
+        grey = cv2.cvtColor(sampled, cv2.COLOR_BGR2GRAY)
+        grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         corners, descriptors = self._corners.detectAndCompute(cv2.equalizeHist(grey), None)
         previous, self._previous = self._previous, None
         if len(corners) < _MIN_MATCHES:
@@ -66,6 +65,6 @@ def _consistent(before: Points, after: Points) -> Motion | None:
     rows = np.flatnonzero(inliers)
     rows = rows[:: -(-len(rows) // _KEPT_MATCHES)]
     motion = Motion(before[rows], after[rows])
-    # Repeating ground can match upside down or mirrored, but no camera turns that far between looks.
+    # Repeating ground can match upside down or mirrored, but no camera turns that far between frames.
     turn = motion.matrix[:, :2]
     return motion if np.trace(turn) > 0 and 0.1 < np.linalg.det(turn) < 10 else None

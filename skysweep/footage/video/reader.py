@@ -48,7 +48,7 @@ def frame_to_image(frame: av.VideoFrame, rotation_deg: int) -> Image:
 
 
 def open_container(path: Path) -> InputContainer:
-    """With limits, since FFmpeg decodes a little on opening, and a playlist may pose as a video."""
+    """Opens a video with limits, since FFmpeg decodes a little at once and a playlist may pose as a video."""
     options = {"protocol_whitelist": "file", "max_pixels": str(MAX_FRAME_PIXELS)}
     return av.open(str(path.absolute()), options=options)
 

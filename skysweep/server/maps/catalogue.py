@@ -18,6 +18,6 @@ def open_map_files(settings: MapSettings) -> list[MapFile]:
 
 
 def open_maps(settings: MapSettings) -> list[TileSource]:
-    """Files first, since they need no internet."""
+    """Lists the files first, since they need no internet."""
     online = [RemoteMap(settings.url.get_secret_value(), settings)] if settings.url else []
     return [*open_map_files(settings), *online]

@@ -34,7 +34,7 @@ class _Archive(NamedTuple):
     read: Callable[[int, int, int], bytes | None]
     first_tile: bytes
     metadata: dict[str, Any]
-    """By TileJSON's names."""
+    """Its keys are those of TileJSON."""
 
 
 class MapFile:
@@ -59,7 +59,7 @@ class MapFile:
                 tile_size=min(Image.open(io.BytesIO(first)).width, 512) if is_raster else 512,
                 minzoom=metadata["minzoom"],
                 maxzoom=metadata["maxzoom"],
-                bounds=_sound(metadata["bounds"]),
+                bounds=_checked_bounds(metadata["bounds"]),
                 attribution=plain_text(metadata.get("attribution")),
                 vector_layers=None if is_raster else metadata["vector_layers"],
             )
@@ -83,8 +83,8 @@ class MapFile:
             raise InputError(f"{self._path}: the map is damaged, or of an unknown kind ({cause})") from error
 
 
-def _sound(bounds: list[float]) -> tuple[float, float, float, float]:
-    """The map asks for no tile outside them, so doubtful ones give way to the whole world."""
+def _checked_bounds(bounds: list[float]) -> tuple[float, float, float, float]:
+    """Widens doubtful bounds to the whole world, since the map asks for no tile outside them."""
     west, south, east, north = bounds if len(bounds) == 4 else WORLD
     if not -90 <= south < north <= 90:
         return WORLD
@@ -92,7 +92,7 @@ def _sound(bounds: list[float]) -> tuple[float, float, float, float]:
 
 
 def _mbtiles(path: Path) -> _Archive:
-    # Immutable, so that a file on a read-only card opens, and nothing is left beside it.
+    # The file is opened as immutable, so that a read-only card works and nothing is left beside it.
     uri = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
     database, lock = sqlite3.connect(uri, uri=True, check_same_thread=False), threading.Lock()
 

@@ -14,21 +14,19 @@ from skysweep.server.maps.source import Description, MapTile, picture_type
 MAX_TILE_BYTES = 2**20
 
 _TIMEOUT_S = 5.0
-_REST_S = 10.0
+_BACKOFF_S = 10.0
 _KEPT_TILES = 512
 
-logging.getLogger("httpx").setLevel(logging.WARNING)  # It logs each address.
+logging.getLogger("httpx").setLevel(logging.WARNING)  # httpx logs each address, which may hold a key.
 
 
 class RemoteMap:
-    """After a failure to connect it rests, so that with no internet tiles fail at once."""
+    """After a failure to connect it backs off, so that with no internet tiles fail at once."""
 
     def __init__(self, url: str, settings: MapSettings) -> None:
-        self._url, self._resting_until = url, 0.0
-        self._client = httpx.Client(
-            headers={"User-Agent": f"Skysweep/{version('skysweep')}"},
-            timeout=_TIMEOUT_S,
-        )
+        self._url, self._retry_at = url, 0.0
+        headers = {"User-Agent": f"Skysweep/{version('skysweep')}"}
+        self._client = httpx.Client(headers=headers, timeout=_TIMEOUT_S)
         self._cached = lru_cache(_KEPT_TILES)(self._fetch)
         self.description = Description(
             name="Online map",
@@ -42,14 +40,14 @@ class RemoteMap:
         return self._cached(zoom, x, y) if zoom <= self.description.maxzoom else None
 
     def _fetch(self, zoom: int, x: int, y: int) -> MapTile | None:
-        if time.monotonic() < self._resting_until:
+        if time.monotonic() < self._retry_at:
             raise ServiceError("the tile server of maps.url cannot be reached")
         url = self._url.format_map({"z": zoom, "x": x, "y": y, "-y": 2**zoom - 1 - y})
         try:
             with self._client.stream("GET", url) as reply:
                 return _read(reply)
         except (httpx.HTTPError, httpx.InvalidURL):
-            self._resting_until = time.monotonic() + _REST_S
+            self._retry_at = time.monotonic() + _BACKOFF_S
             raise ServiceError("the tile server of maps.url cannot be reached") from None
 
 

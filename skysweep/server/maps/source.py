@@ -38,11 +38,10 @@ class TileSource(Protocol):
 
     def tile(self, zoom: int, x: int, y: int) -> MapTile | None:
         """Rows count from the north. None where the map has no tile."""
-        ...
 
 
 def picture_type(content: bytes) -> str | None:
-    """By the bytes themselves: some files mix PNG and JPEG, and a server's word is not passed on."""
+    """Tells the type from the bytes, since some files mix PNG and JPEG and a server may not be trusted."""
     starts = {
         "png": rb"\x89PNG",
         "jpeg": rb"\xff\xd8\xff",
@@ -53,5 +52,5 @@ def picture_type(content: bytes) -> str | None:
 
 
 def plain_text(markup: object) -> str:
-    """Attributions are usually HTML."""
+    """Strips the markup, since attributions are usually HTML."""
     return " ".join(html.unescape(re.sub(r"<[^<>]*>", "", str(markup or "")[:5000])).split())

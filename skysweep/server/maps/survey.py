@@ -38,7 +38,7 @@ def sample_area(shape: MultiPolygon) -> Points:
 
 
 def check_maps(maps: Sequence[MapFile], samples: Points) -> str:
-    """By the tiles that the files really hold, since their stated bounds are only a box."""
+    """Checks the tiles that the files really hold, since their stated bounds are only a box."""
     zooms = np.full(len(samples), -1)
     for each in maps:
         about = each.description

@@ -19,11 +19,11 @@ from skysweep.vision.types import Detections, Floats
 
 _OVERLAP_SHARE = 0.25
 _SEAM_PX = 4
-"""Two tiles both answer this near their border, as they may disagree on which side of it someone is."""
+"""Both tiles report a box this near their border, as they may disagree on which side of it the box is."""
 
 
 class TiledQueries:
-    """A query's position is a share of the tile, so the network sees only the size that it trained on."""
+    """Cuts pictures into tiles of the size that the network trained on, which its queries assume."""
 
     def __init__(
         self, network: Net, tile_px: int, stream: Stream, weakest_logit: float, batch_pixels: int
@@ -50,13 +50,13 @@ class TiledQueries:
     def _tile(self, image: Image, left: int, top: int) -> Image:
         part = image[top : top + self._tile_px, left : left + self._tile_px]
         below, beside = (self._tile_px - side for side in part.shape[:2])
-        # A flat colour: a mirror image would hold copies of the people, and streaks look like them.
+        # Pad with a flat colour, since a mirror image would copy people and streaks look like them.
         tile = cv2.copyMakeBorder(part, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=cv2.mean(part))
         return with_stream(np.asarray(tile, np.uint8), self._stream)
 
 
 def tile_spans(length_px: int, tile_px: int) -> list[tuple[int, float, float]]:
-    """Along one side: where each tile starts, and from where to where it answers for the boxes."""
+    """For each tile along one side: where it starts, and the range in which its boxes are kept."""
     spare_px = max(length_px - tile_px, 0)
     starts = np.linspace(0, spare_px, math.ceil(spare_px / (tile_px * (1 - _OVERLAP_SHARE))) + 1).astype(int)
     borders = [0, *((starts[:-1] + starts[1:] + tile_px) / 2).tolist(), length_px]

@@ -19,3 +19,7 @@ def model_file(name: str, model_dir: Path | None) -> Path:
     if model_dir is not None and (model_dir / name).is_file():
         return model_dir / name
     return SHIPPED_MODELS / name
+
+
+def wrong_format(path: Path, found: object, wanted: int) -> InputError:
+    return InputError(f"{path}: format {found}, but this version of Skysweep reads format {wanted}")

@@ -1,3 +1,1 @@
-from skysweep.vision.triton_stages import EnhancerStage as TritonPythonModel
-
-__all__ = ["TritonPythonModel"]
+from skysweep.vision.triton_stages import EnhancerStage as TritonPythonModel  # noqa: F401

@@ -11,7 +11,7 @@ import numpy as np
 from skysweep.core.errors import InputError
 from skysweep.footage.telemetry.klv import KEY_TAIL, KlvDecoder
 from skysweep.footage.telemetry.plausible import clean_track
-from skysweep.footage.telemetry.record import MAX_POSES, Telemetry, TelemetryFormat, open_telemetry
+from skysweep.footage.telemetry.record import MAX_POSES, Telemetry, TelemetryFormat, open_telemetry, too_many
 from skysweep.geo.pose import Column, Columns, Pose, to_columns
 
 _BLOCK_BYTES = 2**16
@@ -19,7 +19,7 @@ _MAX_JITTER_S = 1.0
 
 
 class KlvRecording:
-    """One stream's packets. Each pose's `time_s` is at first the label of the piece that completed it."""
+    """Decodes one stream from labelled pieces. Until `timed`, a pose's `time_s` is the label of its piece."""
 
     def __init__(self, pieces: Iterable[tuple[float, bytes]], path: Path) -> None:
         self._path, self._decoder, self._stamps = path, KlvDecoder(), array("d")
@@ -38,27 +38,21 @@ class KlvRecording:
                 self._stamps.append(reading.taken_at or math.nan)
                 yield reading.pose
             if len(self._stamps) > MAX_POSES:
-                raise InputError(
-                    f"{self._path}: more than the {MAX_POSES:,} KLV packets that a file may have"
-                )
+                raise too_many(self._path, "KLV packets that a file")
 
     def timed(self, times_s: Column, started_at: float | None) -> Telemetry:
         poses, notes = clean_track(self.columns | {"time_s": times_s.round(6)})
-        model, serial = self._decoder.sensor, self._decoder.tail_number
-        return Telemetry(
-            poses, started_at, camera_model=model, serial=serial, notes=self._notes + notes, source="KLV"
-        )
+        model, serial, notes = self._decoder.sensor, self._decoder.tail_number, self._notes + notes
+        return Telemetry(poses, started_at, camera_model=model, serial=serial, notes=notes, source="KLV")
 
     def beside_video(self, shown_s: Column, exact: bool) -> Telemetry:
-        """`shown_s` is each packet's place in the video: `exact`, or only where it was multiplexed."""
+        """Times the poses by `shown_s`, each packet's video time, which is only a guess unless `exact`."""
         offsets = self.stamps - shown_s
         if np.isnan(offsets).all():
             return self.timed(shown_s, None)
         started_at = float(np.nanmedian(offsets))
         # The sender's stamps are smoother than the multiplexer, unless its clock jumps or stands still.
-        steady = bool(
-            (np.abs(offsets - started_at) < _MAX_JITTER_S).all() and (np.diff(self.stamps) > 0).all()
-        )
+        steady = (np.abs(offsets - started_at) < _MAX_JITTER_S).all() and (np.diff(self.stamps) > 0).all()
         shared = bool((np.diff(shown_s) == 0).any())
         if steady and (shared or not exact):
             return self.timed(self.stamps - started_at, started_at)
@@ -68,9 +62,8 @@ class KlvRecording:
 def read_klv(path: Path) -> Telemetry:
     """A pose for each packet, timed from the first by the packets' own stamps."""
     with open_telemetry(path) as file:
-        recording = KlvRecording(
-            ((0.0, block) for block in iter(partial(file.read, _BLOCK_BYTES), b"")), path
-        )
+        blocks = iter(partial(file.read, _BLOCK_BYTES), b"")
+        recording = KlvRecording(((0.0, block) for block in blocks), path)
     if np.isnan(recording.stamps).all():
         raise InputError(f"{path}: no KLV packet has a time stamp")
     started_at = float(np.nanmin(recording.stamps))

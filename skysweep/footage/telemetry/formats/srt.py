@@ -17,6 +17,7 @@ from skysweep.footage.telemetry.record import (
     TelemetryFormat,
     find_sidecar,
     open_telemetry,
+    too_many,
 )
 from skysweep.footage.telemetry.srt_layout import TO_SHAPE, Dialect, find_layout
 from skysweep.geo.pose import Column, Columns
@@ -52,7 +53,7 @@ def parse_srt(blocks: Iterable[bytes], path: Path) -> Telemetry:
         for name, values in block.items():
             parts.setdefault(name, []).append((count, values))
         if (count := count + len(block["part"])) > MAX_POSES:
-            raise InputError(f"{path}: more than the {MAX_POSES:,} cues that an SRT file may have")
+            raise too_many(path, "cues that an SRT file")
     columns = {name: _joined(parts.pop(name), count) for name in list(parts)}
     if "seconds" not in columns:
         raise InputError(
@@ -62,7 +63,7 @@ def parse_srt(blocks: Iterable[bytes], path: Path) -> Telemetry:
     starts = columns.pop("hours") * 3600 + columns.pop("minutes") * 60 + columns.pop("seconds")
     times = columns["time_s"] = np.concatenate([[np.nan], starts[:-1].round(6)])
     started_at = clock[1] - times[clock[0]] if clock else np.nan
-    if columns["part"][-1] == Dialect.NO_POSITION:  # Cut off with the file.
+    if columns["part"][-1] == Dialect.NO_POSITION:  # The last cue was cut off with the file.
         times[-1] = np.nan
     if np.isnan(times[0]) and not np.isnan(times[1:-1]).any():  # The usual case needs no copies.
         end = count - int(np.isnan(times[-1]))
@@ -88,7 +89,7 @@ def _telemetry(columns: Columns, started_at: float | None, path: Path) -> Teleme
 
 
 def _whole_cues(blocks: Iterable[bytes], path: Path) -> Iterator[bytes]:
-    """The text again, cut only at arrows, which are left out there."""
+    """Regroups the blocks so that each ends at an arrow, which is left out, and no cue is split."""
     rest = b""
     for block in blocks:
         whole, arrow, rest = (rest + block).rpartition(_ARROW)
@@ -102,7 +103,7 @@ def _whole_cues(blocks: Iterable[bytes], path: Path) -> Iterator[bytes]:
 
 
 def _read_block(text: bytes) -> Columns:
-    """A row for each stretch between arrows."""
+    """Gives a row for each stretch of text between two arrows."""
     shapes = text.translate(TO_SHAPE).split(_ARROW)
     kinds: dict[bytes, int] = {}
     kind = np.array([kinds.setdefault(shape, len(kinds)) for shape in shapes])
@@ -124,7 +125,7 @@ def _read_block(text: bytes) -> Columns:
 
 
 def _to_numbers(digits: np.ndarray) -> Column:
-    """From a row of characters each. A value often repeats, and is then converted once."""
+    """Converts each row of characters to a number. A run of equal values is converted once, for speed."""
     words = digits.view(f"S{digits.shape[1]}")[:, 0]
     is_new = np.concatenate([[True], words[1:] != words[:-1]])
     numbers: Column = words[is_new].astype(float)[np.cumsum(is_new) - 1]
@@ -147,7 +148,7 @@ def _unix_time(match: re.Match[bytes]) -> float:
 
 
 def _settle_order(columns: Columns) -> None:
-    """`GPS(…)` has no labels. Where the latitudes cannot be latitudes, the order is the other one."""
+    """Swaps latitude and longitude where the latitudes are beyond 90°, since `GPS(…)` has no labels."""
     if not columns.keys() >= {"latitude", "longitude"}:
         return
     for dialect in (Dialect.LONGITUDE_FIRST, Dialect.LATITUDE_FIRST):

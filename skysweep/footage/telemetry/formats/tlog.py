@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from skysweep.core.errors import InputError
 from skysweep.footage.telemetry.plausible import clean_track
-from skysweep.footage.telemetry.record import MAX_POSES, Telemetry, TelemetryFormat, open_telemetry
+from skysweep.footage.telemetry.record import MAX_POSES, Telemetry, TelemetryFormat, open_telemetry, too_many
 from skysweep.geo.pose import Pose, to_columns
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ _BLOCK_BYTES = 2**20
 _MAX_RECORD_BYTES = 8 + 280
 _RECORD = re.compile(b"\0[\0-\x0f].{6}[\xfd\xfe]", re.DOTALL)
 _EARLIEST_CLOCK = 946_684_800
-"""The year 2000. A computer with no clock counts from 1970."""
+"""A time before the year 2000 comes from a computer with no clock, which counts from 1970."""
 
 
 def read_tlog(path: Path) -> Telemetry:
@@ -29,7 +29,7 @@ def read_tlog(path: Path) -> Telemetry:
     with open_telemetry(path) as file:
         columns = to_columns(islice(_poses(file, decoder), MAX_POSES + 1))
     if len(columns["time_s"]) > MAX_POSES:
-        raise InputError(f"{path}: more than the {MAX_POSES:,} positions that a log may have")
+        raise too_many(path, "positions that a log")
     rejected = [f"messages rejected for a bad checksum: {decoder.rejected}"] if decoder.rejected else []
     if "latitude" not in columns:
         raise InputError("; ".join([f"{path}: no GLOBAL_POSITION_INT message has a position", *rejected]))
@@ -52,7 +52,7 @@ def _poses(file: BinaryIO, decoder: "MavlinkDecoder") -> Iterator[Pose]:
             mark = data[at + 8]
             if mark == MARK_V2:
                 number, end = data[at + 15] | data[at + 16] << 8, at + 20 + data[at + 9]
-                following = end + 13 * (data[at + 10] & 1)  # The signature.
+                following = end + 13 * (data[at + 10] & 1)  # A signed message has 13 more bytes.
             else:
                 number, end = data[at + 13], at + 16 + data[at + 9]
                 following = end
