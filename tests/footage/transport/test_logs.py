@@ -15,7 +15,8 @@ from skysweep.footage.transport.messages import MAX_MESSAGE_BYTES, Chunk, PoseRe
 from skysweep.footage.transport.redis_log import RedisLog
 from skysweep.footage.video.reader import Codec, Packet
 from skysweep.geo.pose import Pose
-from skysweep.search.media.replay import chunks_between, poses_between, queue_entry
+from skysweep.search.media.replay import chunks_between, poses_between
+from skysweep.search.store.progress import queue_index_entry
 from skysweep.server.startup.stack import local_servers
 from tests.support import wait_for
 
@@ -95,9 +96,9 @@ def test_video_and_poses_are_found_again_by_their_times(log, store):
     with store.redis.pipeline() as pipe:
         for record, message in zip(log.records(partition_of("golf"), 0), sent, strict=True):
             if message in chunks[::8]:
-                queue_entry(pipe, log, record, "one", message.start_s)
+                queue_index_entry(pipe, log, record, "one", message.start_s)
             elif message in reports[::5]:
-                queue_entry(pipe, log, record, "", message.poses[0].time_s)
+                queue_index_entry(pipe, log, record, "", message.poses[0].time_s)
         pipe.execute()
     assert list(chunks_between(log, store, "golf", "one", 7.5, 17)) == chunks[4:18]
     assert [each.time_s for each in poses_between(log, store, "golf", 1012, 1016)] == [*range(1010, 1018)]
