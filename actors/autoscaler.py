@@ -28,7 +28,7 @@ logger = logging.getLogger("skysweep.actors")
 
 
 class Autoscaler:
-    """An actor with no room waits, and that is what makes Ray's autoscaler add a node."""
+    """An actor that fits on no node stays pending, which makes Ray's own autoscaler add a node."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._store = settings, Store(connect(settings))
@@ -50,7 +50,7 @@ class Autoscaler:
         try:
             alive = self._store.leases.actors()
             self._replace_stuck(nodes.keys() - {actor.index for actor in alive})
-            self._tell_of(alive)
+            self._log_problems(alive)
             working = [actor for actor in alive if actor.working]
             self._working = 0 if self._store.leases.unowned_partitions() else len(working)
             busy, live = [actor.busy for actor in working], sum(actor.drones for actor in working)
@@ -69,8 +69,8 @@ class Autoscaler:
         return self._working >= min(enough, int(sum(_cores().values())))
 
     def _start_ingest(self, index: int, node: str | None = None) -> Any:
-        # The fewest are spread, to outlive a node. Those beyond fill nodes in turn, so that nodes fall
-        # empty, and are given back, as the load falls.
+        # The first actors are spread out, so that some outlive the loss of a node. Further ones fill the
+        # nodes in turn, so that whole nodes become idle and are given back as the load falls.
         strategy: Any = "SPREAD" if index < self._scaler.fewest else "DEFAULT"
         if node is not None:
             strategy = NodeAffinitySchedulingStrategy(node, soft=True, _spill_on_unavailable=True)
@@ -81,15 +81,15 @@ class Autoscaler:
         actor = ray.remote(max_restarts=-1, num_cpus=0, resources={TRITON: 1})(TritonActor)
         return actor.remote(self._settings, read_token(self._settings.ray), index)
 
-    def _tell_of(self, alive: list[Actor]) -> None:
-        """Their own logs are on their nodes."""
+    def _log_problems(self, alive: list[Actor]) -> None:
+        """Repeat each new problem in the head's log, since the actors' own logs are on their nodes."""
         problems = {f"{actor.index} on {actor.host}: {actor.problem}" for actor in alive if actor.problem}
         for problem in problems - self._problems:
             logger.warning("Ingest actor %s", problem)
         self._problems = problems
 
     def _replace_stuck(self, silent: set[int]) -> None:
-        """Others have long since taken such an actor's drones, but it still holds a core."""
+        """A silent actor has long since lost its drones, but it still holds a core."""
         now = time.monotonic()
         self._silent_since = {index: self._silent_since.get(index, now) for index in silent}
         for index in [index for index, since in self._silent_since.items() if now - since > _STUCK_S]:
@@ -110,6 +110,6 @@ class Autoscaler:
 
 
 def _cores() -> dict[str, float]:
-    """Of each node that has any for ingest."""
+    """The cores for ingest on each node that has any."""
     nodes = ray.nodes()  # type: ignore[no-untyped-call]
     return {n["NodeID"]: n["Resources"]["CPU"] for n in nodes if n["Alive"] and n["Resources"].get("CPU")}

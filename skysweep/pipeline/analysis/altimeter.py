@@ -35,9 +35,9 @@ _FIRST_NAMES = "first_latitude", "first_longitude", "first_height_m"
 class Height(NamedTuple):
     ground: Ground
     height_m: float
-    """Above the ground directly below."""
+    """The camera's height above the ground directly below it."""
     correction_m: float
-    """The part of that which the picture's motion has added."""
+    """How much of `height_m` was added by measuring the picture's motion."""
     settled: bool
     """False where the ground may be much further off than it is taken to be."""
     caveat: str | None
@@ -50,7 +50,7 @@ class _Measurement(NamedTuple):
 
 
 class Altimeter:
-    """For one recording. Where telemetry is weak, it checks how fast the ground moves through the picture."""
+    """Gives one recording's heights. Weak telemetry is checked against the ground's motion in the picture."""
 
     def __init__(
         self, terrain: "Terrain | None", settings: TerrainSettings, learned: Mapping[str, float]
@@ -155,7 +155,7 @@ class Altimeter:
             return None
         self._weak, height_m = True, max(pose.height_m, MIN_HEIGHT_M)
         error_m = math.hypot(_BAROMETER_ERROR_M, _UNMEASURED_SHARE * height_m)
-        if pose.height_m < MIN_HEIGHT_M:  # On the ground, or out over a drop.
+        if pose.height_m < MIN_HEIGHT_M:  # The drone is on the ground, or has flown out over a drop.
             error_m = _GUESS_ERROR_M
         correction_m, error_m, settled = self._corrected(pose.time_s, height_m, error_m)
         height_m += correction_m

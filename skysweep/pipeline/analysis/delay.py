@@ -66,7 +66,7 @@ class DelayEstimator:
 
 
 def _costs(before: Camera | None, after: Camera | None, motion: Motion) -> Points | None:
-    """For each factor on the height: how badly the same spots miss each other on the ground."""
+    """How far apart two frames put the same spots on the ground, for each factor on the height."""
     if before is None or after is None:
         return None
     flown_m = np.array(position_to_offset(before.position, after.position))

@@ -70,7 +70,7 @@ class Navigator:
         return 0 < behind_s < _REPORTS_STOPPED_S
 
     def rough_camera(self, video_time_s: float, size: Size) -> Camera | None:
-        """Quick, for choosing frames: at the height of the last look."""
+        """A quick estimate for choosing frames, which assumes the height of the last look."""
         if self._last is None or self._last.view is None:
             return None
         return self._camera(self._pose(video_time_s), self._last.view.camera.height_m, size)
@@ -127,7 +127,7 @@ class Navigator:
 
     @property
     def _delay(self) -> DelayEstimator | None:
-        """None unless the video lags its poses: those that came with it are as late as it is."""
+        """None if the poses came inside the video, since they are then delayed by just as much."""
         return self._estimator if self._reports and not self._poses else None
 
     def _captured_at(self, video_time_s: float) -> float:

@@ -20,11 +20,12 @@ SAME_FRAME_S = 0.001
 """Stored video times are rounded to a millisecond."""
 
 _WORTH_A_LAST_LOOK = 0.4
+"""A recording's last frame is analysed once the next look is this far towards being due."""
 _MIN_INTERVAL_S = 0.2
 _CHECK_EVERY_S = 0.09
 _USUAL_KEYFRAME_INTERVAL_S = 1.0
 _MISJUDGED = 1.05
-"""Room for a forecast that was a little off: waiting a frame or two for a keyframe saves decoding dozens."""
+"""A look may be this much overdue, since waiting a frame or two for a keyframe saves decoding dozens."""
 
 CameraAt = Callable[[float, tuple[int, int]], Camera | None]
 
@@ -128,7 +129,7 @@ class FramePicker:
         return due >= 1 or due * (1 + self._keyframe_interval_s / elapsed_s) > 1
 
     def _wants_other(self, packet: Packet) -> bool:
-        """Any other frame costs all since the keyframe, so the last one needed is taken early."""
+        """This costs decoding all frames since the keyframe, so one that will be needed is taken early."""
         time_s = packet.video_time_s
         elapsed_s = self._elapsed_s(time_s)
         if elapsed_s >= _MISJUDGED * self._pace.longest_s:
@@ -137,7 +138,7 @@ class FramePicker:
             return False
         self._checked_at_s, due = time_s, self._due(time_s)
         to_come = due * (self._keyframe_at_s + self._keyframe_interval_s - time_s) / elapsed_s
-        # With less than 0.3 behind it, the jitter of GPS would pass for speed.
+        # Early in the interval the drone has moved so little that GPS jitter would pass for speed.
         early = not self._looked_early and due > 0.3 and 0 < to_come <= 1 and due + to_come > _MISJUDGED**2
         self._looked_early |= early
         return early or due >= _MISJUDGED
@@ -156,7 +157,7 @@ class FramePicker:
         return abs(video_time_s - self._last[0]) if self._last else max(video_time_s - self._done_until_s, 0)
 
     def _due(self, video_time_s: float) -> float:
-        """1 at the latest time for the next look."""
+        """How much of the allowed time or movement has passed since the last look; 1 means all of it."""
         elapsed_s = self._elapsed_s(video_time_s)
         due = elapsed_s / self._pace.longest_s
         if self._last and elapsed_s >= _MIN_INTERVAL_S:

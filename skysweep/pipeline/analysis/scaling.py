@@ -31,11 +31,11 @@ class Band(NamedTuple):
 
 
 def scale_for(view: View | None, metres_per_pixel: float) -> float | None:
-    """For the whole frame, where telemetry can say."""
+    """One scale for the whole frame; None if telemetry cannot give one, or no single scale suits it."""
     if view is None or view.errors.focal_share > KNOWN_FOCAL_SHARE:
         return None
     depths_m, camera = view.depths_m, view.camera
-    if not depths_m.max() / depths_m.min() <= _MAX_DEPTH_RATIO:  # NaN where there is sky.
+    if not depths_m.max() / depths_m.min() <= _MAX_DEPTH_RATIO:  # A depth is NaN where there is sky.
         return None
     scale = math.sqrt(depths_m.max() * depths_m.min()) / camera.focal_px / metres_per_pixel
     return within_limits(scale, camera.width_px, camera.height_px)
@@ -49,7 +49,7 @@ def bands_for(view: View | None, metres_per_pixel: float) -> list[Band]:
     rows_px = np.linspace(camera.height_px, 0, _BAND_STEPS + 1).round()
     rays = camera.pixel_to_ray([(x, y) for y in rows_px for x in (0, camera.width_px)])
     depths_m = view.ground.cast(rays).ranges_m * (rays @ camera.axes[2])
-    # The nearer end of each row, so that a tilted horizon or a hillside is not cut short.
+    # Each row counts by its nearer end, so that a tilted horizon or a hillside is not cut short.
     needed = np.fmin(depths_m[::2], depths_m[1::2]) / camera.focal_px / metres_per_pixel
     count = int(np.cumprod(needed <= _MAX_ENLARGEMENT * _FURTHEST_ENLARGEMENTS).sum())
     bands, start = [], 0

@@ -13,7 +13,7 @@ _SIDE_PX, _BOX_PX = 96, 32
 _BODY = np.s_[26:70, 26:70]
 _ALIGNED = np.s_[16:80, 16:80]
 _CHANGED_SHARE = 0.3
-"""Of the contrast between the person and the ground."""
+"""A pixel has changed if it differs by this share of the contrast between the person and the ground."""
 
 
 def change(pictures: Sequence[Image]) -> float:
@@ -32,7 +32,7 @@ def _differing(before: Floats, after: Floats) -> float:
         _, warp = cv2.findTransformECC(
             ours, theirs, np.eye(2, 3, dtype=np.float32), cv2.MOTION_AFFINE, (cv2.TERM_CRITERIA_COUNT, 20, 0)
         )
-    except cv2.error:  # Too unlike to align.
+    except cv2.error:  # The pictures are too unlike to align.
         return 1.0
     warp = np.asarray(warp, np.float64)
     warp[:, 2] += (np.eye(2) - warp[:, :2]) @ [_ALIGNED[0].start, _ALIGNED[1].start]

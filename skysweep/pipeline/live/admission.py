@@ -59,7 +59,7 @@ class AdmissionControl:
         self.speed, self.heard_at = min(self.speed + video_s / _SPEED_MEMORY_S, 30), arrived_at
 
     def charge(self, worked_s: float, video_s: float) -> None:
-        """Count in the time that some video took."""
+        """Record that analysing `video_s` of video took `worked_s`."""
         kept = math.exp(-video_s / _COST_MEMORY_S)
         self._worked_s, self._video_s = self._worked_s * kept + worked_s, self._video_s * kept + video_s
         self.usage.used_s += worked_s

@@ -57,7 +57,7 @@ class Cursor(msgspec.Struct):
     """The chunks before it are analysed, in the backlog, or in `holes`."""
     lane: int = 0
     deferred: bool = False
-    """Whether some of the lane is in the backlog, so that live looks need another."""
+    """Whether some of the lane is in the backlog, in which case going live starts a new lane."""
     keyframe: ChunkPosition | None = None
     holes: list[Hole] = []
     learned: dict[str, float] = {}
@@ -119,13 +119,13 @@ class ReorderBuffer:
             self.current.lane, self.current.deferred = item.chunk.sequence, False
 
     def take_live(self, item: BufferedChunk, can_resume: bool) -> None:
-        """`can_resume` if analysis could start again at this chunk and lose nothing."""
+        """`can_resume` says that a restart at this chunk would lose nothing."""
         if can_resume or self._restart is None or self._bytes_since_restart > _MOST_BYTES:
             self._set_restart(item, at_keyframe=True)
         self._take(item)
 
     def defer(self, item: BufferedChunk, can_resume: bool) -> None:
-        """Unless `can_resume`, a new segment reaches back to the last chunk at which that held."""
+        """Add the chunk to the open segment. A new one starts at the last chunk where a restart is safe."""
         segment = self._open
         if segment:
             is_long = (
@@ -226,6 +226,6 @@ class ReorderBuffer:
 def _extend(segment: Segment, item: BufferedChunk, last_offset: int) -> None:
     segment.last, segment.last_offset = item.chunk.sequence, last_offset
     segment.end_s = max([segment.end_s, *(packet.video_time_s for packet in item.chunk.packets)])
-    if position := item.position:  # The last point follows the drone, until another is due.
+    if position := item.position:  # The track's last point moves with the drone until another is due.
         is_due = len(segment.track) < min(2 + (segment.end_s - segment.start_s) / _TRACK_STEP_S, 30)
         segment.track[len(segment.track) - (not is_due) :] = [position.to_coordinates()]

@@ -30,6 +30,8 @@ def data(tmp_path):
 
 
 def test_a_detector_learns_new_classes_and_is_exported_calibrated_and_scored(data, tmp_path):
+    # Calibration needs ten wrong boxes, and on some processors this detector makes few.
+    write_yolo(data := tmp_path / "more", draw_set(data, 160))
     run, model, recipe = tmp_path / "run", tmp_path / "model", ("--recipe", tmp_path / "recipe.yaml")
     skysweep("train", "detector", data, "--out", run, "--minutes", 2.5, "--device", "cpu", *recipe)
     skysweep("export", run, "--out", model, "--calibrate", data, *recipe)

@@ -19,8 +19,9 @@ from skysweep.search.incidents.looks import Sighting
 from skysweep.search.media import retention as keeper
 from skysweep.search.media.crops import crop_picture
 from skysweep.search.media.footage import KEPT, Moment, remember_files
-from skysweep.search.media.replay import purge_video, queue_entry
+from skysweep.search.media.replay import purge_video
 from skysweep.search.media.retention import retain_footage, retaining_footage
+from skysweep.search.store.progress import queue_index_entry
 from skysweep.server.api.app import create_app
 from skysweep.server.api.throttle import MAX_WAITING, ThrottledWorker
 from tests.search.media.test_excerpts import shown
@@ -61,7 +62,7 @@ def send(settings, store, path, drone="alpha"):
     with store.redis.pipeline() as pipe:
         for record in log.records(partition_of(drone), 0):
             if (chunk := decode(record.message)).starts_at_keyframe:
-                queue_entry(pipe, log, record, chunk.recording.id, chunk.start_s)
+                queue_index_entry(pipe, log, record, chunk.recording.id, chunk.start_s)
         pipe.execute()
 
 
