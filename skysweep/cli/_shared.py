@@ -18,7 +18,7 @@ from skysweep.core.errors import InputError, SkysweepError
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from skysweep.footage.video.card import Unread
+    from skysweep.footage.card import Unread
     from skysweep.server.startup.stack import Stack
 
 F = TypeVar("F", bound=Callable[..., object])

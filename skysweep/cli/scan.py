@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import click
 from tqdm import tqdm
 
+from skysweep.cli._listing import ListingOption, flight_logs
 from skysweep.cli._shared import (
     Failures,
     config_option,
@@ -29,7 +30,13 @@ _BAR = "{l_bar}{bar}| [{elapsed}<{remaining}]"
     "--terrain", multiple=True, type=path_type, metavar="FILE", help="A GeoTIFF or SRTM file; repeatable."
 )
 @click.option(
-    "--telemetry", "log", type=path_type, metavar="FILE", help="An Airdata CSV or a .tlog of the flight."
+    "--telemetry",
+    "log",
+    type=path_type,
+    metavar="FILE",
+    help="The flight's log.",
+    cls=ListingOption,
+    listing=flight_logs,
 )
 @optics_options
 @zone_option
@@ -54,7 +61,7 @@ def command(
     from skysweep.core.files import printable
     from skysweep.core.redis_client import connect, redis_errors
     from skysweep.core.settings import load_settings
-    from skysweep.footage.video.card import read_card
+    from skysweep.footage.card import read_card
     from skysweep.pipeline.analysis.models import open_terrain
     from skysweep.pipeline.scan.analysis import Scan, scan_method
     from skysweep.pipeline.scan.journal import open_journal

@@ -13,8 +13,8 @@ import cv2
 from skysweep.core.errors import InputError, ServiceError
 from skysweep.core.files import printable
 from skysweep.core.settings import Settings, available_cores
+from skysweep.footage.card import MemoryCard, Unread
 from skysweep.footage.transport.chunking import read_file, unread_message
-from skysweep.footage.video.card import MemoryCard, Unread
 from skysweep.footage.video.reader import PICTURE_CODEC
 from skysweep.geo.optics import Optics
 from skysweep.pipeline.analysis.models import Models
