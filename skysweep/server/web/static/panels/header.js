@@ -39,7 +39,7 @@ export class Header {
 
   async #listExports() {
     const listed = await get("exports");
-    const query = new URLSearchParams({ time_zone: this.#page.feed.operation?.time_zone || LOCAL_ZONE });
+    const query = new URLSearchParams({ time_zone: this.#page.replica.operation?.time_zone || LOCAL_ZONE });
     fill(byId("exports"), [listed, `${query}`], () =>
       listed.map(({ file_name, label }) =>
         element("a", { href: apiUrl(`exports/${file_name}?${query}`), download: "" }, label),
