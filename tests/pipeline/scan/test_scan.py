@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from skysweep.search.archives.archive import read_parts
-from tests.support import run, write_counter_video
+from tests.support import run, small_disk, write_counter_video
 
 # `scan`, with something going wrong in it. Its refreshes are made immediate, and its parts short.
 _SCAN = """
@@ -137,3 +137,17 @@ def test_the_zone_is_that_of_the_drones_clock_whatever_the_machines(search, tmp_
     assert (on_its_clock - datetime.fromisoformat(first_seen)).total_seconds() == pytest.approx(
         12 * 3600, abs=6
     )
+
+
+def test_a_temporary_folder_that_fills_costs_nothing(search, whole, tmp_path):
+    with small_disk(tmp_path / "small", 8) as is_mounted:
+        if not is_mounted:
+            pytest.skip("mounting a small disk needs root")
+        fault = f"""
+from pathlib import Path
+from tests.support import fill
+after(analyser.FrameAnalyser, "analyse", always, lambda: fill(Path("{tmp_path}/small/hog")))
+"""
+        result = scan(search.videos[0], tmp_path, fault, env={**os.environ, "TMPDIR": f"{tmp_path}/small"})
+    assert result.returncode == 0, result.stderr
+    assert features(tmp_path / "incidents.geojson") == whole[1]
