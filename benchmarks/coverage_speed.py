@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, cast
+from typing import cast
 
 import click
 import cv2
@@ -24,13 +24,15 @@ from skysweep.geo.terrain import Terrain
 from skysweep.geo.view import Errors, View
 from skysweep.pipeline.analysis.frames import Frame
 from skysweep.pipeline.analysis.sweeper import Sweeper
-from skysweep.search.coverage import areas
 from skysweep.search.coverage.grid import TILE_CELLS, ZOOM, cell_size_m, cells_to_degrees, degrees_to_cells
 from skysweep.search.coverage.outlines import tidy
-from skysweep.search.coverage.picture import coverage_picture, coverage_tile
-from skysweep.search.coverage.summary import summarise
-from skysweep.search.coverage.sweep import Sweep, queue_sweep
+from skysweep.search.coverage.sweep import Sweep
+from skysweep.search.coverage_map import areas
+from skysweep.search.coverage_map.picture import coverage_picture, coverage_tile
+from skysweep.search.coverage_map.summary import summarise
 from skysweep.search.incidents.looks import Look
+from skysweep.search.store.coverage import queue_sweep
+from skysweep.search.store.store import Store
 from skysweep.server.startup.stack import local_servers
 from skysweep.vision.types import Weather
 
@@ -40,18 +42,17 @@ _DAY_SIDE_M = 13_400
 """20 drones, each sweeping 50 m at 5 m/s for 10 hours, cover a square of this side."""
 
 
-def _write(redis: Any, sweep: Sweep | None) -> None:
+def _write(store: Store, sweep: Sweep | None) -> None:
     look = SimpleNamespace(sweep=sweep, time=time.time(), recording=SimpleNamespace(drone="alpha"))
-    with redis.pipeline() as pipe:
-        queue_sweep(pipe, cast(Look, look))
-        pipe.execute()
+    with store.batch() as batch:
+        queue_sweep(batch, cast(Look, look))
 
 
-def _cpu_ms(redis: Any, work: Callable[[], object]) -> float:
+def _cpu_ms(store: Store, work: Callable[[], object]) -> float:
     """Of this process and of Redis."""
 
     def used_s() -> float:
-        usage = redis.info("cpu")
+        usage = store.redis.info("cpu")
         return float(time.process_time() + usage["used_cpu_sys"] + usage["used_cpu_user"])
 
     started_s = used_s()
@@ -67,7 +68,9 @@ def _hills(path: Path) -> Terrain:
     return Terrain([path])
 
 
-def _time_looks(redis: Any, name: str, camera: Camera, scale: float, terrain: Terrain | None = None) -> None:
+def _time_looks(
+    store: Store, name: str, camera: Camera, scale: float, terrain: Terrain | None = None
+) -> None:
     noise = np.random.default_rng(0).normal(128, 150, (2 * camera.height_px, camera.width_px, 3))
     strip = cv2.GaussianBlur(noise.clip(0, 255).astype(np.uint8), (0, 0), 2)
     frames = []
@@ -80,37 +83,37 @@ def _time_looks(redis: Any, name: str, camera: Camera, scale: float, terrain: Te
         frames.append(SimpleNamespace(view=view, image=strip[top : top + camera.height_px], is_photo=False))
     sweeper, sweeps = Sweeper(), list[Sweep | None]()
     measured = (sweeper.measure(cast(Frame, each), Weather(0, 0, 0, 0), scale) for each in frames)
-    measure_ms = _cpu_ms(redis, lambda: sweeps.extend(measured)) / _LOOKS
-    write_ms = _cpu_ms(redis, lambda: list(map(partial(_write, redis), sweeps))) / _LOOKS
+    measure_ms = _cpu_ms(store, lambda: sweeps.extend(measured)) / _LOOKS
+    write_ms = _cpu_ms(store, lambda: list(map(partial(_write, store), sweeps))) / _LOOKS
     cells = np.mean([np.count_nonzero(each.qualities) if each else 0 for each in sweeps])
     click.echo(f"{name}, {cells:.0f} cells: {measure_ms:.2f} ms to measure, {write_ms:.2f} ms to write")
 
 
-def _time_day(redis: Any) -> None:
-    redis.flushall()
+def _time_day(store: Store) -> None:
+    store.clear()
     side, rng = int(_DAY_SIDE_M / cell_size_m(_HERE.latitude)[0]), np.random.default_rng(0)
     left, top = degrees_to_cells(_HERE[::-1]).astype(int).tolist()
     for row in range(0, side, 32):
         rough = cv2.resize(rng.random((4, side // 16)), (side, 32))
-        _write(redis, Sweep(left, top + row, np.where(rough > 0.2, 160, 0).astype(np.uint8)))
-    click.echo(f"A day's flying: {redis.info('memory')['used_memory'] / 1e6:.0f} MB in Redis")
+        _write(store, Sweep(left, top + row, np.where(rough > 0.2, 160, 0).astype(np.uint8)))
+    click.echo(f"A day's flying: {store.redis.info('memory')['used_memory'] / 1e6:.0f} MB in Redis")
     corners = cells_to_degrees([[left + 50, top + 50], [left + side - 50, top + side - 50]])
-    steps: dict[str, Callable[[], object]] = {"summary": partial(summarise, redis)}
+    steps: dict[str, Callable[[], object]] = {"summary": partial(summarise, store)}
     for zoom in 8, 12, 15:
         x, y = ((each + side // 2) // TILE_CELLS >> ZOOM - zoom for each in (left, top))
-        steps[f"tile at zoom {zoom}"] = partial(coverage_tile, redis, zoom, x, y, "quality")
-    steps["report's picture"] = partial(coverage_picture, redis)
+        steps[f"tile at zoom {zoom}"] = partial(coverage_tile, store, zoom, x, y, "quality")
+    steps["report's picture"] = partial(coverage_picture, store)
     whole = [("All", tidy([shapely.MultiPoint(corners).envelope]))]
-    steps["share"] = lambda: areas.read_stored_areas(redis) or areas.add_areas(redis, whole)
+    steps["share"] = lambda: areas.read_stored_areas(store) or areas.add_areas(store, whole)
     for name, step in steps.items():
-        first_ms = _cpu_ms(redis, step)
+        first_ms = _cpu_ms(store, step)
         for column, row in rng.integers(0, side, (20, 2)).tolist():
-            _write(redis, Sweep(left + column, top + row, np.full((8, 14), 160, np.uint8)))
-        moved_ms, still_ms = _cpu_ms(redis, step), _cpu_ms(redis, step)
+            _write(store, Sweep(left + column, top + row, np.full((8, 14), 160, np.uint8)))
+        moved_ms, still_ms = _cpu_ms(store, step), _cpu_ms(store, step)
         click.echo(
             f"{name}: {first_ms:.0f} ms, {moved_ms:.0f} ms after 20 looks, {still_ms:.0f} ms unchanged"
         )
-    click.echo(f"gaps: {_cpu_ms(redis, lambda: areas.area_gaps(redis, 1)):.0f} ms")
+    click.echo(f"gaps: {_cpu_ms(store, lambda: areas.area_gaps(store, 1)):.0f} ms")
 
 
 @click.command()
@@ -122,11 +125,11 @@ def main() -> None:
         local_servers(load_settings().in_scratch_folder(Path(folder)), durable=False) as stack,
     ):
         stack.wait_until_ready()
-        redis, low = connect(stack.settings), Camera(_HERE, 35, 20, -90, 0, 1330, 1920, 1080)
-        _time_looks(redis, "1080p from 35 m", low, 0.58)
-        _time_looks(redis, "the same over hills", low, 0.58, _hills(Path(folder) / "hills.tif"))
-        _time_looks(redis, "4K from 100 m", Camera(_HERE, 100, 20, -90, 0, 2660, 3840, 2160), 0.83)
-        _time_day(redis)
+        store, low = Store(connect(stack.settings)), Camera(_HERE, 35, 20, -90, 0, 1330, 1920, 1080)
+        _time_looks(store, "1080p from 35 m", low, 0.58)
+        _time_looks(store, "the same over hills", low, 0.58, _hills(Path(folder) / "hills.tif"))
+        _time_looks(store, "4K from 100 m", Camera(_HERE, 100, 20, -90, 0, 2660, 3840, 2160), 0.83)
+        _time_day(store)
 
 
 if __name__ == "__main__":

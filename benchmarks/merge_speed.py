@@ -27,7 +27,8 @@ from skysweep.search.incidents.incident import Incident
 from skysweep.search.incidents.looks import FrameLocation, Look, Sighting
 from skysweep.search.incidents.run import Run
 from skysweep.search.store import keys
-from skysweep.search.store.store import Store, queue_merge
+from skysweep.search.store.merges import queue_changes
+from skysweep.search.store.store import Store
 from skysweep.search.tracking.merger import Merger
 from skysweep.search.tracking.merging import Merge
 from skysweep.server.startup.stack import local_servers
@@ -112,9 +113,8 @@ def fill(store: Store, count: int) -> None:
             run.add(look, sighting)
             merge.changed[number] = Incident(id=number, runs=[run])
         merge.finish()
-        with store.redis.pipeline() as pipe:
-            queue_merge(pipe, merge, None)
-            pipe.execute()
+        with store.batch() as batch:
+            queue_changes(batch, merge, None)
 
 
 def _fly_in(drone: Drone) -> None:
@@ -125,7 +125,7 @@ def _fly_in(drone: Drone) -> None:
 
 def measure(store: Store, looks: list[Look], stored: int) -> Speed:
     """Of the looks after the first few seconds, by when each drone has runs going."""
-    store.redis.flushdb()
+    store.clear()
     fill(store, stored)
     gc.freeze()  # The looks that wait here are no cost of merging.
     merger = Merger(store, SearchSettings())

@@ -34,7 +34,7 @@ def search(store: Store, folder: Path, seed: int, late: bool, with_terrain: bool
     rng = np.random.default_rng(seed)
     terrain, crowd, seen = write_terrain(folder / "terrain.tif", rng), Crowd(rng), set[int]()
     fleet = [Sortie(n, rng, Link(2.0, rng.uniform(1, 5)) if late else Link()) for n in range(5)]
-    store.redis.flushdb()
+    store.clear()
     merger = Merger(store, SearchSettings())
     looks = (each.looks(crowd, terrain if with_terrain else None, seen) for each in fleet)
     for look in heapq.merge(*looks, key=lambda look: look.recording.started_at + look.video_time_s):

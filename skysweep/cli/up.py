@@ -57,17 +57,18 @@ def command(
 
 def _show_state(settings: "Settings") -> None:
     from skysweep.core.redis_client import connect, redis_errors
-    from skysweep.search.store.operation import current_operation
+    from skysweep.search.store.store import Store
     from skysweep.server.access.links import sign_in_link
     from skysweep.server.access.tls import certificate_for
     from skysweep.server.access.tokens import Tokens
 
     with connect(settings) as redis, redis_errors(redis):
+        store = Store(redis)
         if settings.web.lan:
-            link = sign_in_link(settings, Tokens(redis, settings).shared_viewer())
+            link = sign_in_link(settings, Tokens(store, settings).shared_viewer())
             click.echo(f"\nOn the network, to view only: {link}")
             show_qr_code(link)
             click.echo(f"The certificate's SHA-256 fingerprint: {certificate_for(settings).fingerprint}")
             click.echo("To let someone make changes: skysweep tokens add NAME --role coordinator")
-        if current_operation(redis).state == "closed":
+        if store.operation.is_closed():
             click.echo("The operation is closed: nothing is analysed until `skysweep operation reopen`.")

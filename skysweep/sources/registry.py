@@ -1,11 +1,11 @@
-"""The drones that the server receives itself, kept in Redis. docs/sources.md describes the records."""
+"""The drones that the server receives itself."""
 
 import base64
 import json
 import secrets
 from collections.abc import Callable
 from ipaddress import IPv4Address
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 from redis import Redis
@@ -14,17 +14,13 @@ from skysweep.core.errors import ConflictError, InputError, ServiceError
 from skysweep.footage.telemetry.dji_cloud import Lens
 from skysweep.footage.transport.messages import Name
 from skysweep.geo.optics import Optics
-from skysweep.search.store import keys
+from skysweep.search.store.keys import SOURCES as SOURCES
+from skysweep.search.store.store import Store
 from skysweep.sources.addresses import Address, parse_mavlink, parse_video
 
 FORMAT_VERSION = 1
 MAX_DRONES = 256
 PUSH, DJI = "push", "dji"
-
-SOURCES = "skysweep:sources"
-STATUS = "skysweep:sources:status"
-
-_STATUS_KEPT_S = 15
 
 
 def _new_key() -> str:
@@ -50,7 +46,7 @@ class Source(BaseModel):
 
     @property
     def video_address(self) -> Address | None:
-        """None for video that is pushed."""
+        """Video that is pushed has no address."""
         return None if self.video == PUSH else parse_video(self.video)
 
     @property
@@ -93,12 +89,18 @@ class SourceStatus(BaseModel):
 
 
 class Registry:
-    def __init__(self, redis: Redis) -> None:
-        self._redis: Any = redis  # redis-py types each reply as possibly awaitable.
+    def __init__(self, store: Store | Redis) -> None:
+        self._stored = (store if isinstance(store, Store) else Store(store)).sources
 
     def sources(self) -> dict[str, Source]:
-        """By drone id."""
-        return _read(self._redis)
+        records = list(map(json.loads, self._stored.all()))
+        for record in records:
+            if record.get("version") != FORMAT_VERSION:
+                raise ServiceError(
+                    f"the registered drones have format version {record.get('version')}, and this Skysweep "
+                    f"reads {FORMAT_VERSION}: upgrade Skysweep"
+                )
+        return {record["id"]: Source(**record) for record in records}
 
     def holder_of(self, key: str) -> Source | None:
         """The drone with this key, typed in either case."""
@@ -143,29 +145,20 @@ class Registry:
         self._change(bind)
 
     def statuses(self) -> dict[str, SourceStatus]:
-        """Empty unless the service that runs the sources has reported lately."""
-        return {
-            drone: SourceStatus(**each) for drone, each in json.loads(self._redis.get(STATUS) or "{}").items()
-        }
+        """There are none unless the service that runs the sources has reported lately."""
+        reported = json.loads(self._stored.status() or "{}")
+        return {drone: SourceStatus(**each) for drone, each in reported.items()}
 
     def report(self, statuses: dict[str, SourceStatus]) -> None:
-        content = json.dumps({drone: each.model_dump() for drone, each in statuses.items()})
-        self._redis.set(STATUS, content, ex=_STATUS_KEPT_S)
+        self._stored.set_status(json.dumps({drone: each.model_dump() for drone, each in statuses.items()}))
 
     def _change(self, change: Callable[[dict[str, Source]], object]) -> None:
-        def attempt(pipe: Any) -> None:
-            before = _read(pipe)
-            change(after := dict(before))
-            pipe.multi()
-            for drone in before.keys() - after.keys():
-                pipe.hdel(SOURCES, drone)
-            for drone, source in after.items():
-                if source != before.get(drone):
-                    pipe.hset(SOURCES, drone, source.model_dump_json())
-            if after != before:  # Open pages then fetch the list of drones again.
-                pipe.xadd(keys.EVENTS, {"type": "reset", "data": "{}"})
+        def plan() -> dict[str, str | None]:
+            change(after := dict(before := self.sources()))
+            changed = {id: each.model_dump_json() for id, each in after.items() if each != before.get(id)}
+            return {**dict.fromkeys(before.keys() - after.keys()), **changed}
 
-        self._redis.transaction(attempt, SOURCES)
+        self._stored.change(plan)
 
 
 def _udp_ports(source: Source) -> list[tuple[str, int]]:
@@ -175,14 +168,3 @@ def _udp_ports(source: Source) -> list[tuple[str, int]]:
         for each in source.addresses
         if each.scheme == "udp"
     ]
-
-
-def _read(redis: Any) -> dict[str, Source]:
-    records = [json.loads(record) for record in redis.hvals(SOURCES)]
-    for record in records:
-        if record.get("version") != FORMAT_VERSION:
-            raise ServiceError(
-                f"the registered drones have format version {record.get('version')}, and this Skysweep "
-                f"reads {FORMAT_VERSION}: upgrade Skysweep"
-            )
-    return {record["id"]: Source(**record) for record in records}

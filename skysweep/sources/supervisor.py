@@ -5,14 +5,13 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
 
-from redis import RedisError
-
 from skysweep.core.errors import ServiceError, SkysweepError
-from skysweep.core.redis_client import connect
+from skysweep.core.redis_client import StoreError, connect
 from skysweep.core.settings import Settings
 from skysweep.footage.transport.backends import open_log
 from skysweep.footage.transport.messages import PoseReport
 from skysweep.geo.pose import Pose
+from skysweep.search.store.store import Store
 from skysweep.sources.access import push_path
 from skysweep.sources.addresses import parse_video
 from skysweep.sources.dji_bridge import DjiBridge
@@ -71,7 +70,7 @@ class Supervisor:
     """MediaMTX and Mosquitto are fetched and started when a drone first needs them."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._registry = settings, Registry(connect(settings))
+        self._settings, self._registry = settings, Registry(Store(connect(settings)))
         self._drones: dict[str, _DroneLinks] = {}
         self._relay: MediaMtx | None = None
         self._bridge: DjiBridge | None = None
@@ -88,7 +87,7 @@ class Supervisor:
                 if self._drones[name].stop() and not self._drones[name].outbox.backlog_bytes:
                     self._drones.pop(name).outbox.close()
             self._registry.report({name: self._run(source) for name, source in sources.items()})
-        except RedisError:
+        except StoreError:
             return
 
     def close(self) -> None:

@@ -14,7 +14,7 @@ from tests.support import wait_for, write_counter_video
 
 
 def test_each_bad_source_is_named_and_none_stops_another(settings, store, camera, clips, tmp_path):
-    registry, tap, ports = Registry(store.redis), Tap(settings), [udp_port() for _ in range(4)]
+    registry, tap, ports = Registry(store), Tap(settings), [udp_port() for _ in range(4)]
     mpeg2 = read_clip(write_counter_video(tmp_path / "old.ts", 1, 25, "mpeg2video", sc_threshold=10**9), 25)
     videos = {
         "good": f"udp://:{ports[0]}",
@@ -46,7 +46,7 @@ def test_each_bad_source_is_named_and_none_stops_another(settings, store, camera
 
 def test_an_encoder_that_restarts_with_another_codec_is_followed(settings, store, clips):
     tap, port = Tap(settings), udp_port()
-    Registry(store.redis).add(Source(id="a", video=f"udp://:{port}"))
+    Registry(store).add(Source(id="a", video=f"udp://:{port}"))
 
     def frames(codec):
         return sum(len(each.packets) for each in tap.chunks("a") if each.codec.name == codec)
@@ -61,7 +61,7 @@ def test_an_encoder_that_restarts_with_another_codec_is_followed(settings, store
 
 
 def test_a_key_lets_its_holder_push_but_not_watch_and_ends_with_the_drone(settings, store, clips):
-    registry, tap, source = Registry(store.redis), Tap(settings), Source(id="a")
+    registry, tap, source = Registry(store), Tap(settings), Source(id="a")
     url = access_addresses(source, settings.sources)["rtmp"]
     registry.add(source)
     with supervised(settings):

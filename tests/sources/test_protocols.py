@@ -13,6 +13,7 @@ from skysweep.core.settings.sources import SourceSettings
 from skysweep.geo.pose import Pose
 from skysweep.pipeline.analysis.pace import Pace
 from skysweep.pipeline.analysis.picker import FramePicker
+from skysweep.search.store.store import Store
 from skysweep.sources.access import access_addresses
 from skysweep.sources.registry import Registry, Source
 from tests.sources.aircraft import Camera, Sender, udp_port, udp_url
@@ -36,7 +37,7 @@ def received(redis_settings, camera, clips, tmp_path_factory):
     )
     redis = connect(settings)
     redis.flushall()
-    registry, tap, senders = Registry(redis), Tap(settings), {}
+    registry, tap, senders = Registry(Store(redis)), Tap(settings), {}
     with supervised(settings), ExitStack() as sending:
         for scheme, codec in CASES:
             if scheme == "push":

@@ -36,7 +36,7 @@ def at(latitude):
 
 def add(settings, store, **fields):
     """With video on a silent UDP port unless given, so that MediaMTX is not needed."""
-    source, registry = Source(**{"video": f"udp://:{udp_port()}", **fields}), Registry(store.redis)
+    source, registry = Source(**{"video": f"udp://:{udp_port()}", **fields}), Registry(store)
     registry.add(source)
     status = wait_for(
         lambda: (found := registry.statuses().get(source.id)) and (found.started or found.error) and found
@@ -60,7 +60,7 @@ def test_mavlink_over_tcp_is_reconnected_and_timed_by_arrival(settings, store):
 
 
 def test_a_controller_speaks_only_for_its_own_drone(settings, store):
-    tap, registry = Tap(settings), Registry(store.redis)
+    tap, registry = Tap(settings), Registry(store)
     with supervised(settings):
         pages = [add(settings, store, id=name, telemetry="dji")["dji_pilot"] for name in (MARKUP, "two")]
         assert sign_in(pages[0][:-1], "RC1").status_code == 404
@@ -113,7 +113,7 @@ def test_the_pilot_page_connects_position_and_video(settings, store):
 
 @pytest.mark.parametrize("port", ["rtmp_port", "mqtt_port", "pilot_port"])
 def test_a_port_in_use_is_named_against_the_drone(settings, store, port):
-    registry = Registry(store.redis)
+    registry = Registry(store)
     with socket.create_server(("127.0.0.1", getattr(settings.sources, port))), supervised(settings):
         registry.add(Source(id="a", telemetry="dji"))
         assert f"sources.{port}" in wait_for(lambda: registry.statuses().get("a")).error

@@ -12,13 +12,12 @@ from typing import TYPE_CHECKING
 
 from skysweep.core.errors import InputError, SkysweepError
 from skysweep.core.files import replacing
-from skysweep.core.settings import Settings, available_cores
+from skysweep.core.settings import available_cores
 from skysweep.search.archives.archive import SUFFIX, read_parts, write_archive
 from skysweep.search.incidents.incident import Incident
 from skysweep.search.incidents.run import Run
 from skysweep.search.media.views import run_view
-from skysweep.search.store import keys
-from skysweep.search.store.operation import Operation, queue_operation
+from skysweep.search.store.operation import Operation
 from skysweep.search.store.store import Store
 
 if TYPE_CHECKING:
@@ -54,17 +53,15 @@ class Results:
     def geojson(self) -> Path:
         return self._path(_GEOJSON)
 
-    def write(self, store: Store, settings: Settings, operation: Operation, files: Sequence[Path]) -> None:
+    def write(self, store: Store, operation: Operation, files: Sequence[Path]) -> None:
         """The exports, the pictures and the archive of a scan of `files`."""
         from skysweep.search.media.footage import remember_files
 
-        with store.redis.pipeline() as pipe:
-            queue_operation(pipe, operation)
-            pipe.execute()
+        store.operation.save(operation)
         incidents = self.write_exports(store)
         remember_files(store, files, {run.best.source for each in incidents for run in each.runs})
         self._spare_reviews()
-        write_archive(store.redis, settings, self.archive)
+        write_archive(store, self.archive)
 
     def write_exports(self, store: Store) -> list[Incident]:
         """Write every export and picture. The positions go first, in case the disk fills."""
@@ -103,13 +100,9 @@ class Results:
 
     def _spare_reviews(self) -> None:
         """`review` saves into the archive, and no scan could make that work again."""
-        from skysweep.search.coverage.areas import AREAS
-
         archive = self.archive
         with suppress(InputError):  # One that cannot be read here may still hold reviews.
-            if not archive.exists() or all(
-                part.key.decode() not in (keys.REVIEWED, AREAS) for part in read_parts(archive)
-            ):
+            if not archive.exists() or not any(part.is_review for part in read_parts(archive)):
                 return
         aside = archive.with_stem(f"{archive.stem}-reviewed-{archive.stat().st_mtime_ns // 1_000_000}")
         archive.replace(aside)
@@ -126,7 +119,7 @@ def scan_into(out: Path, scan: "Scan", store: Store, operation: Operation) -> No
     from skysweep.pipeline.examination.service import open_examiner
 
     def write(results: Results) -> None:
-        results.write(store, scan.settings, operation, list(scan.card.lengths_s))
+        results.write(store, operation, list(scan.card.lengths_s))
 
     examiner = open_examiner(store, scan.settings, available_cores())
     partial, due_at = Results(out, PARTIAL), time.monotonic() + _LEAST_REST_S

@@ -1,4 +1,4 @@
-"""An operation as one file. docs/operations.md describes the format."""
+"""An operation as one file: a ZIP of a manifest and the store's keys."""
 
 import zipfile
 import zlib
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Literal
 
 import msgpack
 import psutil
@@ -15,10 +15,11 @@ from pydantic import BaseModel, TypeAdapter
 
 from skysweep.core.errors import InputError
 from skysweep.core.files import replacing
-from skysweep.core.settings import Settings
-from skysweep.search.archives.contents import KeyDump, is_content, read_footage, read_records
-from skysweep.search.store import keys
-from skysweep.search.store.operation import Operation, current_operation
+from skysweep.search.store.contents import KeyDump
+from skysweep.search.store.keys import is_content
+from skysweep.search.store.migrations import STORE_VERSION
+from skysweep.search.store.operation import Operation
+from skysweep.search.store.store import Store
 
 FORMAT_VERSION = 1
 SUFFIX = ".skysweep"
@@ -50,18 +51,18 @@ class Manifest(_Versions):
     parts: int
 
 
-def write_archive(redis: Any, settings: Settings, path: Path) -> None:
+def write_archive(store: Store, path: Path) -> None:
     """Write the operation to `path`, and read it back before it replaces anything."""
     with replacing(path) as file:
-        pack_archive(redis, file)
+        pack_archive(store, file)
         check_archive(file)
 
 
-def pack_archive(redis: Any, file: IO[bytes]) -> None:
-    operation, count = current_operation(redis), 0
+def pack_archive(store: Store, file: IO[bytes]) -> None:
+    operation, count = store.operation.current(), 0
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        footage = zipfile.ZipInfo(_FOOTAGE)  # Stored as it is, being compressed already.
-        for member, parts in (_RECORDS, read_records(redis)), (footage, read_footage(redis)):
+        footage = zipfile.ZipInfo(_FOOTAGE)  # It is compressed already, so it is stored as it is.
+        for member, parts in (_RECORDS, store.contents.records()), (footage, store.contents.footage()):
             with archive.open(member, "w", force_zip64=True) as packed:
                 for part in parts:
                     packed.write(msgpack.packb(part))
@@ -69,12 +70,21 @@ def pack_archive(redis: Any, file: IO[bytes]) -> None:
         manifest = Manifest(
             format="skysweep-operation",
             version=FORMAT_VERSION,
-            store_version=keys.FORMAT_VERSION,
+            store_version=STORE_VERSION,
             written_at=datetime.now(UTC),
             operation=operation,
             parts=count,
         )
         archive.writestr(_MANIFEST, manifest.model_dump_json(indent=1))
+
+
+def load_archive(store: Store, file: Path | IO[bytes]) -> Operation:
+    """The operation comes back closed, so that drones now in the air add nothing to it unasked."""
+    manifest = read_manifest(file)
+    operation = manifest.operation.model_copy(update={"state": "closed"})
+    _require_room(file)
+    store.contents.restore(operation, read_parts(file), manifest.store_version)
+    return operation
 
 
 def read_manifest(file: Path | IO[bytes]) -> Manifest:
@@ -83,16 +93,16 @@ def read_manifest(file: Path | IO[bytes]) -> Manifest:
         with archive.open(_MANIFEST) as member:
             text = member.read(_MAX_MANIFEST_BYTES)
         found = _Versions.model_validate_json(text)
-        if (found.version, found.store_version) != (FORMAT_VERSION, keys.FORMAT_VERSION):
+        if found.version != FORMAT_VERSION or not 1 <= found.store_version <= STORE_VERSION:
             raise InputError(
                 f"the archive has format version {found.version}.{found.store_version}, and this Skysweep "
-                f"reads {FORMAT_VERSION}.{keys.FORMAT_VERSION}: upgrade Skysweep"
+                f"reads {FORMAT_VERSION}.{STORE_VERSION}: upgrade Skysweep"
             )
         return Manifest.model_validate_json(text)
 
 
-def require_room(file: Path | IO[bytes]) -> None:
-    """Redis holds all of it in memory."""
+def _require_room(file: Path | IO[bytes]) -> None:
+    """Refuse an archive that is too large, since Redis holds all of it in memory."""
     with _opened(file) as archive:
         size = sum(member.file_size for member in archive.infolist())
     if size > psutil.virtual_memory().total / 2:

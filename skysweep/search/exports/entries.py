@@ -14,7 +14,6 @@ from skysweep.geo.earth import distance_m
 from skysweep.search.incidents.activity import URGENT
 from skysweep.search.incidents.feature import picture_url
 from skysweep.search.incidents.incident import Incident, rank
-from skysweep.search.store.operation import current_operation
 from skysweep.search.store.store import Store
 
 Group = Literal["assigned", "confirmed", "alert", "rescued", "weak", "dismissed"]
@@ -130,7 +129,7 @@ class Snapshot:
     """An operation at one moment, from which every export is written."""
 
     def __init__(self, store: Store, time_zone: str = "") -> None:
-        self.store, self.operation, self.taken_at = store, current_operation(store.redis), time.time()
+        self.store, self.operation, self.taken_at = store, store.operation.current(), time.time()
         self.zone = ZoneInfo(name) if (name := time_zone or self.operation.time_zone) else None
         self.incidents = sorted(store.incidents(), key=_urgency)
         self.groups: dict[Group, list[Entry]] = {group: [] for group in TITLES}

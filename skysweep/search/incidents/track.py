@@ -174,6 +174,21 @@ class Track(Struct, kw_only=True, array_like=True, gc=False):
         return resting_m
 
 
+class PixelTrack(Struct):
+    """Where in the picture an unlocated incident was last seen."""
+
+    incident: int
+    run: str
+    video_time_s: float
+    pixel: tuple[float, float]
+    ground_pixel: tuple[float, float]
+    """Where the ground that they stood on is now."""
+    size_px: float
+    score: float
+    velocity_px_s: tuple[float, float] = (0.0, 0.0)
+    """The person's velocity relative to the ground in the picture."""
+
+
 def carry(tracks: Sequence[Track], slips: Slips) -> None:
     """Move tracks as the ground has slipped since the last look, each by the spots nearest to it."""
     if tracks:

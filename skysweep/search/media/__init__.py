@@ -1,0 +1,1 @@
+"""The pictures and clips that show a sighting."""

@@ -1,6 +1,5 @@
 """Finds the video of a moment: kept with the operation, in a scanned file, or in the packet log."""
 
-import os
 from collections.abc import Generator, Iterable
 from contextlib import closing, suppress
 from functools import cached_property
@@ -20,9 +19,6 @@ from skysweep.search.incidents.run import BestSighting
 from skysweep.search.media.excerpts import Excerpt, Span
 from skysweep.search.media.replay import chunks_between
 from skysweep.search.store.store import Store
-
-KEPT = "skysweep:footage"
-FILES = "skysweep:footage:files"
 
 CLIP_BEFORE_S, CLIP_AFTER_S = 2.0, 3.0
 
@@ -47,7 +43,7 @@ class Moment(NamedTuple):
         return cls(best.drone, best.recording, best.video_time_s)
 
     def field(self, kind: Kind) -> str:
-        """Its name in `KEPT`. People in one frame share it."""
+        """The name under which the store keeps it. People in one frame share it."""
         return f"{kind}:{self.recording}:{self.video_time_s:.3f}:{self.drone}"
 
     def span(self, kind: Kind) -> Span:
@@ -59,7 +55,7 @@ def remember_files(store: Store, files: Iterable[Path], sources: set[str]) -> No
     """Note where the scanned files of these names are, so that their video can be shown while they exist."""
     for path in files:
         if printable(path.name) in sources and path.is_file():
-            store.redis.hset(FILES, fingerprint(path), os.fsencode(path.resolve()))
+            store.media.set_file(fingerprint(path), path.resolve())
 
 
 class Footage:
@@ -73,25 +69,24 @@ class Footage:
         return self._excerpt(moment, "frame").image_at(moment.video_time_s)
 
     def clip(self, moment: Moment) -> Excerpt:
-        """The seconds round it, fit for a browser."""
+        """The seconds of video round the moment, in a form that a browser plays."""
         hole = self._store.editions.hole(moment.recording, moment.drone)
         if hole and any(abs(at_s - moment.video_time_s) < _CRASH_MARGIN_S for at_s in hole.crashed_at_s):
             raise MissingError("the video near there crashes the decoder")
         return self._excerpt(moment, "clip").playable(moment.span("clip").start_s)
 
     def is_whole(self, moment: Moment) -> bool:
-        """False while the end of its clip has yet to be flown."""
+        """Whether the whole clip exists yet, which it does not while the drone is still flying it."""
         drone = self._store.drone(moment.drone)
         if drone.recording != moment.recording or drone.to_json()["state"] != "live":
             return True
         return (drone.video_time_s or 0) >= moment.span("clip").end_s
 
     def _excerpt(self, moment: Moment, kind: Kind) -> Excerpt:
-        redis, span = self._store.redis, moment.span(kind)
-        if kept := redis.hget(KEPT, moment.field(kind)):
+        if kept := self._store.media.excerpt(moment.field(kind)):
             return Excerpt.unpack(kept)
-        path = redis.hget(FILES, moment.recording)
-        video = _from_file(Path(os.fsdecode(path)), moment, span) if path else self._from_log(moment, span)
+        path, span = self._store.media.file(moment.recording), moment.span(kind)
+        video = _from_file(path, moment, span) if path else self._from_log(moment, span)
         with closing(video):
             return Excerpt.cut(video, span)
 

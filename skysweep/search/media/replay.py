@@ -18,7 +18,7 @@ _SILENCE_S = 3 * INDEX_STEP_S
 def chunks_between(
     log: PacketLog, store: Store, drone: str, recording_id: str, start_s: float, end_s: float
 ) -> Iterator[Chunk]:
-    """In order, from the keyframe at or before `start_s`. Raises `MissingError` if none is in the log."""
+    """List the chunks from the keyframe at or before `start_s`. Raises `MissingError` if there is none."""
     found: dict[int, Chunk] = {}
 
     def take(message: Message) -> float | None:

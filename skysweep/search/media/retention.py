@@ -16,8 +16,7 @@ from skysweep.core.settings import Settings
 from skysweep.footage.video.files import encode_jpeg
 from skysweep.footage.video.reader import PICTURE_CODEC, Packet
 from skysweep.search.media.excerpts import Excerpt
-from skysweep.search.media.footage import KEPT, Footage, Kind, Moment
-from skysweep.search.store import keys
+from skysweep.search.media.footage import Footage, Kind, Moment
 from skysweep.search.store.store import Store
 
 _MAX_ALERTS = 2000
@@ -25,11 +24,6 @@ _PASS_S = 5.0
 _ASK_AGAIN_S = 600
 _REST_PER_WORK = 9
 _FRAME_QUALITY = 92
-
-# Nothing may be left behind by a purge that came while the footage was being read.
-_KEEP = (
-    "if redis.call('hexists', KEYS[1], ARGV[1]) == 1 then redis.call('hset', KEYS[2], ARGV[2], ARGV[3]) end"
-)
 
 _logger = logging.getLogger(__name__)
 
@@ -44,12 +38,8 @@ class FootageRetainer:
 
     def steps(self, *, unfinished: bool = False) -> Iterator[None]:
         """Keep one frame or clip at each step. With `unfinished`, even a clip that is still being flown."""
-        redis, wanted = self._store.redis, self._wanted()
-        fields = [field.decode() for field in redis.hkeys(KEPT)]
-        with redis.pipeline(transaction=False) as pipe:
-            for field in fields:
-                pipe.hstrlen(KEPT, field)
-            sizes: dict[str, int] = dict(zip(fields, pipe.execute(), strict=True))
+        media = self._store.media
+        wanted, sizes = self._wanted(), media.excerpt_sizes()
         # What nobody wants now goes first, but only for room: an undo may want it back.
         spare = dict.fromkeys([*wanted, *sizes])
         spent = 0
@@ -59,17 +49,17 @@ class FootageRetainer:
                 if spent >= self._budget or free_bytes(self._data_dir) < VIDEO_LEAVES_BYTES:
                     return
                 if (unfinished or self._footage.is_whole(moment)) and (packed := self._pack(moment, kind)):
-                    redis.eval(_KEEP, 2, keys.INCIDENTS, KEPT, incident, field, packed)
+                    media.keep_excerpt(incident, field, packed)
                     sizes[field] = len(packed)
                     for dropped in [each for each in reversed(spare) if each in sizes]:
                         if sum(sizes.values()) > self._budget:
-                            redis.hdel(KEPT, dropped)
+                            media.drop_excerpt(dropped)
                             del sizes[dropped]
                     yield
             spent += sizes.get(field, 0)
 
     def _wanted(self) -> dict[str, tuple[int, Moment, Kind]]:
-        """People who were confirmed; then the alerts and others that await a verdict; then the dismissed."""
+        """List what to keep: first of the confirmed, then of those awaiting a verdict, then the dismissed."""
         ids = dict.fromkeys([*self._store.alert_ids(_MAX_ALERTS), *self._store.reviewed_ids()])
         groups: list[list[tuple[int, Moment]]] = [[], [], []]
         for incident in self._store.incidents(list(ids)):
@@ -90,7 +80,7 @@ class FootageRetainer:
                 return self._footage.clip(moment).pack()
             jpeg = encode_jpeg(self._footage.image(moment), _FRAME_QUALITY)
             return Excerpt(PICTURE_CODEC, [Packet(moment.video_time_s, True, jpeg)]).pack()
-        except InputError:  # Expired, damaged or a photo.
+        except InputError:  # The video has expired or is damaged, or it was a photo.
             self._missing[moment.field(kind)] = True
             return None
 
@@ -113,12 +103,12 @@ def retaining_footage(settings: Settings) -> Iterator[None]:
 
     def step() -> float:
         started, worked_s = time.monotonic(), time.thread_time()
-        for _ in keeper.steps():
+        for _ in retainer.steps():
             if stop.is_set() or time.monotonic() - started > 1:
                 break  # Look again at what is needed most.
         return max((time.thread_time() - worked_s) * _REST_PER_WORK, _PASS_S)
 
     with connect(settings) as redis:
-        keeper = FootageRetainer(Store(redis), settings)
+        retainer = FootageRetainer(Store(redis), settings)
         with repeating("Keeping footage", step, stop):
             yield

@@ -11,7 +11,6 @@ from skysweep.core.types import Image
 from skysweep.footage.video.files import decode_picture, encode_jpeg
 from skysweep.search.incidents.run import Run
 from skysweep.search.media.crops import crop_side_px
-from skysweep.search.store import keys
 from skysweep.search.store.store import Store
 
 View = Literal["enhanced", "raw"]
@@ -27,7 +26,7 @@ _CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])[:, None]
 def run_view(store: Store, run: Run, view: View = "enhanced", side_px: int = 288) -> bytes:
     """A run's stored crop, enlarged, with corner marks to say which of a group is meant."""
     try:
-        crop, box = decode_picture(store.redis.hget(keys.PICTURES, run.key) or b"", "picture"), run.best.box
+        crop, box = decode_picture(store.media.picture(run) or b"", "picture"), run.best.box
     except InputError:
         raise MissingError("that sighting has no picture") from None
     if view == "enhanced":
@@ -56,7 +55,7 @@ def frame_view(image: Image, view: View, max_side_px: int, boxes: Boxes, weak: B
 
 
 def _stretch(image: Image) -> Image:
-    """One curve for all channels, so that it adds nothing that the camera did not record."""
+    """Stretch the contrast by one curve for all channels, which adds no colour that was not recorded."""
     step = max(len(image) // 100, 1)
     darkest, usual, brightest = np.percentile(image[::step, ::step], [0.1, 50, 99.9])
     gain = min(max(_STRETCHED_LEVELS / max(brightest - darkest, 1), 1), _MAX_GAIN)
@@ -67,6 +66,6 @@ def _stretch(image: Image) -> Image:
 
 
 def _draw(image: Image, lines: np.ndarray, colour_bgr: tuple[int, int, int], width_px: int) -> None:
-    """Edged with black, to show on snow as at night."""
+    """The lines are edged with black, so that they show on snow as well as at night."""
     for colour, thickness_px in (_SHADOW_BGR, width_px + 1), (colour_bgr, width_px):
         cv2.polylines(image, list(lines.round().astype(np.int32)), False, colour, thickness_px)

@@ -1,0 +1,1 @@
+"""What coordinators ask of incidents, and the edits that they make."""

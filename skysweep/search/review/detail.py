@@ -16,7 +16,7 @@ from skysweep.search.incidents.feature import (
 )
 from skysweep.search.incidents.incident import Incident, iso_time
 from skysweep.search.incidents.run import Run
-from skysweep.search.review.history import HistoryEntry, history
+from skysweep.search.store.reviews import HistoryEntry
 from skysweep.search.store.store import Store
 
 
@@ -42,7 +42,7 @@ class IncidentDetail(BareFeature):
 
 
 def detail(store: Store, incident: Incident) -> IncidentDetail:
-    feature, entries = to_feature(incident), history(store.redis, incident.id)
+    feature, entries = to_feature(incident), store.reviews.history(incident.id)
     properties: DetailProperties = {
         **feature["properties"],
         "runs": [_run(incident.id, run) for run in sorted(incident.runs, key=lambda run: -run.best.score)],

@@ -1,0 +1,1 @@
+"""Every Redis key and transaction. Other code calls `Store` and its sections."""

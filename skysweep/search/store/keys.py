@@ -1,8 +1,10 @@
-"""The names of everything that an operation keeps in Redis. docs/storage.md describes each."""
+"""The name of everything that Skysweep keeps in Redis, but for the packet log's own streams."""
+
+from hashlib import sha256
 
 from skysweep.footage.transport.messages import Recording
 
-FORMAT_VERSION = 1
+PREFIX = "skysweep:"
 
 FORMAT = "skysweep:format"
 INCIDENTS = "skysweep:incidents"
@@ -23,8 +25,12 @@ NOT_ANALYSED = "skysweep:not-analysed"
 DRONES = "skysweep:drones"
 EVENTS = "skysweep:events"
 OPERATION = "skysweep:operation"
-DUE_OPINIONS = "skysweep:due:opinions"
-DUE_POSTURES = "skysweep:due:postures"
+AREAS = "skysweep:areas"
+LAST_AREA = "skysweep:areas:last-id"
+COVERAGE_TILES = "skysweep:coverage:tiles"
+COVERAGE_NEWEST = "skysweep:coverage:newest"
+FOOTAGE = "skysweep:footage"
+FOOTAGE_FILES = "skysweep:footage:files"
 GLIMPSE_PREFIX = "skysweep:glimpse:"
 PAGES = "skysweep:server:pages"
 WAITING_MS = "skysweep:deferred"
@@ -37,8 +43,43 @@ ACTIVITY = "skysweep:server:activity"
 CRASHES = "skysweep:server:crashes"
 CLAIMS = "skysweep:server:claims"
 TRITONS = "skysweep:server:tritons"
+TOKENS = "skysweep:server:tokens"
+ERRORS = "skysweep:server:errors"
+EARLIER_SEARCH = "skysweep:server:earlier-search"
+REVIEW = "skysweep:server:review"
+HANDOFF_FAILURES = "skysweep:server:handoff:failing"
+HANDOFF_SEQUENCE = "skysweep:server:handoff:sequence"
+SOURCES = "skysweep:sources"
+SOURCE_STATUS = "skysweep:sources:status"
 HEARTBEAT_PREFIX = "skysweep:server:heartbeat:"
 LOG_INDEX_PREFIX = "skysweep:log:index:"
+
+SERVER_PREFIXES = "skysweep:server:", "skysweep:log:", SOURCES
+"""Keys with these prefixes belong to the server, and outlive an operation."""
+FRAMEWORK = FORMAT, EVENTS, OPERATION
+
+
+def is_content(key: bytes) -> bool:
+    """Whether the key holds something that was found, searched or entered, and so belongs in an archive."""
+    name = key.decode(errors="replace")
+    return name.startswith(PREFIX) and not name.startswith(SERVER_PREFIXES) and name not in FRAMEWORK
+
+
+def staged(key: bytes) -> bytes:
+    return b"skysweep:server:restoring:" + key
+
+
+def due(examination: str) -> str:
+    return f"skysweep:due:{examination}"
+
+
+def coverage_block(x: int, y: int) -> str:
+    return f"skysweep:coverage:block:{x}:{y}"
+
+
+def deliveries(address: str) -> str:
+    """The address is hashed, because a webhook's may hold a secret."""
+    return f"skysweep:server:handoff:sent:{sha256(address.encode()).hexdigest()[:16]}"
 
 
 def backlog(drone: str) -> str:
@@ -67,7 +108,7 @@ def looks(recording: Recording, video_time_s: float) -> str:
     return f"skysweep:looks:{int(video_time_s // 100)}:{recording.key}:{recording.drone}"
 
 
-def followers(recording: Recording, lane: int) -> str:
+def pixel_tracks(recording: Recording, lane: int) -> str:
     return f"skysweep:followers:{lane}:{recording.key}:{recording.drone}"
 
 
@@ -87,5 +128,5 @@ def undo(incident: int) -> str:
     return f"skysweep:undo:{incident}"
 
 
-def page(snapshot: str) -> str:
-    return f"skysweep:server:page:{snapshot}"
+def page(operation_id: str, snapshot: str) -> str:
+    return f"skysweep:server:page:{operation_id}:{snapshot}"

@@ -3,15 +3,16 @@
 import secrets
 import zoneinfo
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from redis import Redis
 
 from skysweep.footage.transport.messages import Name
 from skysweep.search.store import keys
 from skysweep.search.store.events import queue_event
+from skysweep.search.store.section import Batch, Section
 
-_EARLIER = "skysweep:server:earlier-search"
 _IN_TRANSIT_S = 10.0
 """Live video that is on its way when an operation ends goes to the next, and so is analysed somewhere."""
 
@@ -43,40 +44,69 @@ class Operation(BaseModel):
         return f"{self.id}:{self.state}"
 
 
-def current_operation(redis: Any) -> Operation:
-    """A server that has none gets one."""
-    if len(fields := redis.hgetall(keys.OPERATION)) < len(Operation.model_fields):
-        with redis.pipeline() as pipe:
-            for field, value in Operation().model_dump(mode="json").items():
-                pipe.hsetnx(keys.OPERATION, field, value)
-            fields = pipe.hgetall(keys.OPERATION).execute()[-1]
-    return Operation.model_validate({field.decode(): value.decode() for field, value in fields.items()})
+class OpenArchive(NamedTuple):
+    written_at: str
+    event: bytes
+    """The newest event when it was opened. Any later one is an edit that must be saved."""
 
 
-def is_closed(redis: Any) -> bool:
-    return bool(redis.hget(keys.OPERATION, "state") == b"closed")
+class OperationStore(Section):
+    def current(self) -> Operation:
+        """A server that has no operation gets one."""
+        if len(fields := self._call("HGETALL", keys.OPERATION)) < len(Operation.model_fields):
+            with self._redis.pipeline() as batch:
+                for field, value in Operation().model_dump(mode="json").items():
+                    batch.hsetnx(keys.OPERATION, field, value)
+                batch.hgetall(keys.OPERATION)
+                fields = batch.execute()[-1]
+        return Operation.model_validate({field.decode(): value.decode() for field, value in fields.items()})
+
+    def is_closed(self) -> bool:
+        return self._field(keys.OPERATION, "state") == b"closed"
+
+    def save(self, operation: Operation) -> None:
+        with self._redis.pipeline() as batch:
+            queue_operation(batch, operation)
+            batch.execute()
+
+    def change(self, **changes: str) -> Operation:
+        self.save(operation := self.current().model_copy(update=changes))
+        return operation
+
+    def earlier_search(self) -> tuple[float, float]:
+        """The Unix times between which the operation before this one ran; zeros if there was none."""
+        began_at, ended_at = map(float, (self._call("GET", keys.EARLIER_SEARCH) or b"0 0").split())
+        return began_at, ended_at
+
+    def last_event(self) -> bytes:
+        """The id of the newest event, which changes with every edit."""
+        return bytes(self._call("XREVRANGE", keys.EVENTS, "+", "-", "COUNT", 1)[0][0])
+
+    def review(self) -> OpenArchive | None:
+        """The archive that `skysweep review` has loaded into this store and not yet saved, if any."""
+        written_at, event = self._call("HMGET", keys.REVIEW, "written_at", "event")
+        return OpenArchive(written_at.decode(), event) if event else None
+
+    def begin_review(self, written_at: str) -> None:
+        self._redis.hset(keys.REVIEW, mapping={"written_at": written_at, "event": self.last_event()})
+
+    def end_review(self) -> None:
+        self._redis.delete(keys.REVIEW)
 
 
-def queue_operation(pipe: Any, operation: Operation) -> None:
-    """Add the writing of the operation and its event to a transaction."""
-    fields = operation.model_dump(mode="json")
-    pipe.hset(keys.OPERATION, mapping=fields)
-    queue_event(pipe, "operation", fields)
+def queue_operation(batch: Batch, operation: Operation) -> None:
+    fields: dict[Any, str] = operation.model_dump(mode="json")
+    batch.hset(keys.OPERATION, mapping=fields)
+    queue_event(batch, "operation", fields)
 
 
-def change_operation(redis: Any, **changes: str) -> Operation:
-    operation = current_operation(redis).model_copy(update=changes)
-    with redis.pipeline() as pipe:
-        queue_operation(pipe, operation)
-        pipe.execute()
-    return operation
+def queue_earlier_search(batch: Batch, earlier: Operation, ended_at: float) -> None:
+    batch.set(keys.EARLIER_SEARCH, f"{earlier.started_at.timestamp()} {ended_at - _IN_TRANSIT_S}")
 
 
-def earlier_search(redis: Any) -> tuple[float, float]:
-    """The Unix times between which the operation before this one ran; zeros if there was none."""
-    began_at, ended_at = map(float, (redis.get(_EARLIER) or b"0 0").split())
-    return began_at, ended_at
+def current_operation(redis: Redis) -> Operation:
+    return OperationStore(redis).current()
 
 
-def queue_earlier_search(pipe: Any, earlier: Operation, ended_at: float) -> None:
-    pipe.set(_EARLIER, f"{earlier.started_at.timestamp()} {ended_at - _IN_TRANSIT_S}")
+def earlier_search(redis: Redis) -> tuple[float, float]:
+    return OperationStore(redis).earlier_search()

@@ -68,10 +68,10 @@ class Transaction:
         self._connection = connection
         self._read: list[bytes] = []
         self.pipe: Pipeline = redis.pipeline()
-        """Collects the writes, which may include EVAL. It is never executed itself."""
+        """This only collects the writes, which may include EVAL. `commit` sends them."""
 
     def read(self, *commands: Command) -> list[Any]:
-        """Their raw replies, in one round trip; False stands for nil."""
+        """Run the commands in one round trip, and remember their raw replies. False stands for nil."""
         packed = _pack(commands)
         replies = self._run((), packed)
         self._read += [packed, replies]
@@ -79,12 +79,12 @@ class Transaction:
         return unpacked
 
     def call(self, *command: object) -> Any:
-        """At once, and whether or not the transaction commits."""
+        """Run a command at once, whether or not the transaction commits."""
         self._connection.send_command(*command)
         return self._connection.read_response()
 
     def commit(self) -> bool:
-        """False, with nothing written, if any read would now give another reply."""
+        """Write everything, unless any read would now give another reply. Returns whether it wrote."""
         writes = [command for command, _ in self.pipe.command_stack]
         if not writes and len(self._read) <= 2:  # One read is consistent by itself.
             return True
@@ -101,8 +101,8 @@ class Transaction:
 
 
 def transact(redis: Redis, attempt: Callable[[Transaction], T]) -> T:
-    """Call `attempt` until its writes commit. Each failure means that someone else got on."""
-    # One connection throughout: the client's bookkeeping for each command costs more than the command.
+    """Call `attempt` until its writes commit. A retry only happens when another writer has got through."""
+    # One connection is held, because the client's bookkeeping for a command costs more than the command.
     pool: Any = redis.connection_pool
     connection = pool.get_connection()
     try:

@@ -1,0 +1,1 @@
+"""Merges each frame's sightings into runs, and runs into incidents."""

@@ -4,11 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from msgspec import Struct
 
 from skysweep.geo.camera import Points
 from skysweep.search.incidents.looks import Look, Sighting
-from skysweep.search.incidents.track import Deviation
+from skysweep.search.incidents.track import Deviation, PixelTrack
 from skysweep.search.tracking.matching import assign_allowed
 
 _LOST_AFTER_S = 10.0
@@ -17,21 +16,6 @@ _GATE_SIZES_A_SECOND = 1.2
 _MAX_GATE_S = 3.0
 _BLIND_GATE_FRAMES = 0.25
 """With the camera's motion unknown, the share of the frame that the ground may have moved by."""
-
-
-class PixelTrack(Struct):
-    """Where in the picture an unlocated incident was last seen."""
-
-    incident: int
-    run: str
-    video_time_s: float
-    pixel: tuple[float, float]
-    ground_pixel: tuple[float, float]
-    """Where the ground that they stood on is now."""
-    size_px: float
-    score: float
-    velocity_px_s: tuple[float, float] = (0.0, 0.0)
-    """The person's velocity relative to the ground in the picture."""
 
 
 def _centre(sighting: Sighting) -> tuple[float, float]:

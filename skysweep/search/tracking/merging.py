@@ -8,8 +8,9 @@ from skysweep.search.incidents.examination import GLIMPSED_SCORE, GLIMPSES
 from skysweep.search.incidents.incident import Incident
 from skysweep.search.incidents.looks import Look, Sighting
 from skysweep.search.incidents.run import BestSighting, Run
-from skysweep.search.store import keys
-from skysweep.search.tracking.following import PixelTrack, carry, deviation, follow, match_unlocated
+from skysweep.search.incidents.track import PixelTrack
+from skysweep.search.store.merges import Changes
+from skysweep.search.tracking.following import carry, deviation, follow, match_unlocated
 from skysweep.search.tracking.linking import link
 from skysweep.search.tracking.matching import continue_tracks, in_view, within
 from skysweep.search.tracking.suppression import has_rival, may_continue, may_join
@@ -20,21 +21,10 @@ _SETTLED_AFTER = 12
 
 
 @dataclass
-class Merge:
+class Merge(Changes):
     look: Look
     alert_confidence: float
     new_id: Callable[[], int]
-    changed: dict[int, Incident] = field(default_factory=dict)
-    """Those whose runs or sightings changed."""
-    missed: list[Incident] = field(default_factory=list)
-    carried: dict[int, Incident] = field(default_factory=dict)
-    """Those whose tracks moved with the ground, which shows nowhere."""
-    merged: dict[int, int] = field(default_factory=dict)
-    """Incidents that turned out to be other ones, and those others."""
-    pictures: dict[str, bytes | None] = field(default_factory=dict)
-    """By run; None deletes one."""
-    glimpses: dict[str, bytes] = field(default_factory=dict)
-    """Pictures to keep for a while, by their key in the store."""
     seen: dict[str, Sighting] = field(default_factory=dict)
     """This look's sightings, by the key of their run."""
 
@@ -44,9 +34,8 @@ class Merge:
         runs, holders = [run for _, run in going], {row: column for row, (column, _) in enumerate(going)}
         self._carry([(candidates[column], run.track) for column, run in going if run.track])
         self._continue(runs, [candidates[column] for column, _ in going])
-        for row, (run, column) in enumerate(
-            zip(runs, self._destinations(runs, holders, candidates), strict=True)
-        ):
+        destinations = self._destinations(runs, holders, candidates)
+        for row, (run, column) in enumerate(zip(runs, destinations, strict=True)):
             before = candidates[holders[row]] if row in holders else None
             self._move(run, before, Incident(id=self.new_id()) if column is None else candidates[column])
         unseen = [each for each in candidates if each.runs and not any(r.key in self.seen for r in each.runs)]
@@ -57,34 +46,24 @@ class Merge:
     def unlocated(
         self, before: Sequence[PixelTrack], load: Callable[[list[PixelTrack]], list[Incident | None]]
     ) -> list[PixelTrack]:
-        """Follow the sightings that have no position; the followers for the next look."""
+        """Follow the sightings that have no position, and return the tracks for the next look."""
         sightings = [sighting for sighting in self.look.sightings if sighting.fix is None]
-        followers = carry(before, self.look)
-        homes = (
-            [
-                next(((run, incident) for run in incident.runs if run.key == each.run), None)
-                if incident
-                else None
-                for each, incident in zip(followers, load(followers), strict=True)
-            ]
-            if sightings
-            else []
-        )
+        tracks = carry(before, self.look)
+        homes = [
+            next(((run, incident) for run in incident.runs if run.key == each.run), None)
+            if incident
+            else None
+            for each, incident in zip(tracks, load(tracks) if sightings else [], strict=False)
+        ]
 
         def is_allowed(row: int, column: int) -> bool:
             sighting, home = sightings[row], homes[column]
-            return (
-                home is None
-                or not home[1].review.closed
-                or may_continue(
-                    *home,
-                    sighting.score,
-                    deviation(self.look, sighting, followers[column]),
-                    self.alert_confidence,
-                )
-            )
+            if home is None or not home[1].review.closed:
+                return True
+            strayed = deviation(self.look, sighting, tracks[column])
+            return may_continue(*home, sighting.score, strayed, self.alert_confidence)
 
-        pairs = match_unlocated(self.look, sightings, followers, is_allowed)
+        pairs = match_unlocated(self.look, sightings, tracks, is_allowed)
         for row, sighting in enumerate(sightings):
             if row in pairs and (home := homes[pairs[row]]):
                 run, incident = home
@@ -94,12 +73,10 @@ class Merge:
             self._add(run, sighting)
             self.changed[incident.id] = incident
             if row in pairs:
-                followers[pairs[row]] = follow(
-                    self.look, sighting, incident.id, run.key, followers[pairs[row]]
-                )
+                tracks[pairs[row]] = follow(self.look, sighting, incident.id, run.key, tracks[pairs[row]])
             else:
-                followers.append(follow(self.look, sighting, incident.id, run.key, None))
-        return followers
+                tracks.append(follow(self.look, sighting, incident.id, run.key, None))
+        return tracks
 
     def finish(self) -> None:
         """Bring the changed incidents' alerts and places up to date."""
@@ -190,7 +167,7 @@ class Merge:
         if run.add(self.look, sighting):
             self.pictures[run.key] = sighting.picture
         if sighting.score >= GLIMPSED_SCORE:
-            self.glimpses[keys.glimpse(run.key, run.glimpses % GLIMPSES)] = sighting.picture
+            self.glimpses[run.key, run.glimpses % GLIMPSES] = sighting.picture
             run.glimpses += 1
 
     def _move(self, run: Run, before: Incident | None, after: Incident) -> None:
@@ -203,7 +180,7 @@ class Merge:
                     run.best, self.pictures[run.key] = BestSighting.of(self.look, sighting), sighting.picture
                 before.runs = [each for each in before.runs if each is not run]
                 self.changed[before.id] = before
-                if not before.runs:  # Never one that was edited, whose runs are held.
+                if not before.runs:  # An edited incident never gets here, because its runs are held.
                     del self.changed[before.id]
                     self.merged[before.id] = after.id
         if before is not after or run.key in self.seen:

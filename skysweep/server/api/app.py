@@ -1,4 +1,4 @@
-"""The HTTP API and the map page. docs/api.md is their reference."""
+"""The HTTP API and the map page."""
 
 import importlib
 import pkgutil
@@ -45,14 +45,12 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 def create_app(settings: Settings) -> FastAPI:
     """The application, for settings with a token and a Redis URL."""
     store = Store(connect(settings))
-    authenticator = Authenticator(
-        Tokens(store.redis, settings), f"skysweep_{settings.port}", settings.data_dir
-    )
+    authenticator = Authenticator(Tokens(store, settings), f"skysweep_{settings.port}", settings.data_dir)
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(
         title="Skysweep", description=_DESCRIPTION, version=version("skysweep"), docs_url=None, redoc_url=None
     )
-    app.state.redis = store.redis
+    app.state.store = store
     refuse_bad_requests(app, settings.data_dir)
     app.add_middleware(RequireToken, authenticator=authenticator)
     app.add_middleware(SafeHeaders)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import anyio
 from fastapi.concurrency import run_in_threadpool
-from redis import RedisError
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
@@ -14,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skysweep.core.errors import ServiceError
 from skysweep.core.http.limits import redis_problem, refusal
+from skysweep.core.redis_client import StoreError
 from skysweep.server.access.attempts import WINDOW_S, Attempts
 from skysweep.server.access.tokens import FIRST_OPERATOR, Caller, Tokens, digest
 
@@ -41,7 +41,7 @@ class Authenticator:
         try:
             first = self._tokens.is_first(secret)
             caller = FIRST_OPERATOR if first else await run_in_threadpool(self._tokens.caller, secret)
-        except RedisError:
+        except StoreError:
             raise HTTPException(503, redis_problem(self._data_dir)) from None
         except ServiceError as error:
             raise HTTPException(503, str(error)) from None

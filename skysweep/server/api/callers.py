@@ -8,8 +8,8 @@ from fastapi.routing import APIRoute, RouteContext, iter_route_contexts
 from fastapi.security import HTTPBearer, SecurityScopes
 
 from skysweep.core.errors import ConflictError
-from skysweep.search.store.operation import is_closed
-from skysweep.server.access.tokens import Caller, Role
+from skysweep.search.store.tokens import Role
+from skysweep.server.access.tokens import Caller
 from skysweep.server.api.auth import OPEN_PATHS
 
 __all__ = ["Caller", "Coordinator", "Operator", "Publisher", "Viewer"]
@@ -33,7 +33,7 @@ async def authorise(
     elif _RANKS.index(caller.role) < _RANKS.index(role):
         raise HTTPException(403, f"this needs the role {role}, and your token has the role {caller.role}")
     is_edit = role == "coordinator" and request.method not in ("GET", "HEAD")
-    if is_edit and await run_in_threadpool(is_closed, request.app.state.redis):
+    if is_edit and await run_in_threadpool(request.app.state.store.operation.is_closed):
         raise ConflictError("the operation is closed: an operator can reopen it")
     return caller
 

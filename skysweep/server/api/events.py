@@ -4,31 +4,29 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
-from redis import RedisError
-from redis.asyncio import BlockingConnectionPool, Redis
 
+from skysweep.core.redis_client import StoreError
 from skysweep.search.incidents.records import encode
-from skysweep.search.store import keys
-from skysweep.sources.registry import SOURCES, Source
+from skysweep.search.store.events import Event, EventReader
+from skysweep.sources.registry import Source
 
 EVENT_ID_PATTERN = r"^[0-9]{1,19}-[0-9]{1,19}$"
 PING_S = 5.0
 MAX_STREAM_BYTES = 32 * 2**20
-"""Ray Serve queues without limit what a stalled client does not take. One that is reading just resumes."""
+"""A stream ends after this much, as Ray Serve queues without limit for a stalled client. Others resume."""
 
-_START = b"0-0"
 _BATCH_EVENTS = 500
 _KEPT_BATCHES = 32
 _GATHER_S = 0.05
-"""After each batch, so that a busy fleet costs each listener twenty writes a second and not thousands."""
+"""The pause after each batch, so that a busy fleet costs a listener twenty writes a second, not thousands."""
 
 logger = logging.getLogger(__name__)
 
 
-class _Batch(NamedTuple):
+class _EncodedEvents(NamedTuple):
     last: bytes
     text: bytes
     is_reset: bool = False
@@ -42,29 +40,29 @@ class Broadcast:
 
     def __init__(self, url: str) -> None:
         self._url = url
-        self._reader: _EventReader | None = None
+        self._reader: _SharedReader | None = None
 
     async def listen(self, last_event_id: str | None) -> AsyncGenerator[bytes, None]:
         """Events after `last_event_id`. A `reset` says that some are not available, so fetch everything."""
         if self._reader is None or self._reader.ended:
-            self._reader = _EventReader(self._url)
+            self._reader = _SharedReader(self._url)
         reader, cursor = self._reader, last_event_id.encode() if last_event_id else None
         reader.listeners += 1
         sent = 0
         try:
             yield b"retry: 1000\n\n"
             while not reader.ended and sent < MAX_STREAM_BYTES:
-                news = reader.news
+                arrival = reader.arrival
                 if batch := await reader.after(cursor):
                     cursor, sent = batch.last, sent + len(batch.text)
                     yield batch.text
                     continue
                 try:
                     async with asyncio.timeout(PING_S):
-                        await news.wait()
+                        await arrival.wait()
                 except TimeoutError:
                     yield b"event: ping\ndata: {}\n\n"
-        except RedisError:
+        except StoreError:
             return  # The client sees the stream end, and resumes it.
         finally:
             reader.listeners -= 1
@@ -72,14 +70,13 @@ class Broadcast:
                 reader.end()
 
 
-class _EventReader:
+class _SharedReader:
     def __init__(self, url: str) -> None:
-        pool = BlockingConnectionPool.from_url(url, protocol=2, socket_timeout=15, max_connections=8)
-        self._redis: Any = Redis.from_pool(pool)
+        self._events = EventReader(url)
         self._cursor: bytes | None = None
-        self._batches: dict[bytes | None, _Batch] = {}
+        self._batches: dict[bytes | None, _EncodedEvents] = {}
         """The latest few, by the id of the event before each."""
-        self.listeners, self.ended, self.news = 0, False, asyncio.Event()
+        self.listeners, self.ended, self.arrival = 0, False, asyncio.Event()
         self._task = asyncio.create_task(self._follow())
 
     def end(self) -> None:
@@ -87,32 +84,32 @@ class _EventReader:
             self.ended = True
             self._task.cancel()
 
-    async def after(self, cursor: bytes | None) -> _Batch | None:
+    async def after(self, cursor: bytes | None) -> _EncodedEvents | None:
         """What a listener at `cursor` gets next. Only one who is new or far behind reads Redis for it."""
         if cursor is not None and (cursor == self._cursor or cursor in self._batches):
             return self._batches.get(cursor)
         # Stopping where the reader is brings the listener into step with it.
-        last = self._cursor if cursor and self._cursor and _order(cursor) < _order(self._cursor) else b"+"
+        last = self._cursor if cursor and self._cursor and _order(cursor) < _order(self._cursor) else None
         # A listener who hangs up mid-read must not take one of the shared connections along.
         return await asyncio.shield(self._read(cursor, last))
 
     async def _follow(self) -> None:
         try:
-            with suppress(RedisError):
+            with suppress(StoreError):
                 while not self.ended:  # The client can swallow a cancellation that meets a reply.
                     if batch := await self._read(self._cursor):
                         self._publish(batch)
                         await asyncio.sleep(0 if batch.is_reset else _GATHER_S)
-                    else:
-                        await self._redis.xread({keys.EVENTS: self._cursor}, count=1, block=1000)
-        except Exception:  # Nothing awaits this task.
+                    elif self._cursor:
+                        await self._events.wait(self._cursor)
+        except Exception:  # Nothing awaits this task, so the error would be lost.
             logger.exception("Events could not be sent to the map")
         finally:
             self.ended = True
-            self.news.set()
-            await self._redis.aclose()
+            self.arrival.set()
+            await self._events.close()
 
-    def _publish(self, batch: _Batch) -> None:
+    def _publish(self, batch: _EncodedEvents) -> None:
         if batch.is_reset:  # Each listener then finds out from Redis whether its own place is still there.
             self._batches.clear()
         else:
@@ -120,37 +117,30 @@ class _EventReader:
         if len(self._batches) > _KEPT_BATCHES:
             del self._batches[next(iter(self._batches))]
         self._cursor = batch.last
-        self.news.set()
-        self.news = asyncio.Event()
+        self.arrival.set()
+        self.arrival = asyncio.Event()
 
-    async def _read(self, cursor: bytes | None, last: bytes = b"+") -> _Batch | None:
-        # Reading from the cursor's own event shows whether it, and so all after it, is still kept.
-        events = await self._redis.xrange(keys.EVENTS, cursor, last, _BATCH_EVENTS) if cursor else []
-        if cursor == _START:
-            stream = await self._redis.xinfo_stream(keys.EVENTS) if events else None
-            kept = stream is None or stream["entries-added"] == stream["length"]
-        else:
-            kept = bool(events) and events.pop(0)[0] == cursor
-        if not kept:
-            newest = await self._redis.xrevrange(keys.EVENTS, count=1)
-            at = newest[0][0] if newest else _START
-            return _Batch(at, b"id: %b\nevent: reset\ndata: {}\n\n" % at, True)
+    async def _read(self, cursor: bytes | None, last: bytes | None = None) -> _EncodedEvents | None:
+        events = await self._events.after(cursor, last, _BATCH_EVENTS) if cursor else None
+        if events is None:
+            at = await self._events.newest_id()
+            return _EncodedEvents(at, b"id: %b\nevent: reset\ndata: {}\n\n" % at, True)
         if not events:
             return None
-        await self._add_source_states([event for _, event in events if event[b"type"] == b"drone"])
-        lines = (
-            b"id: %b\nevent: %b\ndata: %b\n\n" % (at, each[b"type"], each[b"data"]) for at, each in events
-        )
-        return _Batch(events[-1][0], b"".join(lines))
+        await self._add_source_states(events)
+        text = b"".join(b"id: %b\nevent: %b\ndata: %b\n\n" % each for each in events)
+        return _EncodedEvents(events[-1].id, text)
 
-    async def _add_source_states(self, events: list[dict[bytes, bytes]]) -> None:
+    async def _add_source_states(self, events: list[Event]) -> None:
         """Ingest writes a drone's events, and does not know whether it is registered or paused."""
-        drones = [msgspec.json.decode(event[b"data"]) for event in events]
-        records = await self._redis.hmget(SOURCES, [drone["id"] for drone in drones]) if drones else []
-        for event, drone, record in zip(events, drones, records, strict=True):
+        drones = {
+            at: msgspec.json.decode(each.data) for at, each in enumerate(events) if each.kind == b"drone"
+        }
+        records = await self._events.sources([drone["id"] for drone in drones.values()])
+        for (at, drone), record in zip(drones.items(), records, strict=True):
             if record:
                 state = Source.model_validate_json(record).state(drone["state"])
-                event[b"data"] = encode({**drone, "state": state})
+                events[at] = events[at]._replace(data=encode({**drone, "state": state}))
 
 
 def _order(event_id: bytes) -> list[int]:

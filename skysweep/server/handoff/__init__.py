@@ -1,0 +1,1 @@
+"""Tells TAK servers and webhooks of confirmed people."""

@@ -1,6 +1,5 @@
 """What other systems are told of a confirmed person, and which of it a receiver has yet to hear."""
 
-import hashlib
 import math
 import time
 import uuid
@@ -10,8 +9,6 @@ import msgspec
 
 from skysweep.core.errors import MissingError
 from skysweep.search.incidents.incident import Incident, iso_time
-from skysweep.search.review.history import history
-from skysweep.search.store.operation import current_operation
 from skysweep.search.store.store import Store
 
 FORMAT_VERSION = 1
@@ -24,7 +21,7 @@ Cause = Literal["dismissed", "undone", "merged", "operation_ended"]
 
 
 class Notice(msgspec.Struct, frozen=True):
-    """No picture and no notes. It is rounded, so that a drone hovering over someone sends nothing new."""
+    """It holds no picture or notes, and is rounded so that a drone hovering there sends nothing new."""
 
     uid: str
     id: int
@@ -80,7 +77,7 @@ class Delivery(msgspec.Struct):
 
 
 def _uid_prefix(store: Store) -> str:
-    return f"skysweep-{current_operation(store.redis).id}-"
+    return f"skysweep-{store.operation.current().id}-"
 
 
 def _wanted(store: Store) -> list[Notice]:
@@ -92,27 +89,28 @@ def _wanted(store: Store) -> list[Notice]:
     return [Notice.of(each, f"{prefix}{each.id}") for each in incidents if each.status in SENT_STATUSES]
 
 
-class Ledger:
-    """Written before anything is sent, so that whatever a receiver may have heard can be retracted.
+class DeliveryLog:
+    """Each delivery is stored before it is sent, so that whatever a receiver may have heard can be retracted.
 
     It belongs to the server, and so outlives the operation whose markers it must take down.
     """
 
     def __init__(self, store: Store, address: str) -> None:
-        self._store = store
-        self._key = f"skysweep:server:handoff:sent:{hashlib.sha256(address.encode()).hexdigest()[:16]}"
+        self._store, self._address = store, address
 
     def update(self) -> list[Delivery]:
         """Record how the incidents differ from the last word on each, and give every delivery in order."""
         wanted = _wanted(self._store)
-        stored = (msgspec.json.decode(each, type=Delivery) for each in self._store.redis.hvals(self._key))
+        stored = (
+            msgspec.json.decode(each, type=Delivery) for each in self._store.handoff.deliveries(self._address)
+        )
         deliveries, uids = {each.subject.uid: each for each in stored}, {each.uid for each in wanted}
         changes: list[Notice | Retraction] = [
             each for each in wanted if each.uid not in deliveries or deliveries[each.uid].notice != each
         ]
         gone = [each.notice for each in deliveries.values() if each.notice and each.notice.uid not in uids]
         for change in sorted([*changes, *map(self._retraction, gone)], key=self._order):
-            sequence = self._store.redis.incr("skysweep:server:handoff:sequence")
+            sequence = self._store.handoff.next_sequence()
             delivery = Delivery(sequence, time.time(), uuid.uuid4().hex)
             if isinstance(change, Notice):
                 delivery.notice = change
@@ -123,14 +121,14 @@ class Ledger:
         return sorted(deliveries.values(), key=lambda each: each.sequence)
 
     def save(self, delivery: Delivery) -> None:
-        self._store.redis.hset(self._key, delivery.subject.uid, msgspec.json.encode(delivery))
+        self._store.handoff.save(self._address, delivery.subject.uid, msgspec.json.encode(delivery))
 
     def forget(self, delivery: Delivery) -> None:
-        self._store.redis.hdel(self._key, delivery.subject.uid)
+        self._store.handoff.forget(self._address, delivery.subject.uid)
 
     def _order(self, change: Notice | Retraction) -> tuple[bool, str]:
-        """As they were edited; but someone merged into another goes last, so as never to be off the map."""
-        edits = history(self._store.redis, change.id)
+        """Sort by time of edit. Someone merged into another goes last, so as never to be off the map."""
+        edits = self._store.reviews.history(change.id)
         cause = change.cause if isinstance(change, Retraction) else None
         return cause == "merged", edits[-1]["at"] if edits and cause != "operation_ended" else ""
 

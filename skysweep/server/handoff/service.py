@@ -9,15 +9,12 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from typing import Protocol
 
-from redis import RedisError
-
 from skysweep.core.background import repeating
 from skysweep.core.errors import ServiceError
-from skysweep.core.redis_client import connect, redis_errors
+from skysweep.core.redis_client import StoreError, connect
 from skysweep.core.settings import Settings
 from skysweep.search.incidents.incident import iso_time
 from skysweep.search.store.store import Store
-from skysweep.server.handoff.health import FAILING
 
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.5, 30.0
 
@@ -33,7 +30,7 @@ class Receiver(Protocol):
 
 
 def open_receivers(store: Store, settings: Settings) -> list[Receiver]:
-    """Those configured. Raises `InputError` for a certificate that cannot be used; contacts nothing."""
+    """Open the configured receivers without contacting them. Raises `InputError` for a bad certificate."""
     receivers: list[Receiver] = []
     if settings.handoff.tak:
         from skysweep.server.handoff.tak import TakReceiver
@@ -52,8 +49,8 @@ def handing_off(settings: Settings) -> Iterator[None]:
     with connect(settings) as redis:
         store, stop = Store(redis), threading.Event()
         receivers = open_receivers(store, settings)
-        with redis_errors(redis):
-            redis.delete(FAILING)
+        with store.errors():
+            store.handoff.clear_failures()
 
         async def serve_all() -> float:
             async with asyncio.TaskGroup() as group:
@@ -75,10 +72,10 @@ async def _keep_serving(receiver: Receiver, store: Store) -> None:
         try:
             async for _ in receiver.serve():
                 if failing_since:
-                    await asyncio.to_thread(store.redis.hdel, FAILING, receiver.name)
+                    await asyncio.to_thread(store.handoff.clear_failure, receiver.name)
                     _logger.info("%s is reached again", receiver.name)
                 retry_s, failing_since = _FIRST_RETRY_S, None
-        except RedisError:  # Not the receiver's fault, and there is nowhere to say so.
+        except StoreError:  # This is not the receiver's fault, and no alarm can be stored.
             await asyncio.sleep(1)
         except Exception as error:
             if not failing_since:
@@ -87,8 +84,8 @@ async def _keep_serving(receiver: Receiver, store: Store) -> None:
             message = (
                 f"{receiver.name} has not been updated since {failing_since[11:16]} UTC: {_cause(error)}"
             )
-            with suppress(RedisError):
-                await asyncio.to_thread(store.redis.hset, FAILING, receiver.name, message)
+            with suppress(StoreError):
+                await asyncio.to_thread(store.handoff.set_failure, receiver.name, message)
             await asyncio.sleep(retry_s * random.uniform(0.8, 1))
             retry_s = min(2 * retry_s, _LONGEST_RETRY_S)
 

@@ -16,7 +16,7 @@ from skysweep.core.errors import InputError, ServiceError
 from skysweep.core.settings.handoff import TakServer
 from skysweep.search.geoxml import child
 from skysweep.search.store.store import Store
-from skysweep.server.handoff.notices import POLL_S, TIMEOUT_S, Delivery, Ledger, Notice
+from skysweep.server.handoff.notices import POLL_S, TIMEOUT_S, Delivery, DeliveryLog, Notice
 
 _NEUTRAL_ON_GROUND = "a-n-G"
 _DELETE = "t-x-d-d"
@@ -65,7 +65,7 @@ class TakReceiver:
 
     def __init__(self, server: TakServer, store: Store) -> None:
         self._server, self._url = server, urlparse(server.url)
-        self._ledger = Ledger(store, server.url)
+        self._deliveries = DeliveryLog(store, server.url)
         self._tls = _tls_context(server) if self._url.scheme == "tls" else None
         self.name = f"The TAK server at {server.url}"
 
@@ -78,7 +78,7 @@ class TakReceiver:
             while True:
                 if refresh := time.monotonic() >= refresh_at:
                     refresh_at = time.monotonic() + self._server.stale_s / 3
-                for delivery in await asyncio.to_thread(self._ledger.update):
+                for delivery in await asyncio.to_thread(self._deliveries.update):
                     if refresh or not delivery.done:
                         await self._deliver(writer, delivery)
                 await _listen(reader, writer)
@@ -109,9 +109,9 @@ class TakReceiver:
                 await writer.send(event)
         if not delivery.done:
             delivery.done = True
-            await asyncio.to_thread(self._ledger.save, delivery)
+            await asyncio.to_thread(self._deliveries.save, delivery)
         elif delivery.retraction and time.time() - delivery.at > _REPEAT_RETRACTIONS_S:
-            await asyncio.to_thread(self._ledger.forget, delivery)
+            await asyncio.to_thread(self._deliveries.forget, delivery)
 
 
 async def _listen(reader: asyncio.StreamReader | None, writer: Any) -> None:

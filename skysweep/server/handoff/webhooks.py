@@ -15,7 +15,7 @@ from skysweep.core.errors import InputError, ServiceError
 from skysweep.core.settings.handoff import Webhook
 from skysweep.search.incidents.incident import iso_time
 from skysweep.search.store.store import Store
-from skysweep.server.handoff.notices import FORMAT_VERSION, POLL_S, TIMEOUT_S, Delivery, Ledger
+from skysweep.server.handoff.notices import FORMAT_VERSION, POLL_S, TIMEOUT_S, Delivery, DeliveryLog
 
 logging.getLogger("httpx").setLevel(logging.WARNING)  # It logs each address, and these may hold a secret.
 
@@ -50,7 +50,7 @@ class WebhookReceiver:
 
     def __init__(self, webhook: Webhook, number: int, store: Store) -> None:
         self._webhook, self._url = webhook, httpx.URL(webhook.url.get_secret_value())
-        self._ledger = Ledger(store, str(self._url))
+        self._deliveries = DeliveryLog(store, str(self._url))
         self.name = f"Webhook {number} at {self._url.host}"
         try:
             self._tls = ssl.create_default_context(cafile=webhook.ca_file)
@@ -64,11 +64,11 @@ class WebhookReceiver:
             verify=self._tls, trust_env=False, follow_redirects=False, timeout=None
         ) as client:
             while True:
-                deliveries = await asyncio.to_thread(self._ledger.update)
+                deliveries = await asyncio.to_thread(self._deliveries.update)
                 for delivery in (each for each in deliveries if not each.done):
                     await self._post(client, delivery)
                     delivery.done = True
-                    record = self._ledger.save if delivery.notice else self._ledger.forget
+                    record = self._deliveries.save if delivery.notice else self._deliveries.forget
                     await asyncio.to_thread(record, delivery)
                     yield
                 await asyncio.sleep(POLL_S)
@@ -76,7 +76,7 @@ class WebhookReceiver:
     async def _post(self, client: httpx.AsyncClient, delivery: Delivery) -> None:
         body = body_of(delivery)
         headers = signed_headers(self._webhook.key, delivery.id, body)
-        # Streamed, so that the answer's body, which may be endless, is never read.
+        # The answer is streamed so that its body, which may be endless, is never read.
         async with (
             asyncio.timeout(TIMEOUT_S),
             client.stream("POST", self._url, content=body, headers=headers) as answer,

@@ -1,0 +1,1 @@
+"""The status, its alarms and its metrics."""

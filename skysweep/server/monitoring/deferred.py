@@ -52,16 +52,16 @@ def deferred_segments(store: Store) -> Segments:
     return Segments(features=features, deferred_s=round(sum(waiting_s.values()), 1))
 
 
-def _feature(stretch: Segment, state: Literal["waiting", "lost"]) -> SegmentFeature:
+def _feature(segment: Segment, state: Literal["waiting", "lost"]) -> SegmentFeature:
     properties = SegmentProperties(
-        drone=stretch.drone,
-        recording=stretch.recording,
+        drone=segment.drone,
+        recording=segment.recording,
         state=state,
-        start=iso_time(stretch.started_at + stretch.start_s),
-        end=iso_time(stretch.started_at + stretch.end_s),
-        duration_s=stretch.duration_ms / 1000,
+        start=iso_time(segment.started_at + segment.start_s),
+        end=iso_time(segment.started_at + segment.end_s),
+        duration_s=segment.duration_ms / 1000,
     )
-    track = stretch.track * 2 if len(stretch.track) == 1 else stretch.track  # A line needs two points.
+    track = segment.track * 2 if len(segment.track) == 1 else segment.track  # A line needs two points.
     # Longitudes run on past 180, so that a line across that meridian does not circle the earth.
     points = [[round(track[0][0] + wrap_deg(east - track[0][0]), 7), north] for east, north in track]
     return SegmentFeature(geometry=Line(coordinates=points) if points else None, properties=properties)

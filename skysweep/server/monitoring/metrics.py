@@ -9,7 +9,6 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from skysweep.core.settings import Settings
-from skysweep.search.store import keys
 from skysweep.search.store.stats import STAGES, LatencyKind
 from skysweep.search.store.store import Store
 from skysweep.server.monitoring.status import Status, read_status
@@ -31,7 +30,7 @@ class Metrics(Collector):
         self._store, self._settings = store, settings
 
     def collect(self) -> Iterator[Metric]:
-        status, redis = read_status(self._store, self._settings), self._store.redis
+        status = read_status(self._store, self._settings)
         yield from _of_drones(status)
         gauges = {
             "actors": (sum(each.working for each in status.actors), "Ingest actors at work"),
@@ -39,7 +38,7 @@ class Metrics(Collector):
             "unread_seconds": (status.unread_s, "The age of the oldest unread message"),
             "disk_free_bytes": (status.disk_free_bytes, "On the data folder's disk"),
             "deferred_expires_in_seconds": (status.expires_in_s, "Until unanalysed video leaves Kafka"),
-            "incidents": (redis.hlen(keys.INCIDENTS), "Of any confidence"),
+            "incidents": (self._store.incident_count(), "Of any confidence"),
         }
         for name, (value, text) in gauges.items():
             yield GaugeMetricFamily(f"skysweep_{name}", text, value)

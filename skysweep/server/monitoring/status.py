@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
@@ -10,24 +10,21 @@ from skysweep.core.disk import VIDEO_LEAVES_BYTES, free_bytes, full_disk_problem
 from skysweep.core.settings import Settings
 from skysweep.footage.transport.log import PARTITIONS
 from skysweep.pipeline.examination.queues import active_queues
-from skysweep.search.alarms import recent_errors
 from skysweep.search.store.leases import Actor
 from skysweep.search.store.stats import STAGES, LatencyKind, percentile_s
 from skysweep.search.store.store import Store
-from skysweep.server.handoff import health
 
 _MOST_BYTES_S = 2.5e6
-"""Of one live drone. An import is far faster, but soon over."""
+"""The most that one live drone is taken to send. An import is far faster, but is soon over."""
 
 _REDIS_FULL_SHARE = 0.8
-_REVIEW = "skysweep:server:review"
 
 
-class _Reply(BaseModel):
+class _Documented(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
 
-class DroneStatus(_Reply):
+class DroneStatus(_Documented):
     id: str
     state: Literal["live", "silent", "ended"]
     silent_s: float
@@ -49,7 +46,7 @@ class DroneStatus(_Reply):
     merge_s: float
 
 
-class ActorStatus(_Reply):
+class ActorStatus(_Documented):
     index: int
     host: str
     pid: int
@@ -63,14 +60,14 @@ class ActorStatus(_Reply):
     problem: str | None
 
 
-class Latency(_Reply):
+class Latency(_Documented):
     looks: int
     p50_s: float | None
     p95_s: float | None
     p99_s: float | None
 
 
-class FileStatus(_Reply):
+class FileStatus(_Documented):
     drone: str
     source: str
     reason: str
@@ -78,12 +75,12 @@ class FileStatus(_Reply):
     """Whether another file, which was analysed, shows the same."""
 
 
-class Alarm(_Reply):
+class Alarm(_Documented):
     name: str
     message: str
 
 
-class Status(_Reply):
+class Status(_Documented):
     drones: list[DroneStatus]
     actors: list[ActorStatus]
     alarms: list[Alarm]
@@ -103,7 +100,6 @@ class Status(_Reply):
 
 
 def read_status(store: Store, settings: Settings) -> Status:
-    redis = store.redis
     alive, waiting_s, totals = store.leases.actors(), store.backlog.waiting_s(), store.stats.drone_totals()
     unread_s = max((each.unread_s for each in alive), default=0.0)
     ages_s = [unread_s, *(time.time() - each.arrived_at for each in store.backlog.waiting(most_each=8))]
@@ -125,15 +121,15 @@ def read_status(store: Store, settings: Settings) -> Status:
         deferred_s=round(sum(waiting_s.values()), 1),
         unread_s=round(unread_s, 1),
         expires_in_s=expires_in_s if settings.log.backend == "kafka" else None,
-        unexamined=sum(map(redis.zcard, active_queues(settings))),
+        unexamined=sum(map(store.examinations.count, active_queues(settings))),
         unowned_partitions=store.leases.unowned_partitions(),
         disk_free_bytes=free_bytes(settings.data_dir),
         latency={kind: _latency(store, kind) for kind in get_args(LatencyKind)},
     )
-    raised = [*_footage_alarms(status), *(("error", message) for message in recent_errors(redis))]
-    if not redis.exists(_REVIEW):  # An archive is read with no actors and no video.
-        work, room = _work_alarms(status, settings), _room_alarms(status, settings, alive, redis)
-        raised = [*work, *room, *raised, *health.alarms(redis)]
+    raised = [*_footage_alarms(status), *(("error", message) for message in store.alarms.recent_errors())]
+    if not store.operation.review():  # An archive is read with no actors and no video.
+        work, room = _work_alarms(status, settings), _room_alarms(status, settings, alive, store)
+        raised = [*work, *room, *raised, *(("handoff_failing", text) for text in store.handoff.failures())]
     status.alarms = [Alarm(name=name, message=text) for name, text in raised]
     return status
 
@@ -172,7 +168,7 @@ def _work_alarms(status: Status, settings: Settings) -> Iterator[tuple[str, str]
 
 
 def _room_alarms(
-    status: Status, settings: Settings, alive: list[Actor], redis: Any
+    status: Status, settings: Settings, alive: list[Actor], store: Store
 ) -> Iterator[tuple[str, str]]:
     room_bytes, limits = status.disk_free_bytes - VIDEO_LEAVES_BYTES, settings.ingest
     holds_video = settings.log.backend == "redis" or (settings.data_dir / "kafka").exists()
@@ -182,10 +178,8 @@ def _room_alarms(
     elif room_bytes < max(limits.disk_alarm_gb * 1e9, bytes_s * limits.disk_alarm_hours * 3600):
         when = f", enough for {_span(max(room_bytes, 0) / bytes_s)} of this flying" if bytes_s > 1e4 else ""
         yield "disk", f"the data folder's disk has {status.disk_free_bytes / 1e9:.1f} GB left{when}"
-    memory = redis.info("memory")
-    limit_bytes = memory.get("maxmemory") or memory.get("total_system_memory")
-    if limit_bytes and memory["used_memory"] > _REDIS_FULL_SHARE * limit_bytes:
-        yield "redis_memory", f"Redis has used {memory['used_memory'] / limit_bytes:.0%} of its memory"
+    if (share := store.alarms.memory_share()) > _REDIS_FULL_SHARE:
+        yield "redis_memory", f"Redis has used {share:.0%} of its memory"
 
 
 def _span(seconds: float) -> str:

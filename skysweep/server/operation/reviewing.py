@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic import SecretStr
 
@@ -21,19 +21,16 @@ from skysweep.core.running import claim_folder
 from skysweep.core.settings import Settings
 from skysweep.core.settings.log import LogSettings
 from skysweep.pipeline.scan.results import Results
-from skysweep.search.archives.archive import SUFFIX, read_manifest, write_archive
-from skysweep.search.archives.restore import load_archive
+from skysweep.search.archives.archive import SUFFIX, load_archive, read_manifest, write_archive
 from skysweep.search.media.retention import retaining_footage
-from skysweep.search.store import keys
-from skysweep.search.store.operation import change_operation
 from skysweep.search.store.store import Store
+from skysweep.search.store.tokens import Token
 from skysweep.server.access.links import sign_in_link
-from skysweep.server.access.tokens import Token, Tokens
+from skysweep.server.access.tokens import Tokens
 from skysweep.server.api.app import create_app
 from skysweep.server.maps.catalogue import open_map_files
 from skysweep.server.startup.stack import Stack, local_servers
 
-_OPENED = "skysweep:server:review"
 _REST_PER_WRITING = 9
 
 logger = logging.getLogger(__name__)
@@ -62,74 +59,68 @@ def reviewing(settings: Settings, path: Path, name: str) -> Iterator[OpenReview]
         try:
             with local_servers(settings) as stack, connect(stack.settings) as redis, redis_errors(redis):
                 stack.wait_until_ready()
-                _save(redis, stack.settings, file)
+                _save(store := Store(redis), file)  # An earlier review may have crashed before it saved.
                 is_saved = True
-                _open(redis, file)
+                _open(store, file)
                 is_saved = False
-                secret = Tokens(redis, settings).add(Token(name=name, role="coordinator", made_by=name))
+                secret = Tokens(store, settings).add(Token(name=name, role="coordinator", made_by=name))
                 try:
                     with (
                         retaining_footage(stack.settings),
-                        _keeping_exports_fresh(redis, file),
+                        _keeping_exports_fresh(store, file),
                         serve_in_thread(create_app(stack.settings), LOOPBACK, settings.port, "--port"),
                     ):
                         yield OpenReview(stack, sign_in_link(settings, secret))
                 finally:
-                    _save(redis, stack.settings, file)
+                    _save(store, file)
                     is_saved = True
         finally:
             if is_saved:
                 shutil.rmtree(folder)
 
 
-def _open(redis: Any, file: Path) -> None:
-    redis.flushdb()
-    redis.set(keys.FORMAT, keys.FORMAT_VERSION)
+def _open(store: Store, file: Path) -> None:
+    store.clear()
     written_at = _written_at(file)
-    load_archive(redis, file)
-    change_operation(redis, state="open")
-    store = Store(redis)
-    for drone in store.drones():  # Or each would show as a drone in the air that has fallen silent.
+    load_archive(store, file)
+    store.operation.change(state="open")
+    for drone in store.drones():  # Otherwise each would show as a drone that has fallen silent.
         store.update_drone(drone.id, lambda record: setattr(record, "ended", True))
-    redis.hset(_OPENED, mapping={"written_at": written_at, "event": _last_event(redis)})
+    store.operation.begin_review(written_at)
 
 
-def _save(redis: Any, settings: Settings, file: Path) -> None:
+def _save(store: Store, file: Path) -> None:
     """A file that was only looked at is left alone, and so is one that has been replaced meanwhile."""
-    event = redis.hget(_OPENED, "event")
-    if event is None or event == _last_event(redis):
+    if (opened := store.operation.review()) is None or opened.event == store.operation.last_event():
         return
-    if _was_replaced(redis, file):
+    if _was_replaced(store, file):
         file = file.with_stem(f"{file.stem}-reviewed-{datetime.now(UTC):%Y%m%dT%H%M%SZ}")
     elif results := Results.beside(file):
-        results.write_exports(Store(redis))
-    write_archive(redis, settings, file)
-    redis.delete(_OPENED)
+        results.write_exports(store)
+    write_archive(store, file)
+    store.operation.end_review()
     logger.info("The review is saved in %s", file)
 
 
-def _keeping_exports_fresh(redis: Any, file: Path) -> AbstractContextManager[None]:
+def _keeping_exports_fresh(store: Store, file: Path) -> AbstractContextManager[None]:
     """Someone may copy a scan's GPX to a team while the review goes on."""
-    results, written = Results.beside(file), _last_event(redis)
+    results, written = Results.beside(file), store.operation.last_event()
 
     def step() -> float:
         nonlocal written
-        started, event = time.monotonic(), _last_event(redis)
-        if results and event != written and not _was_replaced(redis, file):
-            results.write_exports(Store(redis))
+        started, event = time.monotonic(), store.operation.last_event()
+        if results and event != written and not _was_replaced(store, file):
+            results.write_exports(store)
             written = event
         return max((time.monotonic() - started) * _REST_PER_WRITING, 1.0)
 
     return repeating("Rewriting the scan's files", step)
 
 
-def _was_replaced(redis: Any, file: Path) -> bool:
-    return file.exists() and _written_at(file) != redis.hget(_OPENED, "written_at")
+def _was_replaced(store: Store, file: Path) -> bool:
+    opened = store.operation.review()
+    return file.exists() and (opened is None or _written_at(file) != opened.written_at)
 
 
-def _written_at(file: Path) -> bytes:
-    return read_manifest(file).written_at.isoformat().encode()
-
-
-def _last_event(redis: Any) -> bytes:
-    return bytes(redis.xrevrange(keys.EVENTS, count=1)[0][0])
+def _written_at(file: Path) -> str:
+    return read_manifest(file).written_at.isoformat()

@@ -35,8 +35,7 @@ class Stack:
         for server in self.servers:
             server.wait_until_ready()
         with connect(self.settings) as redis, redis_errors(redis):
-            Store(redis).check_format()
-            Store(redis).refresh_features()
+            Store(redis).migrate()
         open_log(self.settings).writer().close()
         if self.settings.models.backend == "triton":
             open_ensemble(self.settings, threads=1)

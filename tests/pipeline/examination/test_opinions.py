@@ -11,11 +11,9 @@ from skysweep.core.settings import load_settings
 from skysweep.core.settings.models import FETCHED_OPINION
 from skysweep.pipeline.examination import service
 from skysweep.pipeline.examination.examiner import Examiner
-from skysweep.search.archives.contents import content_keys
 from skysweep.search.review.actions import Dismiss, SetStatus
 from skysweep.search.review.editor import edit_incident
 from skysweep.search.store import keys
-from skysweep.search.store.operation import change_operation
 from skysweep.vision.opinion import load_opinion
 from skysweep.vision.types import Weather
 from tests.pipeline.examination.scenes import by_brightness, examined, grey, showing
@@ -77,7 +75,7 @@ def test_live_a_later_picture_can_undo_a_doubt(store):
     examiner, alerts = Examiner(store, 0.7, by_brightness), []
     for look in looks(ROCK, PERSON):
         merge_all(store, [look])
-        examiner.step(keys.DUE_OPINIONS)
+        examiner.step("opinions")
         alerts.append(store.alert_ids())
     assert alerts == [[], [1]]
 
@@ -103,14 +101,14 @@ def test_its_cost_follows_candidates_and_not_looks(store, shift, most):
     asked, examiner = [], Examiner(store, 0.7, lambda picture: asked.append(picture) or shift, postures=False)
     for look in looks(PERSON, seconds=12):
         merge_all(store, [look])
-        examiner.step(keys.DUE_OPINIONS)
+        examiner.step("opinions")
     assert len(asked) == most
 
 
 def test_the_strongest_new_candidate_is_first(store):
     for index, score in enumerate([0.6, 0.9, 0.75]):
         merge_all(store, looks(PERSON, at_m=(15 * index - 15, 0), drone=f"d{index}", score=score, seconds=1))
-    Examiner(store, 0.7, by_brightness).step(keys.DUE_OPINIONS)
+    Examiner(store, 0.7, by_brightness).step("opinions")
     assert [each.id for each in store.incidents() if each.shift is not None] == [2]
 
 
@@ -120,7 +118,7 @@ def test_a_failing_model_loses_nothing(store):
 
     merge_all(store, looks(ROCK))
     with pytest.raises(ServiceError):
-        Examiner(store, 0.7, fail).step(keys.DUE_OPINIONS)
+        Examiner(store, 0.7, fail).step("opinions")
     assert store.alert_ids() == [1]
     assert [each["alert"] for each in examined(store, by_brightness)] == [False]
 
@@ -134,7 +132,7 @@ def test_looks_and_edits_that_come_while_it_thinks_are_kept(store):
         return 0.3
 
     merge_all(store, [first])
-    Examiner(store, 0.7, slow).step(keys.DUE_OPINIONS)
+    Examiner(store, 0.7, slow).step("opinions")
     (person,) = store.incidents()
     assert (person.sightings, person.status, person.shift) == (2, "confirmed", 0.3)
 
@@ -142,14 +140,12 @@ def test_looks_and_edits_that_come_while_it_thinks_are_kept(store):
 @pytest.mark.parametrize("purged", [False, True])
 def test_nothing_is_written_after_a_close_or_a_purge(store, purged):
     def slow(picture):
-        store.redis.delete(*content_keys(store.redis)) if purged else change_operation(
-            store.redis, state="closed"
-        )
+        store.redis.delete(*store.contents.names()) if purged else store.operation.change(state="closed")
         return -4.0
 
     merge_all(store, looks(ROCK))
-    Examiner(store, 0.7, slow).step(keys.DUE_OPINIONS)
-    assert not content_keys(store.redis) if purged else store.alert_ids() == [1]
+    Examiner(store, 0.7, slow).step("opinions")
+    assert not store.contents.names() if purged else store.alert_ids() == [1]
 
 
 def test_up_examines_in_the_background(store, redis_settings, monkeypatch):

@@ -13,7 +13,6 @@ from skysweep.pipeline.analysis.models import Models
 from skysweep.pipeline.live.leases import Leases, balance
 from skysweep.pipeline.live.worker import Worker
 from skysweep.search.store import keys
-from skysweep.search.store.operation import change_operation, current_operation
 from tests.pipeline.rig import ingesting, send
 from tests.support import wait_for, write_counter_video
 
@@ -82,7 +81,7 @@ def test_workers_follow_the_operation_and_take_over_from_each_other(store, redis
     chunks = list(read_file(video, "alpha", pytest.fail))
 
     def all_say(state):
-        said = f"{current_operation(redis).id}:{state}".encode()
+        said = f"{store.operation.current().id}:{state}".encode()
         return wait_for(lambda: redis.mget(map(keys.heartbeat, (0, 1))) == [said, said])
 
     with ExitStack() as zero, ExitStack() as one:
@@ -90,14 +89,14 @@ def test_workers_follow_the_operation_and_take_over_from_each_other(store, redis
             exits.enter_context(working(redis_settings, index))
         all_say("open")
         wait_for(lambda: {each.index for each in store.leases.owners().values()} == {0, 1})
-        change_operation(redis, state="closed")
+        store.operation.change(state="closed")
         all_say("closed")
         send(redis_settings, chunks)
-        change_operation(redis, id="second")
+        store.operation.change(id="second")
         all_say("closed")
         assert store.drones() == []
         (zero, one)[store.leases.owner_of("alpha").index].close()
-        change_operation(redis, state="open")
+        store.operation.change(state="open")
         wait_for(lambda: (drone := store.drone("alpha")).ended and not drone.deferred_s)
         assert store.drone("alpha").frames_analysed >= 2
     assert redis.keys("skysweep:server:heartbeat:*") == []

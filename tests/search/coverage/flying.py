@@ -13,9 +13,10 @@ from skysweep.geo.ground import FlatGround
 from skysweep.geo.view import Errors, View
 from skysweep.pipeline.analysis.sweeper import Sweeper
 from skysweep.search.coverage.grid import TILE_CELLS, WORLD_CELLS, degrees_to_cells
-from skysweep.search.coverage.raster import read_tile
-from skysweep.search.coverage.sweep import Sweep, queue_sweep
+from skysweep.search.coverage.sweep import Sweep
+from skysweep.search.coverage_map.raster import read_tile
 from skysweep.search.incidents.looks import FrameLocation, Look
+from skysweep.search.store.coverage import queue_sweep
 from tests.search.tracking.world import CLEAR, SPLIT, recording
 
 SIZE = (960, 540)
@@ -81,5 +82,5 @@ def cover(store, sweep, drone="alpha", time=1e9):
 def stored(store, column, row):
     """The cell's quality, and when it was last seen."""
     (x, right), (y, down) = divmod(column % WORLD_CELLS, TILE_CELLS), divmod(row, TILE_CELLS)
-    raster = read_tile(store.redis, x, y)
+    raster = read_tile(store, x, y)
     return raster.quality[down, right] / 255, raster.time[down, right]

@@ -6,9 +6,9 @@ import shapely
 from lxml import etree
 
 from skysweep.geo.earth import Position, offset_to_position
-from skysweep.search.coverage import gaps as gap_finding
 from skysweep.search.coverage.area_files import MAX_FILE_BYTES, read_areas
 from skysweep.search.coverage.grid import cell_size_m
+from skysweep.search.coverage_map import gaps as gap_finding
 from skysweep.search.store import keys
 from tests.search.coverage.flying import cover, patch
 from tests.search.coverage.test_area_files import SQUARE, feature, polygon
@@ -101,6 +101,6 @@ def test_a_refused_file_adds_nothing(client, monkeypatch):
     good, bad = feature("", "Polygon", [SQUARE]), feature("", "Polygon", [[[500, 0], *SQUARE]])
     assert client.post("areas", content=json.dumps({"features": [good, bad]})).status_code == 422
     assert client.post("areas", content=b" " * (MAX_FILE_BYTES + 1)).status_code == 413
-    monkeypatch.setattr("skysweep.search.coverage.areas.MAX_AREAS", 1)
+    monkeypatch.setattr("skysweep.search.coverage_map.areas.MAX_AREAS", 1)
     assert client.post("areas", content=json.dumps({"features": [good, good]})).status_code == 409
     assert client.get("areas").json()["features"] == []

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from skysweep.geo.earth import Position
 from skysweep.search.coverage.grid import TILE_CELLS, WORLD_CELLS, cell_size_m
-from skysweep.search.coverage.picture import coverage_picture
-from skysweep.search.coverage.summary import summarise
 from skysweep.search.coverage.sweep import Sweep
+from skysweep.search.coverage_map.picture import coverage_picture
+from skysweep.search.coverage_map.summary import summarise
 from tests.search.coverage.flying import cell_at, cover, look_with, patch, stored
 from tests.search.tracking.world import SPLIT, merge_all
 
@@ -78,9 +78,9 @@ def test_a_clock_that_runs_ahead_does_not_keep_ground_fresh(store):
 def test_the_merger_counts_a_look_once(store):
     looks = [look_with(patch(0.4), time=1e9 + later_s) for later_s in (0, 500)]
     merge_all(store, looks)
-    before = summarise(store.redis), stored(store, *HERE)
+    before = summarise(store), stored(store, *HERE)
     merge_all(store, looks)
-    assert (summarise(store.redis), stored(store, *HERE)) == before
+    assert (summarise(store), stored(store, *HERE)) == before
     assert quality(store) == 0.4 + 0.6 * 0.4 * 0.4
 
 
@@ -102,7 +102,7 @@ def test_what_is_written_is_drawn_across_blocks_tiles_and_the_date_line(store, c
     seen = np.random.default_rng(width).random((height, width)) < 0.7
     seen[0, 0] = seen[-1, -1] = True
     cover(store, Sweep(column, WORLD_CELLS // 2 + row, seen * np.uint8(200)))
-    png, (west, _, east, _) = coverage_picture(store.redis)
+    png, (west, _, east, _) = coverage_picture(store)
     assert np.array_equal(decoded(png)[..., 3] > 0, seen)
     assert -180 <= west < 180
     assert east - west == pytest.approx(width * 360 / WORLD_CELLS, abs=2e-7)
@@ -110,7 +110,7 @@ def test_what_is_written_is_drawn_across_blocks_tiles_and_the_date_line(store, c
 
 @pytest.mark.parametrize("place", [SPLIT, FIJI, Position(69.6, -150)])
 def test_the_summary_gives_the_searched_area(client, store, place):
-    assert (client.get("coverage").json()["bounds"], coverage_picture(store.redis)) == (None, None)
+    assert (client.get("coverage").json()["bounds"], coverage_picture(store)) == (None, None)
     cover(store, patch(0.2, (200, 200), place))
     cover(store, patch(0.7, (100, 100), place))
     summary = client.get("coverage").json()

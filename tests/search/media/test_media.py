@@ -18,9 +18,10 @@ from skysweep.footage.video.files import decode_picture, encode_jpeg
 from skysweep.search.incidents.looks import Sighting
 from skysweep.search.media import retention as keeper
 from skysweep.search.media.crops import crop_picture
-from skysweep.search.media.footage import KEPT, Moment, remember_files
+from skysweep.search.media.footage import Moment, remember_files
 from skysweep.search.media.replay import purge_video
 from skysweep.search.media.retention import retain_footage, retaining_footage
+from skysweep.search.store import keys
 from skysweep.search.store.progress import queue_index_entry
 from skysweep.server.api.app import create_app
 from skysweep.server.api.throttle import MAX_WAITING, ThrottledWorker
@@ -134,7 +135,7 @@ def test_kept_footage_outlives_the_log(client, store, redis_settings, tmp_path, 
         send(redis_settings, store, video, drone)
     alert, weak = sight(store, video, 3), sight(store, video, 4, "bravo", score=0.15)
     with retaining_footage(redis_settings):
-        wait_for(lambda: store.redis.hlen(KEPT) == 2, 30)
+        wait_for(lambda: store.redis.hlen(keys.FOOTAGE) == 2, 30)
     purge_video(open_log(redis_settings), store)
     assert frame_number(image(client.get(f"{alert}/frame"))) == 30
     assert shown(client.get(f"{alert}/clip").content)[0][20] == (2, 30)
@@ -149,10 +150,10 @@ def test_a_confirmed_person_takes_the_room_of_an_alert(client, store, redis_sett
     alert, person = (Moment.of(store.incident(number).best_run.best) for number in (1, 2))
     tight = redis_settings.model_copy(update={"handoff": HandoffSettings(kept_footage_mb=1e-4)})
     retain_footage(store, tight)
-    assert store.redis.hkeys(KEPT) == [alert.field("frame").encode()]
+    assert store.redis.hkeys(keys.FOOTAGE) == [alert.field("frame").encode()]
     client.post(f"{weak}/edits", json={"action": "confirm", "edit": 0})
     retain_footage(store, tight)
-    assert store.redis.hkeys(KEPT) == [person.field("frame").encode()]
+    assert store.redis.hkeys(keys.FOOTAGE) == [person.field("frame").encode()]
 
 
 def test_a_lane_works_once_for_all_and_refuses_a_long_queue():

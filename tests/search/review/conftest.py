@@ -1,7 +1,8 @@
 import pytest
 from fastapi.testclient import TestClient
 
-from skysweep.server.access.tokens import Token, Tokens
+from skysweep.search.store.tokens import Token
+from skysweep.server.access.tokens import Tokens
 from skysweep.server.api.app import create_app
 from tests.support import TOKEN
 
@@ -53,7 +54,5 @@ def desk(app, store):
 def night_desk(app, store, redis_settings):
     return Desk(
         app,
-        Tokens(store.redis, redis_settings).add(
-            Token(name="Night desk", role="coordinator", made_by="operator")
-        ),
+        Tokens(store, redis_settings).add(Token(name="Night desk", role="coordinator", made_by="operator")),
     )

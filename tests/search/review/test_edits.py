@@ -14,8 +14,7 @@ from skysweep.search.incidents.feature import IncidentPage, to_feature
 from skysweep.search.review.actions import Action, NewIncident
 from skysweep.search.review.detail import IncidentDetail
 from skysweep.search.review.editor import add_incident, edit_incident
-from skysweep.search.store import keys
-from skysweep.search.tracking import merger
+from skysweep.search.store import keys, merges
 from tests.search.tracking.world import SPLIT, Pass, merge_all, unlocated
 
 ACTION = TypeAdapter(Action)
@@ -216,14 +215,14 @@ def test_unlocated_people_are_followed_through_merges_and_splits(store, desk):
 @pytest.mark.parametrize("looks", [hover(), [unlocated(second, [(9, 9)]) for second in range(4)]])
 def test_an_edit_between_a_merges_read_and_its_write_survives(store, monkeypatch, looks):
     merge_all(store, looks[:3])
-    queue, attempts = merger.queue_merge, []
+    queue, attempts = merges.queue_changes, []
 
     def interrupted(*arguments):
         if not attempts:
             apply(store, 1, "assign", team="Team 2")
         attempts.append(queue(*arguments))
 
-    monkeypatch.setattr(merger, "queue_merge", interrupted)
+    monkeypatch.setattr(merges, "queue_changes", interrupted)
     merge_all(store, looks[3:])
     assert (len(attempts), store.incident(1).review.team, store.incident(1).sightings) == (2, "Team 2", 4)
 
@@ -260,7 +259,9 @@ def state(store):
     """What undo restores, after checking that every index agrees with the records."""
     incidents = store.incidents()
     ids = [each.id for each in incidents]
-    assert [json.loads(each) for each in store.features(ids)] == [to_feature(each) for each in incidents]
+    assert [json.loads(each) for each in store.queries.features(ids)] == [
+        to_feature(each) for each in incidents
+    ]
     assert set(map(int, store.redis.zrange(keys.RANKS, 0, -1))) == set(ids)
     assert set(map(int, store.redis.zrange(keys.PLACES, 0, -1))) == {
         each.id for each in incidents if each.place

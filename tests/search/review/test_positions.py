@@ -1,7 +1,5 @@
 """Which position a merge keeps, and what becomes of the other."""
 
-import json
-
 import pytest
 from msgspec import structs
 from pydantic import TypeAdapter
@@ -88,13 +86,3 @@ def test_a_report_places_someone_unlocated_until_a_drone_does(store, desk):
     assert places(store, 1) == (0, [("hand", 45)])
     desk.edit(1, "move", **north(20)._asdict())
     assert places(store, 1) == (20, [("drones", 0), ("hand", 45)])
-
-
-def test_stored_features_gain_the_other_positions(store, desk):
-    merge_all(store, hover(people_m=[(0, 0)]))
-    desk.edit(1, "move", **north(45)._asdict())
-    feature = json.loads(store.features([1])[0])
-    expected = feature["properties"].pop("other_positions")
-    store.redis.hset(keys.FEATURES, 1, json.dumps(feature))
-    store.refresh_features()
-    assert desk.find()[0]["other_positions"] == expected != []

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from skysweep.geo.earth import Position, wrap_deg
 from skysweep.search.incidents.incident import Incident
 from skysweep.search.incidents.verdict import Pin, Review
-from skysweep.search.review import paging
-from skysweep.search.store import keys
-from skysweep.search.store.store import queue_incidents
+from skysweep.search.store import keys, queries
+from skysweep.search.store.incidents import queue_edited
 from tests.search.review.test_edits import hover
 from tests.search.tracking.world import merge_all, unlocated
 
@@ -19,7 +18,8 @@ GEOD = pyproj.Geod(ellps="WGS84")
 def put(store, positions):
     reviews = [Review(pin=Pin(Position(*map(float, each)), 5), added_at=1e9) for each in positions]
     with store.redis.pipeline() as pipe:
-        queue_incidents(pipe, [Incident(id=number, review=each) for number, each in enumerate(reviews, 1)])
+        for number, review in enumerate(reviews, 1):
+            queue_edited(pipe, Incident(id=number, review=review))
         pipe.execute()
 
 
@@ -89,7 +89,7 @@ def test_pages_skip_and_repeat_nothing_while_ranks_change(store, desk):
 
 
 def test_cursors_are_bounded_and_end_with_their_operation(store, desk, monkeypatch):
-    monkeypatch.setattr(paging, "MAX_SNAPSHOTS", 3)
+    monkeypatch.setattr(queries, "MAX_SNAPSHOTS", 3)
     put(store, [(0, 0)] * 2)
     cursors = [desk.page(limit=1, latitude=0, longitude=0, radius_m=n + 1)["next"] for n in range(5)]
 

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skysweep.core.errors import ServiceError
 from skysweep.geo.earth import Position, distance_m, offset_to_position
 from skysweep.geo.view import Fix
 from skysweep.lab.loadtest.scoring import position_of, score
@@ -183,13 +182,6 @@ def test_unlocated_people_are_followed_while_the_camera_moves(store):
 
 def test_someone_unlocated_long_after_is_someone_else(store):
     assert len(merge_all(store, [unlocated(0, [(500, 500)]), unlocated(60, [(500, 500)])])["features"]) == 2
-
-
-def test_a_store_from_a_later_release_is_refused(store):
-    store.check_format()
-    store.redis.incr(keys.FORMAT)
-    with pytest.raises(ServiceError, match="upgrade Skysweep"):
-        store.check_format()
 
 
 def test_people_whom_one_camera_saw_together_are_never_linked_by_a_chance_pattern(store):

@@ -7,7 +7,8 @@ import httpx
 from skysweep.core.http.server import serve_in_thread
 from skysweep.core.process import LOOPBACK, claim_port
 from skysweep.core.running import advertise
-from skysweep.server.access.tokens import Token, Tokens
+from skysweep.search.store.tokens import Token
+from skysweep.server.access.tokens import Tokens
 from skysweep.server.api.app import create_app
 from tests.support import TOKEN
 
@@ -18,7 +19,7 @@ def bearer(secret=TOKEN):
 
 def add_token(store, settings, role, drone=None):
     token = Token(name=f"{drone or role} desk", role=role, drone=drone, made_by="operator")
-    return Tokens(store.redis, settings).add(token)
+    return Tokens(store, settings).add(token)
 
 
 @contextmanager

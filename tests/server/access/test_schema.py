@@ -10,7 +10,6 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
-from skysweep.search.store.operation import change_operation
 from tests.search.tracking.world import Pass, merge_all, unlocated
 from tests.server.access.serving import bearer, served
 from tests.system.running import chromium
@@ -30,7 +29,7 @@ def server(redis_settings, tmp_path_factory):
 
 def begin_search(store, server):
     """So that requests reach past their 404s. No source service runs, so no drone's address is contacted."""
-    change_operation(store.redis, state="open")
+    store.operation.change(state="open")
     if not store.incidents():
         merge_all(store, [*Pass("0", seconds=3).looks([(0, 0), (4, 4)]), unlocated(0, [(9, 9)])])
         server.post("areas", json=AREA).raise_for_status()

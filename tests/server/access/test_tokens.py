@@ -6,8 +6,9 @@ from click.testing import CliRunner
 from fastapi.testclient import TestClient
 
 from skysweep.cli import main
+from skysweep.search.store.keys import TOKENS
 from skysweep.server.access import attempts
-from skysweep.server.access.tokens import TOKENS, Tokens
+from skysweep.server.access.tokens import Tokens
 from skysweep.server.api.app import create_app
 from tests.server.access.serving import add_token, bearer, served
 from tests.support import TOKEN, wait_for
@@ -85,7 +86,7 @@ def test_signing_out_drops_the_cookie(client):
 
 
 def test_the_shared_code_is_the_same_until_revoked(store, redis_settings):
-    tokens = Tokens(store.redis, redis_settings)
+    tokens = Tokens(store, redis_settings)
     first = tokens.shared_viewer()
     assert (tokens.shared_viewer(), tokens.caller(first).role) == (first, "viewer")
     tokens.revoke(tokens.all()[0].id)

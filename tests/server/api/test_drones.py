@@ -12,7 +12,7 @@ from skysweep.search.incidents.drone import Drone
 from skysweep.search.store import keys
 from skysweep.server.api.app import create_app
 from skysweep.server.api.events import Broadcast
-from skysweep.sources.registry import SOURCES, Registry
+from skysweep.sources.registry import Registry
 from tests.sources.logs import Tap
 from tests.support import TOKEN
 
@@ -60,7 +60,7 @@ def test_a_silent_drone_has_the_same_fields_and_no_password(client, store):
     assert heard.keys() == silent.keys()
     assert (heard["source"], silent["source"]["video"]) == (None, "rtsp://127.0.0.1:554")
     assert "secret" not in replies[0].text + replies[1].text + str(store.redis.xrange(keys.EVENTS))
-    optics = Registry(store.redis).sources()["cam"].optics
+    optics = Registry(store).sources()["cam"].optics
     assert (optics.focal_35mm, optics.mount_pitch_deg) == (find_optics("Mavic 3E").focal_35mm, -45)
 
 
@@ -139,5 +139,5 @@ def test_the_cookie_changes_things_only_from_the_map(redis_settings, store, head
 
 
 def test_a_later_format_is_refused(client, store):
-    store.redis.hset(SOURCES, "a", json.dumps({"version": 2, "id": "a"}))
+    store.redis.hset(keys.SOURCES, "a", json.dumps({"version": 2, "id": "a"}))
     assert "format version 2" in client.get(DRONES).json()["detail"]

@@ -14,7 +14,6 @@ from skysweep.geo.earth import Position, distance_m
 from skysweep.search.exports import formats
 from skysweep.search.exports.formats import all_exports, report
 from skysweep.search.geoxml import Mark, gpx, kml
-from skysweep.search.store.operation import change_operation
 from skysweep.server.api.app import create_app
 from tests.search.tracking.world import Pass, merge_all, unlocated
 from tests.server.handoff.conftest import with_pictures
@@ -41,7 +40,7 @@ def shift(desk):
     ids.by_hand = desk.client.post("/api/v1/incidents", json={"latitude": -16.8, "longitude": 180}).json()[
         "id"
     ]
-    change_operation(desk.store.redis, name=MARKUP, time_zone="Pacific/Fiji")
+    desk.store.operation.change(name=MARKUP, time_zone="Pacific/Fiji")
     return ids
 
 

@@ -7,9 +7,7 @@ from lxml import etree
 from skysweep.core.errors import InputError
 from skysweep.core.settings import load_settings
 from skysweep.geo.earth import Position, distance_m
-from skysweep.search.store.operation import change_operation
 from skysweep.server.handoff import service, tak, webhooks
-from skysweep.server.handoff.health import alarms
 from skysweep.server.handoff.service import handing_off
 from tests.server.handoff.receivers import SECRET, Hook, Tak, UdpTak, demanding_tls, serving
 from tests.support import wait_for
@@ -68,7 +66,7 @@ def test_a_merge_and_a_new_operation_retract(desk, sending):
         desk.edit(twin, "merge", into=keeper)
         soon(lambda: hook.heard[1:] == [("confirmed", keeper), ("retracted", twin)])
         assert hook.accepted[-1]["data"]["merged_into"] == keeper
-        change_operation(desk.store.redis, id="next")
+        desk.store.operation.change(id="next")
         soon(lambda: len(hook.heard) == 5)
     old, new = (body["data"] for body in hook.accepted[3:])
     assert (old["uid"], old["cause"]) == (hook.accepted[1]["data"]["uid"], "operation_ended")
@@ -82,7 +80,7 @@ def test_nothing_is_lost_or_repeated_across_outages_and_restarts(desk, sending):
             desk.edit(number, "confirm")
         with sending(webhooks=[hook.setting]):
             soon(lambda: len(hook.tries) >= 3)
-            ((_, message),) = soon(lambda: alarms(desk.store.redis))
+            (message,) = soon(lambda: desk.store.handoff.failures())
             assert "answers 503" in message and "private" not in message
         hook.status = 204
         with sending(webhooks=[hook.setting]):
@@ -91,7 +89,7 @@ def test_nothing_is_lost_or_repeated_across_outages_and_restarts(desk, sending):
             soon(lambda: len(hook.heard) == 4)
             desk.edit(one, "reopen")
             soon(lambda: len(hook.heard) == 5)
-            assert not alarms(desk.store.redis)
+            assert not desk.store.handoff.failures()
         assert hook.heard[:4] == [
             ("confirmed", three),
             ("confirmed", one),
@@ -119,7 +117,7 @@ def test_a_silent_or_redirecting_receiver_holds_up_no_other(desk, sending):
         never = {"url": f"http://127.0.0.1:{silent.getsockname()[1]}", "secret": SECRET}
         with sending(webhooks=[never, moved.setting, well.setting]):
             soon(lambda: well.heard and len(moved.tries) > 1)
-            assert any("redirects are not followed" in message for _, message in alarms(desk.store.redis))
+            assert any("redirects are not followed" in message for message in desk.store.handoff.failures())
         assert not elsewhere.tries
 
 
@@ -170,7 +168,7 @@ def test_a_tak_server_that_drops_the_link_gets_everything_again(desk, sending):
     with serving(Tak()) as server, sending(tak={"url": server.url}):
         soon(lambda: server.events)
         server.drop()
-        soon(lambda: len(server.events) == 2 and not alarms(desk.store.redis))
+        soon(lambda: len(server.events) == 2 and not desk.store.handoff.failures())
 
 
 @pytest.mark.parametrize(("ours", "trusted"), [("skysweep", "stranger"), ("stranger", "takserver")])
@@ -180,7 +178,7 @@ def test_a_wrong_certificate_on_either_side_raises_an_alarm(desk, sending, tmp_p
         files = {"certificate": tmp_path / f"{ours}.p12", "ca_file": tmp_path / f"{trusted}.crt"}
         setting = {"url": server.url, "server_name": "takserver", **files}
         with sending(tak={**setting, "password": "100%"}):
-            assert server.url in soon(lambda: alarms(desk.store.redis))[0][1]
+            assert server.url in soon(lambda: desk.store.handoff.failures())[0]
         with pytest.raises(InputError, match="cannot be used"), sending(tak={**setting, "password": "wrong"}):
             pass
     assert not server.events

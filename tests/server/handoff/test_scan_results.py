@@ -5,8 +5,7 @@ from lxml import etree
 
 from skysweep.footage.video.files import decode_picture
 from skysweep.pipeline.scan.results import Results
-from skysweep.search.archives.archive import write_archive
-from skysweep.search.archives.restore import load_archive
+from skysweep.search.archives.archive import load_archive, write_archive
 from skysweep.search.exports.formats import all_exports
 from skysweep.search.store.operation import Operation
 from tests.support import run
@@ -23,7 +22,7 @@ def test_a_scan_can_be_handed_over_and_reviewed(search, desk, tmp_path):
     assert len(etree.parse(out / "incidents.gpx").findall("{*}wpt")) == len(alerts) >= 4
     assert all(text in (out / "report.html").read_text() for text in ("Pacific/Fiji", "data:image/png"))
 
-    assert load_archive(desk.store.redis, out / "operation.skysweep").name == "Scan of east.mp4"
+    assert load_archive(desk.store, out / "operation.skysweep").name == "Scan of east.mp4"
     incident = f"/api/v1/incidents/{alerts[0]['id']}"
     assert decode_picture(desk.client.get(f"{incident}/frame").content, "frame").shape[1] > 600
     video.unlink()
@@ -34,13 +33,13 @@ def test_a_second_scan_spares_only_an_archive_that_was_reviewed(desk, redis_sett
     (person,) = desk.find(1)
 
     def scan():
-        Results(tmp_path).write(desk.store, redis_settings, Operation(), [])
+        Results(tmp_path).write(desk.store, Operation(), [])
         return sorted(tmp_path.glob("*.skysweep"))
 
     archive = tmp_path / "operation.skysweep"
     assert scan() == scan() == [archive]
     desk.edit(person, "confirm")
-    write_archive(desk.store.redis, redis_settings, archive)
+    write_archive(desk.store, archive)
     reviewed = archive.read_bytes()
     assert scan()[0].read_bytes() == reviewed != archive.read_bytes()
 

@@ -21,7 +21,7 @@ from skysweep.core.running import advertise
 from skysweep.core.settings import load_settings
 from skysweep.core.settings.maps import MapSettings
 from skysweep.search.coverage.area_files import read_areas
-from skysweep.search.coverage.areas import add_areas
+from skysweep.search.coverage_map.areas import add_areas
 from skysweep.server.api.app import create_app
 from skysweep.server.maps.files import MapFile
 from tests.geo.test_terrain import write as write_terrain
@@ -211,7 +211,7 @@ def test_doctor_checks_the_areas_and_files_of_the_running_server(
     monkeypatch.setattr("skysweep.lab.doctor.checks.run_checks", lambda *_: [])
     for name, west in ("Valley", 9.499), ("Ridge", 9.6):
         ring = [[west, 46.4995], [west + 0.002, 46.4995], [west, 46.5005]]
-        add_areas(store.redis, [(name, read_areas(polygon(ring).encode()).areas[0][1])])
+        add_areas(store, [(name, read_areas(polygon(ring).encode()).areas[0][1])])
     maps = MapSettings(files=[write_pmtiles(tmp_path / "topo.pmtiles", {ALPS: picture(1)})])
     with socket.create_server(("127.0.0.1", 0)) as listener:
         place = {"port": listener.getsockname()[1], "data_dir": tmp_path, "maps": maps}

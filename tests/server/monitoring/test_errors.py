@@ -60,7 +60,7 @@ def test_a_thread_or_task_that_dies_raises_an_alarm(alarms):
 
 
 def test_a_route_that_fails_raises_an_alarm(alarms, redis_settings, monkeypatch):
-    monkeypatch.setattr("skysweep.server.api.routes.operation.current_operation", lambda _: 1 / 0)
+    monkeypatch.setattr("skysweep.search.store.operation.OperationStore.current", lambda _: 1 / 0)
     with served(redis_settings) as http:
         assert http.get("operation").json() == {"detail": "Skysweep failed to answer: see the alarms"}
     assert "The API failed at /api/v1/operation: ZeroDivisionError" in " ".join(alarms())

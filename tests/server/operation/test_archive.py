@@ -10,9 +10,7 @@ from hypothesis import settings as trials
 
 from skysweep.core.errors import ConflictError, InputError
 from skysweep.search.archives import archive
-from skysweep.search.archives.archive import pack_archive, read_parts, write_archive
-from skysweep.search.archives.contents import content_keys
-from skysweep.search.archives.restore import load_archive
+from skysweep.search.archives.archive import load_archive, pack_archive, read_parts, write_archive
 from skysweep.search.store import keys
 from skysweep.sources.registry import Registry, Source
 from tests.search.tracking.world import Pass, merge_all
@@ -20,7 +18,8 @@ from tests.server.access.serving import add_token
 from tests.support import TOKEN
 
 
-def contents(redis):
+def contents(store):
+    redis = store.redis
     readers = {
         b"string": redis.get,
         b"hash": redis.hgetall,
@@ -29,11 +28,11 @@ def contents(redis):
         b"zset": lambda key: redis.zrange(key, 0, -1, withscores=True),
         b"stream": redis.xrange,
     }
-    return {key: readers[redis.type(key)](key) for key in content_keys(redis)}
+    return {key: readers[redis.type(key)](key) for key in store.contents.names()}
 
 
-def packed(redis):
-    pack_archive(redis, file := io.BytesIO())
+def packed(store):
+    pack_archive(store, file := io.BytesIO())
     return file.getvalue()
 
 
@@ -41,7 +40,7 @@ def packed(redis):
 def whole(store):
     """An archive, and an empty Redis."""
     merge_all(store, Pass("alpha", seconds=3).looks([(0, 0)]))
-    content = packed(store.redis)
+    content = packed(store)
     store.redis.flushall()
     return content
 
@@ -55,7 +54,7 @@ def test_every_kind_of_key_comes_back_and_no_secret_goes_in(store, settings, tmp
     redis.set("skysweep:brief", "", ex=1000)
     redis.hset("skysweep:footage", mapping={n: bytes([n]) * 1000 for n in range(40)})
     redis.set("another-program", "its data")
-    Registry(redis).add(source := Source(id="cam", video="rtsp://admin:cam-password@127.0.0.1/"))
+    Registry(store).add(source := Source(id="cam", video="rtsp://admin:cam-password@127.0.0.1/"))
     secrets = [
         TOKEN,
         add_token(store, settings, "viewer"),
@@ -64,17 +63,17 @@ def test_every_kind_of_key_comes_back_and_no_secret_goes_in(store, settings, tmp
         "cam-password",
         "its data",
     ]
-    before = contents(redis)
-    write_archive(redis, settings, file := tmp_path / "a.skysweep")
+    before = contents(store)
+    write_archive(store, file := tmp_path / "a.skysweep")
     assert file.stat().st_mode & 0o077 == 0
     with zipfile.ZipFile(file) as opened:
         text = b"".join(map(opened.read, opened.namelist()))
     assert not [secret for secret in secrets if secret.encode() in text]
     with pytest.raises(ConflictError, match="not empty"):
-        load_archive(redis, file)
+        load_archive(store, file)
     redis.flushall()
-    assert load_archive(redis, file).state == "closed"
-    assert contents(redis) == before
+    assert load_archive(store, file).state == "closed"
+    assert contents(store) == before
     assert 0 < redis.ttl("skysweep:brief") <= 1000
 
 
@@ -88,7 +87,7 @@ def test_an_archive_of_a_live_search_is_of_one_moment(store):
     store.redis.mset({f"skysweep:{name}": 0 for name in "az"} | {f"skysweep:m{n}": "" for n in range(50)})
     (writer := threading.Thread(target=write)).start()
     try:
-        copies = [{p.key: p.items for p in read_parts(io.BytesIO(packed(store.redis)))} for _ in range(30)]
+        copies = [{p.key: p.items for p in read_parts(io.BytesIO(packed(store)))} for _ in range(30)]
     finally:
         stop.set()
         writer.join()
@@ -100,14 +99,15 @@ def test_a_failed_write_leaves_the_earlier_file(store, settings, tmp_path, monke
     (file := folder / "a.skysweep").write_bytes(b"earlier")
     monkeypatch.setattr(archive, "pack_archive", lambda _, file: file.write(b"half"))
     with pytest.raises(InputError):
-        write_archive(store.redis, settings, file)
+        write_archive(store, file)
     assert [each.read_bytes() for each in folder.iterdir()] == [b"earlier"]
 
 
 @pytest.mark.parametrize(
     ("manifest", "record", "cause"),
     [
-        ({"version": 2, "operation": "changed"}, None, "format version 2.1"),
+        ({"version": 2, "store_version": 1, "operation": "changed"}, None, "format version 2.1"),
+        ({"store_version": 99}, None, "format version 1.99"),
         ({"parts": 99}, None, "of its 99 parts"),
         ({}, [b"skysweep:server:tokens", "hash", [b"a", b"b"], -1], "no part of an operation"),
         ({}, [b"skysweep:sources", "hash", [b"a", b"b"], -1], "no part of an operation"),
@@ -128,7 +128,7 @@ def test_a_bad_archive_changes_nothing(store, whole, manifest, record, cause):
         bad.writestr("records.msgpack", good.read("records.msgpack"))
         bad.writestr("footage.msgpack", msgpack.packb(record) if record else b"")
     with pytest.raises(InputError, match=cause):
-        load_archive(store.redis, file)
+        load_archive(store, file)
     assert not store.redis.keys()
 
 
@@ -136,13 +136,13 @@ def test_a_bad_archive_changes_nothing(store, whole, manifest, record, cause):
 @given(strategies.floats(0, 1, exclude_max=True), strategies.integers(0, 255), strategies.booleans())
 def test_damage_is_refused_or_harmless(store, whole, share, byte, cut):
     store.redis.flushall()
-    load_archive(store.redis, io.BytesIO(whole))
-    expected = contents(store.redis)
+    load_archive(store, io.BytesIO(whole))
+    expected = contents(store)
     store.redis.flushall()
     at = int(share * len(whole))
     try:
-        load_archive(store.redis, io.BytesIO(whole[:at] + (b"" if cut else bytes([byte]) + whole[at + 1 :])))
+        load_archive(store, io.BytesIO(whole[:at] + (b"" if cut else bytes([byte]) + whole[at + 1 :])))
     except InputError:
         assert not store.redis.keys()
     else:
-        assert contents(store.redis) == expected
+        assert contents(store) == expected

@@ -17,10 +17,10 @@ from skysweep.pipeline.live.unread import unread_video
 from skysweep.pipeline.live.worker import Worker
 from skysweep.search.archives.archive import read_parts
 from skysweep.search.store import keys
-from skysweep.search.store.operation import Operation, current_operation, is_closed
+from skysweep.search.store.operation import Operation
 from skysweep.search.store.store import Store
-from skysweep.server.operation import lifecycle
-from skysweep.server.operation.lifecycle import Lifecycle
+from skysweep.server import lifecycle
+from skysweep.server.lifecycle import Lifecycle
 from skysweep.server.startup.stack import local_servers
 from skysweep.sources.spool import Spool
 from tests.pipeline.rig import drain, send
@@ -39,7 +39,7 @@ def test_closing_waits_for_the_actors_and_stops_edits_until_reopened(http, store
     store.redis.set(keys.heartbeat(0), f"{current}:open")
     with ThreadPoolExecutor(1) as pool:
         closing = pool.submit(http.post, "operation/close")
-        wait_for(lambda: is_closed(store.redis))
+        wait_for(lambda: store.operation.is_closed())
         assert http.post("incidents", json=PLACE).status_code == 409
         assert not closing.done()
         store.redis.set(keys.heartbeat(0), f"{current}:closed")
@@ -99,11 +99,11 @@ def test_a_backup_restores_after_a_purge_that_must_be_confirmed(http, store, ope
     assert "nothing was deleted" in operation("purge", input="yes\n").output
     assert http.delete("operation").status_code == 422
     assert http.delete("operation", params={"confirm": "an-earlier-one"}).status_code == 409
-    assert incidents(http) == before and not is_closed(store.redis)
+    assert incidents(http) == before and not store.operation.is_closed()
     assert operation("purge", input="Search\n").exit_code == 0
     assert incidents(http) == [] and http.get("incidents/1/picture").status_code == 404
     assert http.put("operation/archive", content=backup.read_bytes()[:-30]).status_code == 422
-    assert not is_closed(store.redis)
+    assert not store.operation.is_closed()
     assert operation("restore", backup).exit_code == 0
     assert incidents(http) == before
 
@@ -128,7 +128,7 @@ def test_a_purge_leaves_no_picture_or_video_on_disk(settings):
             writer.append("a", marks["video"])
             spool.push(marks["spool"])
             assert on_disk() == marks.keys()
-            Lifecycle(Store(redis), stack.settings).purge(current_operation(redis).id)
+            Lifecycle(Store(redis), stack.settings).purge(Store(redis).operation.current().id)
             assert on_disk() == set()
 
 

@@ -22,7 +22,7 @@ from tests.support import SKYSWEEP, wait_for
 def result(store, settings, tmp_path):
     (folder := tmp_path / "result").mkdir()
     merge_all(store, Pass("alpha").looks([(0, 0), (5, 5)]))
-    write_archive(store.redis, settings, folder / "operation.skysweep")
+    write_archive(store, folder / "operation.skysweep")
     return folder
 
 
@@ -77,7 +77,7 @@ def test_verdicts_outlive_a_killed_review(settings, result):
 def test_a_file_that_was_replaced_meanwhile_is_not_overwritten(store, settings, result):
     with review(settings, result) as http:
         confirm(http)
-        write_archive(store.redis, settings, file := result / "operation.skysweep")
+        write_archive(store, file := result / "operation.skysweep")
         newer = file.read_bytes()
     assert file.read_bytes() == newer
     with review(settings, *result.glob("operation-reviewed-*")) as http:
@@ -98,7 +98,7 @@ def test_a_scans_files_follow_the_verdicts_during_and_after_the_review(store, se
     crop = encode_jpeg(np.zeros((48, 48, 3), np.uint8))
     for look in Pass("alpha").looks([(0, 0), (5, 5)]):
         merge_all(store, [replace(look, sightings=[replace(each, picture=crop) for each in look.sightings])])
-    Results(folder).write(store, settings, Operation(), [])
+    Results(folder).write(store, Operation(), [])
     with review(settings, folder) as http:
         confirm(http)
         wait_for(lambda: "1 PERSON" in (folder / "incidents.gpx").read_text(), 30)

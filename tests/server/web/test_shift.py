@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from skysweep.geo.earth import offset_to_position
 from skysweep.search.store import keys
-from skysweep.search.store.store import queue_incidents, queue_removal
+from skysweep.search.store.incidents import queue_edited, queue_removal
 from tests.search.tracking.world import SPLIT, merge_all, unlocated
 from tests.server.web.desk import MARKUP, TABLET
 from tests.support import wait_for
@@ -145,7 +145,7 @@ def test_the_queue_is_ranked_and_holds_still(sit, fly, store):
     chimes, kept = desk.chimes, store.incident(4)
     kept.runs += store.incident(2).runs
     with store.redis.pipeline() as pipe:
-        queue_incidents(pipe, [kept])
+        queue_edited(pipe, kept)
         queue_removal(pipe, 2, 4)
         pipe.execute()
     desk.shows("#4New alert")

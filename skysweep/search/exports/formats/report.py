@@ -9,15 +9,14 @@ import shapely
 from shapely.geometry import shape
 
 from skysweep.core.errors import MissingError
-from skysweep.search.coverage.areas import area_features
-from skysweep.search.coverage.picture import coverage_picture
-from skysweep.search.coverage.summary import summarise
+from skysweep.search.coverage_map.areas import read_stored_areas
+from skysweep.search.coverage_map.picture import coverage_picture
+from skysweep.search.coverage_map.summary import summarise
 from skysweep.search.exports.chart import Chart
 from skysweep.search.exports.entries import COLOURS_RGB, TITLES, Entry, Group, Snapshot, clock, local_time
 from skysweep.search.exports.formats import Export
 from skysweep.search.geoxml import legible
 from skysweep.search.media.views import View, run_view
-from skysweep.search.review.history import history
 
 # How many of each group get a picture, and how many are listed. Confirmed people and notes are never cut.
 LIMITS: dict[Group, tuple[int, int | None]] = {
@@ -32,8 +31,8 @@ _PICTURE_SIDE_PX = 160
 
 
 def write(snapshot: Snapshot) -> bytes:
-    redis = snapshot.store.redis
-    coverage, areas = coverage_picture(redis), area_features(redis)
+    store = snapshot.store
+    coverage, areas = coverage_picture(store), [area.model_dump() for area in read_stored_areas(store)]
     points = [entry.incident.position.to_coordinates() for entry in snapshot.open if entry.incident.position]
     points += [point for area in areas for point in shapely.get_coordinates(shape(area["geometry"])).tolist()]
     west, south, east, north = coverage[1] if coverage else (0, 0, 0, 0)
@@ -48,13 +47,13 @@ def write(snapshot: Snapshot) -> bytes:
         clock=partial(clock, zone=snapshot.zone),
         picture=partial(_picture, snapshot),
         chart=Chart(points + corners) if points + corners else None,
-        history=partial(history, redis),
+        history=store.reviews.history,
         corners=corners,
         coverage=_data_url("png", coverage[0]) if coverage else None,
-        summary=summarise(redis),
+        summary=summarise(store),
         areas=areas,
-        not_analysed=snapshot.store.editions.not_analysed(),
-        drones=[drone.to_json() for drone in snapshot.store.drones()],
+        not_analysed=store.editions.not_analysed(),
+        drones=[drone.to_json() for drone in store.drones()],
     )
     return legible(page).encode()
 

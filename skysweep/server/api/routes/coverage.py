@@ -8,8 +8,8 @@ from fastapi.responses import Response
 from skysweep.core.errors import MissingError
 from skysweep.core.settings import Settings
 from skysweep.core.settings.maps import MAX_ZOOM
-from skysweep.search.coverage.picture import View, coverage_tile
-from skysweep.search.coverage.summary import Summary, summarise
+from skysweep.search.coverage_map.picture import View, coverage_tile
+from skysweep.search.coverage_map.summary import Summary, summarise
 from skysweep.search.store.store import Store
 from skysweep.server.api.callers import Viewer
 
@@ -31,13 +31,13 @@ def router(store: Store, settings: Settings) -> APIRouter:
     @routes.get("")
     def coverage(_: Viewer) -> Summary:
         """How much ground has been searched, and the legend of the tiles."""
-        return summarise(store.redis)
+        return summarise(store)
 
     @routes.get(
         "/tiles/{z}/{x}/{y}.png", response_class=Response, responses={200: {"content": {"image/png": {}}}}
     )
     def tile(_: Viewer, place: TilePath, view: View = "quality") -> Response:
         """A 256 px web-mercator tile, transparent where nothing was seen."""
-        return Response(coverage_tile(store.redis, *place, view), media_type="image/png")
+        return Response(coverage_tile(store, *place, view), media_type="image/png")
 
     return routes

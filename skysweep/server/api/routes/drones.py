@@ -57,7 +57,7 @@ def router(store: Store, settings: Settings) -> APIRouter:
     """A drone's id may hold a slash, so the routes take it as a `path` parameter."""
     routes, registry, pose_writer = (
         APIRouter(prefix="/api/v1/drones"),
-        Registry(store.redis),
+        Registry(store),
         _PoseWriter(settings),
     )
 

@@ -24,7 +24,7 @@ def router(store: Store, settings: Settings) -> APIRouter:
         _: Viewer, last_event_id: Annotated[str | None, Header(pattern=EVENT_ID_PATTERN)] = None
     ) -> Response:
         """Server-sent events: `reset`, `incident`, `merged`, `drone`, `area`, `operation` and `ping`."""
-        store.redis.ping()
+        store.ping()
         return _EventStream(broadcast.listen(last_event_id), headers={"X-Accel-Buffering": "no"})
 
     return routes

@@ -1,4 +1,4 @@
-"""The routes that show how the analysis is keeping up. docs/monitoring.md is their reference."""
+"""The routes that show how the analysis is keeping up."""
 
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse, Response

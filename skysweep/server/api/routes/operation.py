@@ -16,11 +16,10 @@ from skysweep.core.errors import ServiceError
 from skysweep.core.http.limits import body_limit
 from skysweep.core.settings import Settings
 from skysweep.footage.transport.messages import Name
-from skysweep.search.archives.restore import require_empty
-from skysweep.search.store.operation import Operation, TimeZone, current_operation
+from skysweep.search.store.operation import Operation, TimeZone
 from skysweep.search.store.store import Store
 from skysweep.server.api.callers import Operator, Viewer
-from skysweep.server.operation.lifecycle import Lifecycle, archive_name
+from skysweep.server.lifecycle import Lifecycle, archive_name
 
 MAX_ARCHIVE_BYTES = 8 * 2**30
 
@@ -57,7 +56,7 @@ def router(store: Store, settings: Settings) -> APIRouter:
     @routes.get("")
     def operation(_: Viewer) -> Operation:
         """The current operation."""
-        return current_operation(store.redis)
+        return store.operation.current()
 
     @routes.patch("")
     def rename_operation(_: Operator, change: OperationChange) -> Operation:
@@ -85,7 +84,7 @@ def router(store: Store, settings: Settings) -> APIRouter:
     def download_archive(_: Operator) -> StreamingResponse:
         """The operation as it is now, in one file."""
         lifecycle.pack(file := io.BytesIO())  # The disk may be full, and what Redis holds fits in memory.
-        name = archive_name(current_operation(store.redis))
+        name = archive_name(store.operation.current())
         headers = {
             "Content-Length": str(file.tell()),
             "Content-Disposition": f'attachment; filename="{name}"',
@@ -95,7 +94,7 @@ def router(store: Store, settings: Settings) -> APIRouter:
     @routes.put("/archive", openapi_extra={**body_limit(MAX_ARCHIVE_BYTES), "requestBody": _FILE})
     async def restore_archive(_: Operator, request: Request) -> Operation:
         """Load an archive, if the current operation is empty. It comes back closed."""
-        await run_in_threadpool(require_empty, store.redis)
+        await run_in_threadpool(store.contents.require_empty)
         # The file has no name, so no copy of the operation outlives the request.
         with tempfile.TemporaryFile(dir=settings.data_dir) as file:
             async for block in request.stream():

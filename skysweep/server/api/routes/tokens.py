@@ -8,8 +8,9 @@ from skysweep.core.errors import InputError
 from skysweep.core.settings import Settings
 from skysweep.footage.transport.messages import Name
 from skysweep.search.store.store import Store
+from skysweep.search.store.tokens import Role, Token
 from skysweep.server.access.links import sign_in_link
-from skysweep.server.access.tokens import Role, Token, Tokens
+from skysweep.server.access.tokens import Tokens
 from skysweep.server.api.callers import Operator, Viewer
 
 
@@ -37,7 +38,7 @@ class MadeToken(Token):
 
 
 def router(store: Store, settings: Settings) -> APIRouter:
-    routes, tokens = APIRouter(prefix="/api/v1"), Tokens(store.redis, settings)
+    routes, tokens = APIRouter(prefix="/api/v1"), Tokens(store, settings)
 
     @routes.get("/me")
     def me(caller: Viewer) -> Me:

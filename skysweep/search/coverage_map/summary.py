@@ -1,15 +1,16 @@
 """How much has been searched, where and when."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from skysweep.search.coverage.estimate import LEVELS
 from skysweep.search.coverage.grid import TILE_CELLS, WORLD_CELLS, Bounds, cell_ha, cells_to_degrees
-from skysweep.search.coverage.raster import Memo, Tile, read_tile, stored_tiles
-from skysweep.search.coverage.sweep import NEWEST
+from skysweep.search.coverage_map.raster import TileCache, read_tile
 from skysweep.search.incidents.incident import iso_time
+from skysweep.search.store.coverage import Tile
+from skysweep.search.store.store import Store
 
 NOTE = (
     "An estimate for someone in the open. Tree cover is not modelled: ground under trees shows as searched, "
@@ -48,20 +49,18 @@ class Summary(BaseModel):
     note: str = NOTE
 
 
-class Census(NamedTuple):
-    """Of one tile."""
-
+class TileTotals(NamedTuple):
     searched_cells: int
     box: tuple[int, int, int, int]
     """Left, top, right and bottom of its coverage, in cells."""
 
 
-_CENSUSES = Memo(50_000)
+_TOTALS = TileCache(50_000)
 
 
-def census(redis: Any, tile: Tile) -> Census:
-    def count() -> Census:
-        raster = read_tile(redis, tile.x, tile.y)
+def tile_totals(store: Store, tile: Tile) -> TileTotals:
+    def count() -> TileTotals:
+        raster = read_tile(store, tile.x, tile.y)
         columns, rows = raster.seen.max(0) > 0, raster.seen.max(1) > 0
         left, top = tile.x * TILE_CELLS, tile.y * TILE_CELLS
         box = (
@@ -70,14 +69,14 @@ def census(redis: Any, tile: Tile) -> Census:
             left + TILE_CELLS - int(columns[::-1].argmax()),
             top + TILE_CELLS - int(rows[::-1].argmax()),
         )
-        return Census(int(np.count_nonzero(raster.searched)), box)
+        return TileTotals(int(np.count_nonzero(raster.searched)), box)
 
-    return _CENSUSES.get(tile[:2], [tile], count)
+    return _TOTALS.get(tile[:2], [tile], count)
 
 
-def extent(redis: Any, tiles: list[Tile]) -> tuple[int, int, int, int]:
+def extent(store: Store, tiles: list[Tile]) -> tuple[int, int, int, int]:
     """The box of cells round all coverage, the short way round the world."""
-    boxes = np.array(sorted(census(redis, tile).box for tile in tiles))
+    boxes = np.array(sorted(tile_totals(store, tile).box for tile in tiles))
     first = (int(np.diff(boxes[:, 0], append=boxes[0, 0] + WORLD_CELLS).argmax()) + 1) % len(boxes)
     boxes[:first, ::2] += WORLD_CELLS
     (left, top), (right, bottom) = boxes[:, :2].min(0).tolist(), boxes[:, 2:].max(0).tolist()
@@ -89,15 +88,15 @@ def box_to_bounds(left: int, top: int, right: int, bottom: int) -> Bounds:
     return west, south, east, north
 
 
-def summarise(redis: Any) -> Summary:
-    if not (tiles := stored_tiles(redis)):
+def summarise(store: Store) -> Summary:
+    if not (tiles := store.coverage.tiles()):
         return Summary(updated_at=None, newest_look=None, searched_ha=0, bounds=None)
     searched_ha = sum(
-        census(redis, tile).searched_cells * cell_ha((tile.y + 0.5) * TILE_CELLS) for tile in tiles
+        tile_totals(store, tile).searched_cells * cell_ha((tile.y + 0.5) * TILE_CELLS) for tile in tiles
     )
     return Summary(
         updated_at=iso_time(max(tile.changed_at for tile in tiles)),
-        newest_look=iso_time(int(redis.get(NEWEST) or 0)),
+        newest_look=iso_time(store.coverage.newest_look_at()),
         searched_ha=round(searched_ha, 2),
-        bounds=box_to_bounds(*extent(redis, tiles)),
+        bounds=box_to_bounds(*extent(store, tiles)),
     )

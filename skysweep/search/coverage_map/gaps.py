@@ -12,29 +12,31 @@ from shapely.geometry.base import BaseGeometry
 
 from skysweep.search.coverage.grid import TILE_CELLS, cells_to_degrees, degrees_to_cells
 from skysweep.search.coverage.outlines import polygons_of, tidy
-from skysweep.search.coverage.raster import Memo, Tile, read_tile
-from skysweep.search.coverage.summary import census
+from skysweep.search.coverage_map.raster import TileCache, read_tile
+from skysweep.search.coverage_map.summary import tile_totals
+from skysweep.search.store.coverage import Tile
+from skysweep.search.store.store import Store
 
 MAX_GAP_CORNERS = 30_000
 
 Mask = NDArray[np.bool_]
 
 _EARTH = Geod(ellps="WGS84")
-_OVERLAPS = Memo(50_000)
+_OVERLAPS = TileCache(50_000)
 
 
 def area_ha(shape: BaseGeometry) -> float:
-    """For a shape in degrees that is wound as GeoJSON asks."""
+    """The shape must be in degrees, and wound as GeoJSON asks."""
     return float(_EARTH.geometry_area_perimeter(shape)[0]) / 1e4
 
 
-def covered_share(redis: Any, tiles: list[Tile], shape: MultiPolygon) -> float:
+def covered_share(store: Store, tiles: list[Tile], shape: MultiPolygon) -> float:
     area, key = _in_cells(shape), hash(shape.wkb)
 
     def searched_cells(tile: Tile) -> float:
         if area.covers(_boxes([tile])[0]):
-            return census(redis, tile).searched_cells
-        return (_outline(tile, read_tile(redis, tile.x, tile.y).searched) & area).area
+            return tile_totals(store, tile).searched_cells
+        return (_outline(tile, read_tile(store, tile.x, tile.y).searched) & area).area
 
     searched = sum(
         _OVERLAPS.get((key, tile.x, tile.y), [tile], partial(searched_cells, tile))
@@ -43,10 +45,10 @@ def covered_share(redis: Any, tiles: list[Tile], shape: MultiPolygon) -> float:
     return min(searched / area.area, 1.0)
 
 
-def find_gaps(redis: Any, tiles: list[Tile], shape: MultiPolygon) -> list[shapely.Polygon]:
-    """Largest first. With too many corners they are drawn in larger squares, which only adds to them."""
+def find_gaps(store: Store, tiles: list[Tile], shape: MultiPolygon) -> list[shapely.Polygon]:
+    """List the gaps, largest first. Ragged ones are drawn in larger squares, which only adds to them."""
     area = _in_cells(shape)
-    masks = {tile: read_tile(redis, tile.x, tile.y).searched for tile in _touching(tiles, area)}
+    masks = {tile: read_tile(store, tile.x, tile.y).searched for tile in _touching(tiles, area)}
     for _ in range(TILE_CELLS.bit_length() - 1):
         if sum(map(_corners, masks.values())) <= MAX_GAP_CORNERS:
             break

@@ -10,10 +10,9 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from filelock import FileLock, Timeout
-from redis import ResponseError
 
 from skysweep.core.errors import ConflictError, ServiceError
 from skysweep.core.settings import Settings
@@ -21,20 +20,16 @@ from skysweep.footage.transport.backends import open_log
 from skysweep.footage.transport.log import PacketLog
 from skysweep.pipeline.live.partitions import BEHIND_S
 from skysweep.pipeline.live.unread import UnreadVideo, unread_video
-from skysweep.search.archives.archive import SUFFIX, pack_archive, read_manifest, write_archive
-from skysweep.search.archives.contents import content_keys
-from skysweep.search.archives.restore import clear_stage, load_archive, queue_fresh_start, require_empty
+from skysweep.search.archives.archive import SUFFIX, load_archive, pack_archive, read_manifest, write_archive
 from skysweep.search.incidents.drone import Drone
 from skysweep.search.media.replay import purge_video
 from skysweep.search.media.retention import retain_footage
-from skysweep.search.store import keys
 from skysweep.search.store.operation import (
     Operation,
-    change_operation,
-    current_operation,
     queue_earlier_search,
 )
 from skysweep.search.store.progress import queue_offsets
+from skysweep.search.store.section import Batch
 from skysweep.search.store.store import Store
 from skysweep.sources.spool import empty_spools
 
@@ -42,56 +37,55 @@ _WAIT_S = 60
 _FINISHING_S = 120
 """How long a new operation waits for the old one's video. More than that is for the operator to decide."""
 _CATCH_UP_STEP_S = 2.0
-"""Long enough for an actor to notice that the operation is open, and to commit once."""
+"""This is long enough for an actor to notice that the operation is open, and to commit once."""
 
 logger = logging.getLogger(__name__)
 
 
 class Replaced(NamedTuple):
     archive: Path | None
-    """Of the old operation, unless that was empty."""
+    """The old operation's archive, unless it was empty."""
     late_alerts: int
-    """Those that its last video raised, too late for anyone to see them on the map."""
+    """How many alerts its last video raised, too late for anyone to see them on the map."""
 
 
 def archive_name(operation: Operation) -> str:
-    """Safe as a file's name and in a header."""
+    """The name is safe for a file and in an HTTP header."""
     words = re.findall(r"[a-z0-9]+", operation.name.lower())
     return "-".join([f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}", *words, operation.id]) + SUFFIX
 
 
 class Lifecycle:
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._redis, self._settings = store, store.redis, settings
+        self._store, self._settings = store, settings
 
     def change(self, **changes: str) -> Operation:
-        with self._alone():
-            return change_operation(self._redis, **changes)
+        with self._locked():
+            return self._store.operation.change(**changes)
 
     def close(self) -> Operation:
         """Returns once no ingest actor writes any more."""
-        with self._alone():
+        with self._locked():
             return self._close()
 
     def pack(self, file: IO[bytes]) -> None:
         """Archive the operation as it is now, open or closed."""
-        with self._alone():
+        with self._locked():
             retain_footage(self._store, self._settings)
-            pack_archive(self._redis, file)
+            pack_archive(self._store, file)
 
     def start_new(self, operation: Operation, force: bool = False) -> Replaced:
         """Video that waits is analysed into the old operation first; with `force`, it is left unsearched."""
 
-        def replace(pipe: Any) -> Path | None:
-            if old := content_keys(pipe):
-                path.parent.mkdir(0o700, exist_ok=True)
-                write_archive(self._redis, self._settings, path)
-            _queue_replacement(pipe, old, operation)
-            queue_offsets(pipe, self._log, unread.ends)
-            queue_earlier_search(pipe, closed, ended_at)
-            return path if old else None
+        def archive() -> None:
+            path.parent.mkdir(0o700, exist_ok=True)
+            write_archive(self._store, path)
 
-        retain_footage(self._store, self._settings)  # Before the closing, since it can take a while.
+        def skip_old_video(batch: Batch) -> None:
+            queue_offsets(batch, self._log, unread.ends)
+            queue_earlier_search(batch, closed, ended_at)
+
+        retain_footage(self._store, self._settings)  # It is slow, so it comes before the closing.
         ended_at, seen = time.time(), set(self._store.alert_ids())
         with self._stopped() as closed:
             unread = self._finish_video(ended_at, wait=not force)
@@ -102,8 +96,7 @@ class Lifecycle:
             for drone, duration_ms in unread.durations_ms.items():
                 self._store.update_drone(drone, partial(_lose_video, duration_ms / 1000))
             path = self._settings.data_dir / "archives" / archive_name(closed)
-            # An edit that was under way at the closing makes an event, and so a second attempt.
-            kept: Path | None = self._redis.transaction(replace, keys.EVENTS, value_from_callable=True)
+            kept = path if self._store.contents.replace(operation, archive, skip_old_video) else None
         if late_alerts := sum(each.status == "new" for each in late):
             logger.error(
                 "The last video of %s raised %d alerts that nobody has seen: skysweep review %s",
@@ -113,11 +106,11 @@ class Lifecycle:
 
     def restore(self, file: IO[bytes]) -> Operation:
         read_manifest(file)
-        require_empty(self._redis)
+        self._store.contents.require_empty()
         asked_at = time.time()
         with self._stopped():
             self._require_no_waiting_video(self._finish_video(asked_at, wait=True))
-            return load_archive(self._redis, file)
+            return load_archive(self._store, file)
 
     def purge(self, confirmed_id: str) -> Operation:
         """Delete the operation and all video. A purge that fails part way can be repeated."""
@@ -125,15 +118,13 @@ class Lifecycle:
             fresh = Operation()
             empty_spools(self._settings.data_dir)
             purge_video(self._log, self._store)
-            clear_stage(self._redis)
-            self._redis.transaction(
-                lambda pipe: _queue_replacement(pipe, content_keys(pipe), fresh), keys.EVENTS
-            )
-            self._rewrite_append_only_file()
+            self._store.contents.clear_staged()
+            self._store.contents.replace(fresh)
+            self._store.contents.erase_from_disk(_wait_until)
             return fresh
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         try:
             with FileLock(self._settings.data_dir / "operation.lock", blocking=False):
                 yield
@@ -145,15 +136,15 @@ class Lifecycle:
     @contextmanager
     def _stopped(self, expected_id: str | None = None) -> Iterator[Operation]:
         """A failure leaves the operation as open as it was: a search must not stop for a full disk."""
-        with self._alone():
-            before = current_operation(self._redis)
+        with self._locked():
+            before = self._store.operation.current()
             if expected_id not in (None, before.id):
                 raise ConflictError("to confirm, give the id of the current operation")
             try:
                 yield self._close()
             except BaseException:
-                if current_operation(self._redis).id == before.id:
-                    change_operation(self._redis, state=before.state)
+                if self._store.operation.current().id == before.id:
+                    self._store.operation.change(state=before.state)
                 raise
 
     def _finish_video(self, until: float, wait: bool) -> UnreadVideo:
@@ -165,7 +156,7 @@ class Lifecycle:
             has_work = unread.durations_ms or self._store.backlog.waiting_s()
             if not (wait and has_work and self._store.leases.actors() and time.monotonic() < deadline):
                 return unread
-            change_operation(self._redis, state="open")
+            self._store.operation.change(state="open")
             time.sleep(_CATCH_UP_STEP_S)
             while time.monotonic() < deadline and not self._is_caught_up():
                 time.sleep(_CATCH_UP_STEP_S)
@@ -187,43 +178,17 @@ class Lifecycle:
         return open_log(self._settings)
 
     def _close(self) -> Operation:
-        operation = change_operation(self._redis, state="closed")
+        operation = self._store.operation.change(state="closed")
 
         _wait_until(
             lambda: self._store.leases.acknowledged() <= {operation.stage}, "an ingest actor has not stopped"
         )
         return operation
 
-    def _rewrite_append_only_file(self) -> None:
-        """Until it is rewritten, it holds every picture that was ever stored."""
-
-        def is_idle() -> bool:
-            info = self._redis.info("persistence")
-            return not (info["aof_rewrite_in_progress"] or info["aof_rewrite_scheduled"])
-
-        problem = "the operation is purged, but Redis's append-only file still holds it"
-        try:
-            if not self._redis.info("persistence")["aof_enabled"]:
-                return
-            _wait_until(is_idle, problem)  # A rewrite under way began before the purge.
-            self._redis.bgrewriteaof()
-            _wait_until(is_idle, problem)
-            if self._redis.info("persistence")["aof_last_bgrewrite_status"] != "ok":
-                raise ServiceError(f"{problem}: see Redis's log")
-        except ResponseError as error:
-            raise ServiceError(f"{problem}: {error}") from error
-
 
 def _lose_video(duration_s: float, drone: Drone) -> None:
     drone.gap_s, drone.errors = drone.gap_s + duration_s, drone.errors + 1
     drone.last_error = f"{duration_s:.0f} s of video had not been analysed when the operation ended"
-
-
-def _queue_replacement(pipe: Any, old: list[bytes], operation: Operation) -> None:
-    pipe.multi()
-    if old:
-        pipe.unlink(*old)
-    queue_fresh_start(pipe, operation)
 
 
 def _wait_until(condition: Callable[[], bool], problem: str) -> None:

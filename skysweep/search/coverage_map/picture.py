@@ -1,15 +1,16 @@
 """Draws coverage, as tiles for the map and as one picture for the report."""
 
 import time
-from typing import Any, Literal
+from typing import Literal
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from skysweep.search.coverage.grid import TILE_CELLS, ZOOM, Bounds
-from skysweep.search.coverage.raster import Raster, read_raster, stored_tiles, tiles_under
-from skysweep.search.coverage.summary import AGE_SHADES, AGES_S, LEVEL_SHADES, box_to_bounds, extent
+from skysweep.search.coverage_map.raster import Raster, read_raster, tiles_under
+from skysweep.search.coverage_map.summary import AGE_SHADES, AGES_S, LEVEL_SHADES, box_to_bounds, extent
+from skysweep.search.store.store import Store
 
 View = Literal["quality", "age"]
 
@@ -17,21 +18,21 @@ _OPACITY = 150
 _PICTURE_SIDE_PX = 1024
 
 
-def coverage_tile(redis: Any, zoom: int, x: int, y: int, view: View) -> bytes:
+def coverage_tile(store: Store, zoom: int, x: int, y: int, view: View) -> bytes:
     """A web-mercator PNG, transparent where nothing was seen."""
     closer = max(zoom - ZOOM, 0)
     place = zoom - closer, x >> closer, y >> closer
-    if not (tiles := tiles_under(stored_tiles(redis), *place)):
+    if not (tiles := tiles_under(store.coverage.tiles(), *place)):
         return _BLANK
     rows, columns = (((each * TILE_CELLS + np.arange(TILE_CELLS)) >> closer) % TILE_CELLS for each in (y, x))
-    return _png(_paint(read_raster(redis, tiles, *place), view).take(rows, 0).take(columns, 1))
+    return _png(_paint(read_raster(store, tiles, *place), view).take(rows, 0).take(columns, 1))
 
 
-def coverage_picture(redis: Any) -> tuple[bytes, Bounds] | None:
+def coverage_picture(store: Store) -> tuple[bytes, Bounds] | None:
     """All coverage by quality as a web-mercator PNG, and its bounds; None while there is none."""
-    if not (tiles := stored_tiles(redis)):
+    if not (tiles := store.coverage.tiles()):
         return None
-    left, top, right, bottom = extent(redis, tiles)
+    left, top, right, bottom = extent(store, tiles)
     further = ((max(right - left, bottom - top) - 1) // _PICTURE_SIDE_PX).bit_length()
     zoom = ZOOM - further
     left, top, right, bottom = left >> further, top >> further, -(-right >> further), -(-bottom >> further)
@@ -39,7 +40,7 @@ def coverage_picture(redis: Any) -> tuple[bytes, Bounds] | None:
         range(low // TILE_CELLS, -(-high // TILE_CELLS)) for low, high in [(left, right), (top, bottom)]
     )
     painted = np.vstack(
-        [np.hstack([_paint(read_raster(redis, tiles, zoom, x % 2**zoom, y)) for x in xs]) for y in ys]
+        [np.hstack([_paint(read_raster(store, tiles, zoom, x % 2**zoom, y)) for x in xs]) for y in ys]
     )
     cut = painted[top % TILE_CELLS :, left % TILE_CELLS :][: bottom - top, : right - left]
     return _png(cut), box_to_bounds(*(each << further for each in (left, top, right, bottom)))
