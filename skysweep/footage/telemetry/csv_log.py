@@ -44,6 +44,9 @@ def csv_format(maker: str, headings: Headings) -> TelemetryFormat:
     required = "time_s" if "time_s" in fields else "clock", "latitude", "longitude"
     if wrong := (fields - {*Pose._fields, *_HINTS, "clock"}) | (set(required) - fields):
         raise ValueError(f"the headings of {maker} have an unknown field, or lack a required one: {wrong}")
+    for heading, (_, units) in headings.items():
+        if spreadsheet.split_heading(heading)[1] not in units:
+            raise ValueError(f"the heading {heading!r} of {maker} has none of its units: {[*units]}")
     log = _CsvLog(maker, f"{'an' if maker[0] in 'AEIOU' else 'a'} {maker}", headings, required)
     suffixes = ".csv", ".tsv", ".txt"
     return TelemetryFormat(f"{log.a_maker} .csv", suffixes, log.recognise, log.read, found_beside=(".csv",))

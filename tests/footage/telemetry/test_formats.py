@@ -13,7 +13,7 @@ from skysweep.footage.card import read_card
 from skysweep.footage.telemetry import formats
 from skysweep.footage.telemetry.csv_log import csv_format
 from skysweep.footage.telemetry.load import load_telemetry, read_any
-from skysweep.footage.telemetry.spreadsheet import PLAIN
+from skysweep.footage.telemetry.spreadsheet import LENGTH, PLAIN, TIME
 from tests.footage.telemetry.samples import START, airdata, airdata_rows, klv_items, klv_packet, tlog
 from tests.footage.telemetry.test_logs import assert_flown, cues, saved
 
@@ -99,6 +99,13 @@ def test_a_file_that_fits_two_formats_equally_is_refused(add_format, tmp_path):
 def test_a_mistyped_field_is_refused():
     with pytest.raises(ValueError, match="lattitude"):
         csv_format("Kite", {"t": ("time_s", PLAIN), "a": ("lattitude", PLAIN), "b": ("longitude", PLAIN)})
+
+
+@pytest.mark.parametrize("heading, units", [("up (ft)", PLAIN), ("up", LENGTH), ("up (yards)", LENGTH)])
+def test_a_heading_that_its_units_could_never_match_is_refused(heading, units):
+    required = {"t(s)": ("time_s", TIME), "lat": ("latitude", PLAIN), "lon": ("longitude", PLAIN)}
+    with pytest.raises(ValueError, match="has none of its units"):
+        csv_format("Kite", required | {heading: ("height_m", units)})
 
 
 def test_a_new_suffix_is_read_and_listed_and_is_not_footage(add_format, tmp_path):
