@@ -66,6 +66,7 @@ def command(
     from skysweep.pipeline.scan.analysis import Scan, scan_method
     from skysweep.pipeline.scan.journal import open_journal
     from skysweep.pipeline.scan.results import PARTIAL, Results, scan_into
+    from skysweep.search.exports.formats import all_exports
     from skysweep.search.store.operation import Operation
     from skysweep.search.store.store import Store
     from skysweep.server.startup.stack import local_servers
@@ -109,8 +110,8 @@ def command(
     click.echo(
         f"{len(alerts)} alerts ({unlocated} with no position) and {len(incidents) - len(alerts)} weaker "
         f"incidents: {click.format_filename(Results(out).geojson)}\n"
-        f"Beside it are report.html, and GPX, KML and CSV files. To review them on the map: "
-        f"skysweep review {shlex.quote(click.format_filename(out))}"
+        f"The folder has {', '.join(all_exports())}.\n"
+        f"To review them on the map: skysweep review {shlex.quote(click.format_filename(out))}"
     )
     failures.exit()
 

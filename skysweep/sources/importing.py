@@ -16,7 +16,6 @@ from skysweep.core.settings import Settings
 from skysweep.footage.transport.chunking import OnError, read_file
 from skysweep.footage.transport.messages import Chunk, Recording
 from skysweep.geo.optics import Optics
-from skysweep.search.store.operation import current_operation
 from skysweep.search.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -56,7 +55,7 @@ class Importer:
         name = self.time_zone
         if not name and self._store:
             with self._store.errors():
-                name = current_operation(self._store.redis).time_zone
+                name = self._store.operation.current().time_zone
         return ZoneInfo(name) if name else None
 
     def _edition(self, path: Path, recording: Recording) -> str:

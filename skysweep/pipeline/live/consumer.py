@@ -16,7 +16,6 @@ from skysweep.pipeline.live.leases import Leases
 from skysweep.pipeline.live.partitions import BEHIND_S, PartitionReader
 from skysweep.pipeline.live.reorder import BufferedChunk
 from skysweep.search.store.editions import NotAnalysed, queue_unread
-from skysweep.search.store.operation import earlier_search
 from skysweep.search.store.progress import Commit
 from skysweep.search.store.section import Batch
 from skysweep.search.store.stats import Stats
@@ -39,7 +38,7 @@ class Consumer:
 
     def __init__(self, log: PacketLog, store: Store, models: Models, leases: Leases) -> None:
         self._context, self._leases = ConsumerContext(log, store, models, leases), leases
-        self._earlier_search = earlier_search(store.redis)
+        self._earlier_search = store.operation.earlier_search()
         self._backlog, self._reader = BacklogWorker(self._context), PartitionReader(log, store)
         self._drones: dict[str, DroneState] = {}
         self._eagerness = self._most_eager = 2.0 if models.settings.ingest.spare_looks else 1.0

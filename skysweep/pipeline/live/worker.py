@@ -13,7 +13,6 @@ from skysweep.footage.transport.backends import open_log
 from skysweep.pipeline.analysis.models import Models
 from skysweep.pipeline.live.consumer import Consumer
 from skysweep.pipeline.live.leases import Leases
-from skysweep.search.store.operation import current_operation
 from skysweep.search.store.store import Store
 
 _BEAT_S = 1.0
@@ -69,12 +68,12 @@ class Worker:
         settings = self._settings
         threads = 1 if settings.ray.address else max(available_cores() // settings.ray.ingest_actors, 1)
         self._models = self._models or Models(settings, threads)
-        operation = current_operation(self._store.redis)
+        operation = self._store.operation.current()
         self._stepped_at = time.monotonic()
         with closing(Consumer(open_log(settings), self._store, self._models, self._leases)) as consumer:
             self._obeying = operation.stage
             self._beat()
-            while (now := current_operation(self._store.redis)).id == operation.id:
+            while (now := self._store.operation.current()).id == operation.id:
                 if now.state != operation.state or self._stop.is_set():
                     consumer.finish(everything=now.state == "closed")
                     return

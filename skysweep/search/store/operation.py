@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
-from redis import Redis
 
 from skysweep.footage.transport.messages import Name
 from skysweep.search.store import keys
@@ -102,11 +101,3 @@ def queue_operation(batch: Batch, operation: Operation) -> None:
 
 def queue_earlier_search(batch: Batch, earlier: Operation, ended_at: float) -> None:
     batch.set(keys.EARLIER_SEARCH, f"{earlier.started_at.timestamp()} {ended_at - _IN_TRANSIT_S}")
-
-
-def current_operation(redis: Redis) -> Operation:
-    return OperationStore(redis).current()
-
-
-def earlier_search(redis: Redis) -> tuple[float, float]:
-    return OperationStore(redis).earlier_search()
