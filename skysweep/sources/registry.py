@@ -123,7 +123,7 @@ class Registry:
         self._change(insert)
 
     def set_paused(self, drone: str, paused: bool) -> None:
-        """Raises `KeyError` for a drone that is not registered, as the next two do."""
+        """Raises `KeyError` for a drone that is not registered, as `remove` and `set_serials` do."""
         self._change(
             lambda sources: sources.update({drone: sources[drone].model_copy(update={"paused": paused})})
         )

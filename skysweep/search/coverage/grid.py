@@ -23,7 +23,7 @@ Bounds = tuple[float, float, float, float]
 
 
 def degrees_to_cells(coordinates: ArrayLike) -> Points:
-    """From longitude and latitude on the last axis to column and row."""
+    """Convert longitude and latitude, on the last axis, to column and row."""
     turns = np.array(coordinates, np.float64) / 360
     turns[..., 1] = -np.arcsinh(np.tan(turns[..., 1] * math.tau)) / math.tau
     return (turns + 0.5) * WORLD_CELLS

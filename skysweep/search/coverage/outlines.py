@@ -135,7 +135,7 @@ def _with_holes(filled: list[BaseGeometry]) -> Iterator[BaseGeometry]:
 
 
 def _fill(ring: Points) -> BaseGeometry:
-    """All that a ring goes round, however it crosses itself."""
+    """Fill all the ground that a ring goes round, however it crosses itself."""
     if len(ring) < 4:
         return Polygon()
     noded = shapely.union_all([shapely.LineString(ring)], grid_size=_GRID_DEG)

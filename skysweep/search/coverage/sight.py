@@ -32,7 +32,7 @@ class Sight(NamedTuple):
     pixels: Points
     metres_per_pixel: Points
     inside: Points
-    """From 0 at the picture's edge to 1 at two standard deviations of the position error within it."""
+    """This rises from 0 at the picture's edge to 1 at two standard deviations of position error inside it."""
 
 
 def cells_in_view(view: View, max_metres_per_pixel: float) -> Sight:

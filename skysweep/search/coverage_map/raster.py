@@ -1,12 +1,12 @@
 """Reads coverage as tiles, at the zoom of the cells or any below it."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar
 
 import cv2
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from skysweep.search.coverage.estimate import SEARCHED, combined
@@ -59,8 +59,8 @@ class TileCache:
     """Keeps what was worked out from some tiles, until one of them changes."""
 
     def __init__(self, size: int) -> None:
-        self._size, self._lock = size, threading.Lock()
-        self._kept: OrderedDict[Hashable, tuple[int, Any]] = OrderedDict()
+        self._lock = threading.Lock()
+        self._kept: LRUCache[Hashable, tuple[int, Any]] = LRUCache(size)
 
     def get(self, key: Hashable, tiles: list[Tile], work: Callable[[], T]) -> T:
         version = hash(frozenset(tiles))
@@ -69,9 +69,6 @@ class TileCache:
         value: T = kept[1] if kept and kept[0] == version else work()
         with self._lock:
             self._kept[key] = version, value
-            self._kept.move_to_end(key)
-            if len(self._kept) > self._size:
-                self._kept.popitem(last=False)
         return value
 
 
@@ -91,7 +88,7 @@ def read_tile(store: Store, x: int, y: int) -> Raster:
 
 
 def read_raster(store: Store, tiles: list[Tile], zoom: int, x: int, y: int) -> Raster:
-    """One tile at any zoom up to that of the cells. Only the parts that have changed are read again."""
+    """Read one tile at any zoom up to that of the cells. Only the parts that changed are read again."""
     if zoom == ZOOM:
         return read_tile(store, x, y)
     raster, half = Raster.blank(), TILE_CELLS // 2

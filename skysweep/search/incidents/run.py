@@ -83,7 +83,7 @@ class Run(Struct, omit_defaults=True):
     sightings: int = 0
     scores: list[float] = []
     alert: bool = False
-    """It is never unset, and goes wherever its run does."""
+    """Once raised it stays raised, and moves with the run from one incident to another."""
     caveats: tuple[str, ...] = ()
     track: Track | None = None
     coarse: Fix | None = None

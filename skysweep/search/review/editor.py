@@ -35,8 +35,6 @@ def _once(
 
 
 class _Edit:
-    """One attempt at one edit."""
-
     def __init__(self, stored: EditTransaction, by: str) -> None:
         self._stored, self._by, self._time = stored, by, time.time()
 

@@ -188,7 +188,7 @@ def _queue_part(batch: Batch, part: KeyDump, key: bytes) -> None:
 
 
 def _check(part: KeyDump) -> None:
-    """One unreadable incident would take the whole map down."""
+    """Refuse a bad record now, since one unreadable incident would take the whole map down."""
     if not part.items or not -1 <= part.ttl_ms < 2**48:
         raise ValueError("no key is like this")
     if read := _READERS.get(part.key):

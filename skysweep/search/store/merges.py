@@ -38,9 +38,9 @@ class Changes:
     changed: dict[int, Incident] = field(default_factory=dict)
     """The incidents whose runs or sightings changed."""
     missed: list[Incident] = field(default_factory=list)
-    """Those that were in view, and were not seen."""
+    """The incidents that were in view, and were not seen."""
     carried: dict[int, Incident] = field(default_factory=dict)
-    """Those whose tracks only moved with the ground, which needs no event."""
+    """The incidents whose tracks only moved with the ground, which needs no event."""
     merged: dict[int, int] = field(default_factory=dict)
     """Incidents that turned out to be other ones, and those others."""
     pictures: dict[str, bytes | None] = field(default_factory=dict)

@@ -92,11 +92,11 @@ class Store(Section):
         return list(map(int, self._call("ZRANGEBYSCORE", keys.RANKS, *alerts, "LIMIT", 0, most)))
 
     def reviewed_ids(self) -> list[int]:
-        """Those that a person has edited, oldest first. All others have the status `new`."""
+        """List the incidents that a person has edited. All others have the status `new`."""
         return sorted(map(int, self.redis.smembers(keys.REVIEWED)))
 
     def confirmed_ids(self) -> list[int]:
-        """Those that are confirmed, assigned or rescued, oldest first."""
+        """List the incidents that are confirmed, assigned or rescued."""
         return sorted(map(int, self.redis.smembers(keys.CONFIRMED)))
 
     def drones(self) -> list[Drone]:

@@ -38,7 +38,7 @@ def assign(gains: Points) -> dict[int, int]:
 
 
 def assign_allowed(gains: Points, is_allowed: Callable[[int, int], bool]) -> dict[int, int]:
-    """As `assign`, without the pairs that fail a test. Only those that would be chosen are tested."""
+    """Assign without the pairs that fail `is_allowed`. Only pairs that would be chosen are tested."""
     while True:
         pairs = assign(gains)
         if not (barred := [pair for pair in pairs.items() if not is_allowed(*pair)]):

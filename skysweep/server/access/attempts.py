@@ -1,7 +1,8 @@
 """Slows the guessing of tokens, without locking out anyone who is at work."""
 
 import time
-from collections import OrderedDict
+
+from cachetools import FIFOCache
 
 MAX_WRONG = 10
 WINDOW_S = 60
@@ -13,8 +14,8 @@ class Attempts:
     """Counts different wrong tokens by address, so a page that repeats a revoked one counts once."""
 
     def __init__(self) -> None:
-        self._wrong: OrderedDict[str, dict[str, float]] = OrderedDict()
-        self._right: OrderedDict[tuple[str, str], None] = OrderedDict()
+        self._wrong: FIFOCache[str, dict[str, float]] = FIFOCache(_MAX_REMEMBERED)
+        self._right: FIFOCache[tuple[str, str], None] = FIFOCache(_MAX_REMEMBERED)
 
     def allows(self, address: str, hashed: str) -> bool:
         """A token that has worked from an address may always be tried from there."""
@@ -25,9 +26,6 @@ class Attempts:
             self._right[address, hashed] = None
         else:
             self._wrong[address] = {hashed: time.monotonic(), **self._recent(address)}
-        for kept in self._right, self._wrong:
-            if len(kept) > _MAX_REMEMBERED:
-                kept.popitem(last=False)
 
     def _recent(self, address: str) -> dict[str, float]:
         since = time.monotonic() - WINDOW_S

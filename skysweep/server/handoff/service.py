@@ -66,7 +66,7 @@ def handing_off(settings: Settings) -> Iterator[None]:
 
 
 async def _keep_serving(receiver: Receiver, store: Store) -> None:
-    """It never gives up: a receiver may be away for a whole shift."""
+    """Retry for ever, since a receiver may be away for a whole shift."""
     retry_s, failing_since = _FIRST_RETRY_S, None
     while True:
         try:

@@ -1,20 +1,22 @@
-"""The routes that read incidents."""
+"""The routes that read and edit incidents."""
 
 from typing import Annotated
 
 import fastapi
-from fastapi import APIRouter
+from fastapi import APIRouter, Body
 from fastapi.responses import JSONResponse, Response
 from msgspec import Raw
 
 from skysweep.core.settings import Settings
 from skysweep.search.incidents.feature import IncidentPage
 from skysweep.search.incidents.records import encode
+from skysweep.search.review.actions import Action, NewIncident
 from skysweep.search.review.detail import IncidentDetail, detail
+from skysweep.search.review.editor import add_incident, edit_incident
 from skysweep.search.review.paging import find
 from skysweep.search.review.query import Query
 from skysweep.search.store.store import Store
-from skysweep.server.api.callers import Viewer
+from skysweep.server.api.callers import Coordinator, Viewer
 
 
 class GeoJson(JSONResponse):
@@ -39,5 +41,17 @@ def router(store: Store, settings: Settings) -> APIRouter:
     def incident(_: Viewer, incident: int) -> Response:
         """One incident in full. A number that was merged away gives the incident that it went into."""
         return GeoJson(detail(store, store.incident(incident)))
+
+    @routes.post("", status_code=201, response_model=IncidentDetail)
+    def add_by_hand(caller: Coordinator, new: NewIncident) -> Response:
+        """Put someone on the map whom no drone has seen."""
+        return GeoJson(detail(store, add_incident(store, caller.name, new)), 201)
+
+    @routes.post("/{incident}/edits", response_model=IncidentDetail)
+    def edit(
+        caller: Coordinator, incident: int, action: Annotated[Action, Body(discriminator="action")]
+    ) -> Response:
+        """Apply one edit; 409 if `edit` is stale. A merge answers with the incident that it went into."""
+        return GeoJson(detail(store, edit_incident(store, caller.name, incident, action)))
 
     return routes
