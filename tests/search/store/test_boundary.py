@@ -13,11 +13,8 @@ NOT_YET = [
     "skysweep/core/background.py",
     "skysweep/core/http/limits.py",
     "skysweep/lab/doctor/checks.py",
-    "skysweep/pipeline/live/consumer.py",
-    "skysweep/pipeline/live/worker.py",
     "skysweep/server/startup/source_service.py",
     "skysweep/server/startup/up.py",
-    "skysweep/sources/importing.py",
     "skysweep/sources/registry.py",
 ]
 
