@@ -99,3 +99,10 @@ def fill(path):
     with suppress(OSError), path.open("ab", buffering=0) as file:
         while True:
             file.write(bytes(2**20))
+
+
+def following(log, partitions):
+    """A reader of the packet log that begins at the start of these partitions."""
+    reader = log.reader()
+    reader.follow(dict.fromkeys(partitions))
+    return reader

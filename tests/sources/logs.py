@@ -12,6 +12,7 @@ from skysweep.footage.transport.log import PARTITIONS
 from skysweep.footage.transport.messages import Chunk, PoseReport, decode
 from skysweep.sources.supervisor import Supervisor
 from tests.sources.aircraft import repeating
+from tests.support import following
 
 
 def free_ports():
@@ -31,7 +32,7 @@ def supervised(settings):
 
 class Tap:
     def __init__(self, settings):
-        self._reader, self._messages = open_log(settings).reader(range(PARTITIONS)), defaultdict(list)
+        self._reader, self._messages = following(open_log(settings), range(PARTITIONS)), defaultdict(list)
 
     def messages(self, drone):
         while records := self._reader.read(0.001):

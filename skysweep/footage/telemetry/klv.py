@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from skysweep.footage.telemetry.plausible import fix
 from skysweep.geo.attitude import compose, view_to_focal_35mm
-from skysweep.geo.earth import Position, wrap_deg
+from skysweep.geo.earth import wrap_deg
 from skysweep.geo.pose import Pose
 
 KEY = bytes.fromhex("060e2b34020b01010e01030101000000")
@@ -50,9 +50,6 @@ _ITEMS = {
     18: _unsigned("azimuth", 4, 0, 360),
     19: _signed("elevation", 4, 180),
     20: _unsigned("sensor_roll", 4, 0, 360),
-    21: _unsigned("slant_range", 4, 0, 5e6),
-    23: _signed("centre_latitude", 4, 90),
-    24: _signed("centre_longitude", 4, 180),
     25: _unsigned("centre_sea_level", 2, -900, 19_000),
     75: _unsigned("ellipsoid", 2, -900, 19_000),
     78: _unsigned("centre_ellipsoid", 2, -900, 19_000),
@@ -63,14 +60,9 @@ _WANTED = {*_ITEMS, _STAMP, _TAIL_NUMBER, _SENSOR, _EXTENDED_ELLIPSOID}
 
 
 class Reading(NamedTuple):
-    """What one packet says."""
-
     pose: Pose
     taken_at: float | None
     """Unix time by the sender's clock."""
-    centre: Position | None
-    """Where the sender says that the middle of the picture is."""
-    slant_range_m: float | None
 
 
 def checksum(data: bytes) -> int:
@@ -117,13 +109,13 @@ class KlvDecoder:
         """The poses that `data` completes: the first at `time_s`, the rest after it by their own stamps."""
         readings = self.read(data, time_s)
         poses = []
-        for pose, taken_at, *_ in readings:
+        for pose, taken_at in readings:
             later_s = (taken_at or 0) - (readings[0].taken_at or 0)
             poses.append(pose._replace(time_s=time_s + later_s) if 0 < later_s < _MAX_BURST_S else pose)
         return poses
 
     def read(self, data: bytes, time_s: float) -> list[Reading]:
-        """As `feed`, with the rest of each packet, and every pose at `time_s`."""
+        """As `feed`, with each packet's own stamp, and every pose at `time_s`."""
         return [self._reading(body, time_s) for body in self._bodies(data)]
 
     def _bodies(self, data: bytes) -> Iterator[bytes]:
@@ -170,9 +162,7 @@ class KlvDecoder:
             for name, (seen_s, value) in self._values.items()
             if abs(now_s - seen_s) <= _STALE_S and not math.isnan(value)
         }
-        centre = fix(values.get("centre_latitude"), values.get("centre_longitude"))
-        located = centre if isinstance(centre, Position) else None
-        return Reading(_pose(values, time_s), taken_at, located, values.get("slant_range"))
+        return Reading(_pose(values, time_s), taken_at)
 
 
 def _pose(values: dict[str, float], time_s: float) -> Pose:

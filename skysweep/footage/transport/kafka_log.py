@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Generator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
@@ -51,11 +51,9 @@ class KafkaLog:
         options = {"enable_idempotence": True, "max_request_size": _MAX_BATCH_BYTES}
         return _KafkaWriter(self, AIOKafkaProducer, **options)
 
-    def reader(self, partitions: Sequence[int] = ()) -> "_KafkaReader":
+    def reader(self) -> "_KafkaReader":
         self._ensure_topic()
-        reader = _KafkaReader(self)
-        reader.follow(dict.fromkeys(partitions))
-        return reader
+        return _KafkaReader(self)
 
     def records(self, partition: int, first: int) -> Generator[Record]:
         reader = _KafkaReader(self)

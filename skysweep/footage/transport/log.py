@@ -1,7 +1,7 @@
 """The packet log, as both profiles offer it. Every call raises `ServiceError` when it is out of reach."""
 
 import zlib
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping
 from typing import NamedTuple, Protocol
 
 PARTITIONS = 32
@@ -22,8 +22,6 @@ class LogPosition(NamedTuple):
 
 
 class Record(NamedTuple):
-    """A message and its place in the log."""
-
     partition: int
     place: LogPosition
     drone: str
@@ -57,8 +55,7 @@ class PacketLog(Protocol):
 
     def writer(self) -> LogWriter: ...
 
-    def reader(self, partitions: Sequence[int] = ()) -> LogReader:
-        """A reader that begins at the start of these partitions."""
+    def reader(self) -> LogReader: ...
 
     def records(self, partition: int, first: int) -> Generator[Record]:
         """What the log still holds, from an offset to its present end. Close it when done."""

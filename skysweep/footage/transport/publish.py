@@ -2,14 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from skysweep.core.errors import InputError
 from skysweep.core.settings import Settings
 from skysweep.footage.transport.backends import open_log
-from skysweep.footage.transport.chunking import read_file
+from skysweep.footage.transport.chunking import OnError, read_file
 from skysweep.footage.transport.messages import Chunk, encode
 
 
@@ -27,16 +26,9 @@ def paced(
 
 
 def publish_file(
-    settings: Settings,
-    path: Path,
-    drone: str,
-    on_error: Callable[[InputError], None],
-    *,
-    speed: float = 1.0,
-    simulated: bool = False,
-    stop: threading.Event | None = None,
+    settings: Settings, path: Path, drone: str, on_error: OnError, *, simulated: bool, stop: threading.Event
 ) -> None:
-    """Append a video's or photo's chunks to the log, with no spool."""
+    """Append a video's or photo's chunks to the log in real time, with no spool."""
     with closing(open_log(settings).writer()) as writer:
-        for _, chunk in paced(read_file(path, drone, on_error, simulated=simulated), speed, stop):
+        for _, chunk in paced(read_file(path, drone, on_error, simulated=simulated), 1.0, stop):
             writer.append(drone, encode(chunk))

@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,10 +57,8 @@ class RedisLog:
             self.redis.ping()
         return _RedisWriter(self)
 
-    def reader(self, partitions: Sequence[int] = ()) -> "_RedisReader":
-        reader = _RedisReader(self)
-        reader.follow(dict.fromkeys(partitions))
-        return reader
+    def reader(self) -> "_RedisReader":
+        return _RedisReader(self)
 
     def records(self, partition: int, first: int) -> Generator[Record]:
         while entries := self._entries(partition, first):

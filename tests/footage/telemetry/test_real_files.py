@@ -13,7 +13,7 @@ from pytest import approx
 
 from skysweep.cli import main
 from skysweep.footage.telemetry.cameras import find_optics
-from skysweep.footage.telemetry.klv import KlvDecoder
+from skysweep.footage.telemetry.klv import KlvDecoder, _items
 from skysweep.footage.telemetry.load import load_telemetry, read_any
 from skysweep.geo.camera import SENSOR_WIDTH_35MM, Camera
 from skysweep.geo.earth import Position, distance_m, offset_to_position
@@ -165,11 +165,16 @@ def test_wide_photo_keeps_the_sensors_width(folder):
     assert telemetry.optics.focal_35mm / SENSOR_WIDTH_35MM * 4000 == approx(3.61 / 6.17 * 4000, rel=0.02)
 
 
-def test_klv_frame_centre_is_within_a_hundredth_of_the_range(folder):
+def test_klv_frame_centre_is_within_a_hundredth_of_the_range(folder, monkeypatch):
+    # The decoder skips the slant range and the frame centre, which are the known answers here.
+    monkeypatch.setattr("skysweep.footage.telemetry.klv._WANTED", range(128))
     earth, shares = Geod(ellps="WGS84"), []
-    for pose, _, centre, slant_range_m in KlvDecoder().read(
-        (folder / "klv/st0601_flight.klv").read_bytes(), 0
-    ):
+    data = (folder / "klv/st0601_flight.klv").read_bytes()
+    for (pose, _), body in zip(KlvDecoder().read(data, 0), KlvDecoder()._bodies(data), strict=True):
+        items = dict(_items(body))
+        slant_range_m = int.from_bytes(items[21]) * 5e6 / (2**32 - 1)
+        north, east = (int.from_bytes(items[tag], signed=True) / (2**31 - 1) for tag in (23, 24))
+        centre = Position(90 * north, 180 * east)
         above = pose._replace(height_m=pose.sea_level_m - pose.ground_sea_level_m)
         found = seen_at(above, (1280, 720), (640, 360))
         shares.append(earth.inv(*found[::-1], *centre[::-1])[2] / slant_range_m)

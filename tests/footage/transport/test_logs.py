@@ -18,7 +18,7 @@ from skysweep.geo.pose import Pose
 from skysweep.search.media.replay import chunks_between, poses_between
 from skysweep.search.store.progress import queue_index_entry
 from skysweep.server.startup.stack import local_servers
-from tests.support import wait_for
+from tests.support import following, wait_for
 
 
 @pytest.fixture(scope="module", params=["redis", "kafka"])
@@ -41,7 +41,7 @@ def test_a_reader_gets_its_drones_in_order_and_resumes_after_a_place(log):
             writer.append("alpha", b"a%d" % number)
             writer.append("bravo", b"b%d" % number)
     partitions = [partition_of("alpha")]
-    with closing(log.reader(partitions)) as reader:
+    with closing(following(log, partitions)) as reader:
         records = read(reader, 20)
         assert [(each.drone, each.message) for each in records] == [("alpha", b"a%d" % n) for n in range(20)]
     assert all(abs(each.place.arrived_at - time.time()) < 300 for each in records)
@@ -64,7 +64,7 @@ def test_an_offset_beyond_what_the_log_kept_skips_nothing(log):
 
 def test_a_purge_leaves_nothing_and_writers_and_readers_go_on(log):
     partition = partition_of("echo")
-    with closing(log.writer()) as writer, closing(log.reader([partition])) as reader:
+    with closing(log.writer()) as writer, closing(following(log, [partition])) as reader:
         writer.append("echo", b"before")
         read(reader, 1)
         log.purge()
@@ -75,7 +75,7 @@ def test_a_purge_leaves_nothing_and_writers_and_readers_go_on(log):
 
 def test_the_largest_message_arrives_whole(log):
     message = os.urandom(MAX_MESSAGE_BYTES)
-    with closing(log.writer()) as writer, closing(log.reader([partition_of("charlie")])) as reader:
+    with closing(log.writer()) as writer, closing(following(log, [partition_of("charlie")])) as reader:
         writer.append("charlie", message)
         assert read(reader, 1)[0].message == message
 
@@ -127,7 +127,7 @@ def test_old_video_is_deleted_only_once_it_is_neither_unread_nor_deferred(store,
     ((_, pointer),) = store.redis.xrange(stream := f"skysweep:log:{partition}")
     store.redis.delete(stream)
     store.redis.xadd(stream, pointer, id=f"{int(long_ago * 1000)}-0")
-    (record,) = log.reader([partition]).read(0.01)
+    (record,) = following(log, [partition]).read(0.01)
     log.tidy(partition, LogPosition(0, 0), needed_from=time.time())
     log.tidy(partition, record.place, needed_from=long_ago)
     assert store.redis.xlen(stream) == 0
