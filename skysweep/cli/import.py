@@ -44,11 +44,11 @@ def command(
     from skysweep.core.running import find_operation
     from skysweep.core.settings import load_settings
     from skysweep.footage.card import Unread, read_card
+    from skysweep.footage.telemetry.cameras import choose_optics
     from skysweep.footage.transport.backends import open_log
     from skysweep.footage.transport.chunking import unread_message
     from skysweep.footage.transport.messages import encode
     from skysweep.sources.importing import AlreadyAnalysedError, Importer
-    from skysweep.sources.optics import choose_optics
 
     show_notices()
     settings, optics = load_settings(config, **options), choose_optics(camera, focal_35mm, mount_pitch_deg)

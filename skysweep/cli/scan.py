@@ -62,6 +62,7 @@ def command(
     from skysweep.core.redis_client import connect, redis_errors
     from skysweep.core.settings import load_settings
     from skysweep.footage.card import read_card
+    from skysweep.footage.telemetry.cameras import choose_optics
     from skysweep.pipeline.analysis.models import open_terrain
     from skysweep.pipeline.scan.analysis import Scan, scan_method
     from skysweep.pipeline.scan.journal import open_journal
@@ -70,7 +71,6 @@ def command(
     from skysweep.search.store.operation import Operation
     from skysweep.search.store.store import Store
     from skysweep.server.startup.stack import local_servers
-    from skysweep.sources.optics import choose_optics
 
     show_notices()
     interrupt_on_signals()

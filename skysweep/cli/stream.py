@@ -54,9 +54,9 @@ def command(
     again, and video waits on disk while Skysweep is out of reach.
     """
     from skysweep.core.settings import load_settings
+    from skysweep.footage.telemetry.cameras import choose_optics
     from skysweep.sources.addresses import is_url
     from skysweep.sources.importing import Importer
-    from skysweep.sources.optics import choose_optics
 
     settings, optics = load_settings(config, **options), choose_optics(camera, focal_35mm, mount_pitch_deg)
     if is_url(source):

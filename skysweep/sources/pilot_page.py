@@ -14,7 +14,6 @@ from skysweep.core.http.headers import SafeHeaders
 from skysweep.core.http.limits import refuse_bad_requests
 from skysweep.core.http.server import serve_in_thread
 from skysweep.core.settings.sources import SourceSettings
-from skysweep.sources.access import access_addresses
 from skysweep.sources.dji_bridge import DjiBridge, Serial
 from skysweep.sources.registry import DJI, Registry, Source
 
@@ -68,7 +67,7 @@ def _pilot_app(settings: SourceSettings, registry: Registry, bridge: DjiBridge) 
             "drone": source.id,
             "workspace": uuid.uuid5(uuid.NAMESPACE_URL, f"skysweep:{source.id}"),
             "mqtt": bridge.sign_in(source, devices.controller, devices.aircraft),
-            "rtmp": access_addresses(source, settings).get("rtmp"),
+            "rtmp": source.access_addresses(settings).get("rtmp"),
         }
 
     return app

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from redis import Redis
 
 from skysweep.core.errors import ConflictError, InputError, ServiceError
+from skysweep.core.settings.sources import SourceSettings
 from skysweep.footage.telemetry.dji_cloud import Lens
 from skysweep.footage.transport.messages import Name
 from skysweep.geo.optics import Optics
@@ -56,6 +57,21 @@ class Source(BaseModel):
     @property
     def addresses(self) -> list[Address]:
         return [each for each in (self.video_address, self.mavlink_address) if each is not None]
+
+    @property
+    def push_path(self) -> str:
+        """The path has two parts, because some controllers ask for an address and a stream key separately."""
+        return f"live/{self.key}"
+
+    def access_addresses(self, settings: SourceSettings) -> dict[str, str]:
+        """What a pilot types into a controller, as `rtmp`, `srt` and `dji_pilot`. Each holds the key."""
+        addresses, host = {}, settings.address
+        if self.video == PUSH:
+            addresses["rtmp"] = f"rtmp://{host}:{settings.rtmp_port}/{self.push_path}"
+            addresses["srt"] = f"srt://{host}:{settings.srt_port}?streamid=publish:{self.push_path}"
+        if self.telemetry == DJI:
+            addresses["dji_pilot"] = f"http://{host}:{settings.pilot_port}/{self.key}"
+        return addresses
 
     def check(self, interface: IPv4Address) -> None:
         """Raise `InputError` unless the server may use these addresses."""

@@ -12,7 +12,6 @@ from skysweep.footage.transport.backends import open_log
 from skysweep.footage.transport.messages import PoseReport
 from skysweep.geo.pose import Pose
 from skysweep.search.store.store import Store
-from skysweep.sources.access import push_path
 from skysweep.sources.addresses import parse_video
 from skysweep.sources.dji_bridge import DjiBridge
 from skysweep.sources.link import Link
@@ -177,6 +176,6 @@ class Supervisor:
 def _relay_path(source: Source) -> tuple[str, str] | None:
     """The drone's path in MediaMTX and its source, if it needs one: PyAV's FFmpeg has no SRT."""
     if (address := source.video_address) is None:
-        return push_path(source), PUBLISHER
+        return source.push_path, PUBLISHER
     # MediaMTX logs the name of a path that it fails to pull, so this one must not hold the key.
     return (f"pull/{drone_digest(source.id)}", address.url) if address.scheme == "srt" else None

@@ -6,7 +6,6 @@ import socket
 import av
 import pytest
 
-from skysweep.sources.access import access_addresses
 from skysweep.sources.registry import Registry, Source
 from tests.sources.aircraft import Camera, Sender, read_clip, repeating, udp_port, udp_url
 from tests.sources.logs import Tap, supervised
@@ -62,7 +61,7 @@ def test_an_encoder_that_restarts_with_another_codec_is_followed(settings, store
 
 def test_a_key_lets_its_holder_push_but_not_watch_and_ends_with_the_drone(settings, store, clips):
     registry, tap, source = Registry(store), Tap(settings), Source(id="a")
-    url = access_addresses(source, settings.sources)["rtmp"]
+    url = source.access_addresses(settings.sources)["rtmp"]
     registry.add(source)
     with supervised(settings):
         wait_for(lambda: (status := registry.statuses().get("a")) and status.started)

@@ -14,7 +14,6 @@ from skysweep.geo.pose import Pose
 from skysweep.pipeline.analysis.pace import Pace
 from skysweep.pipeline.analysis.picker import FramePicker
 from skysweep.search.store.store import Store
-from skysweep.sources.access import access_addresses
 from skysweep.sources.registry import Registry, Source
 from tests.sources.aircraft import Camera, Sender, udp_port, udp_url
 from tests.sources.logs import Tap, free_ports, supervised
@@ -42,7 +41,7 @@ def received(redis_settings, camera, clips, tmp_path_factory):
         for scheme, codec in CASES:
             if scheme == "push":
                 source = Source(id=f"{scheme} {codec}")
-                url = access_addresses(source, settings.sources)["rtmp"]
+                url = source.access_addresses(settings.sources)["rtmp"]
             elif scheme == "udp":
                 source = Source(id=f"{scheme} {codec}", video=f"udp://:{(port := udp_port())}")
                 url = udp_url(port)

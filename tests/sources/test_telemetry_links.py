@@ -10,7 +10,6 @@ from playwright.sync_api import expect
 from pydantic import SecretStr
 
 from skysweep.geo.pose import Pose
-from skysweep.sources.access import access_addresses
 from skysweep.sources.registry import Registry, Source
 from tests.sources.aircraft import mavlink_bytes, udp_port
 from tests.sources.controller import Controller, sign_in
@@ -42,7 +41,7 @@ def add(settings, store, **fields):
         lambda: (found := registry.statuses().get(source.id)) and (found.started or found.error) and found
     )
     assert status.error is None
-    return access_addresses(source, settings.sources)
+    return source.access_addresses(settings.sources)
 
 
 def test_mavlink_over_tcp_is_reconnected_and_timed_by_arrival(settings, store):

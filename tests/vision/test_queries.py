@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skysweep.vision.detectors.detr import TiledQueries, tile_spans
-from skysweep.vision.haze import fog_density
+from skysweep.vision.queries import fog_density
 
 TILE_PX = 128
 

@@ -1,11 +1,11 @@
-"""The table of common drones' cameras, configs/cameras.yaml."""
+"""The table of common drones' cameras, configs/cameras.yaml, and an operator's choice of optics."""
 
 import re
 from functools import cache
 from importlib.resources import files
 
 import yaml
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from skysweep.core.errors import InputError
 from skysweep.geo.optics import Optics
@@ -54,6 +54,22 @@ def find_optics(name: str) -> Optics:
         )
         raise InputError(f"unknown camera {name!r:.60}; give its focal length, or one of: {names}")
     return optics
+
+
+def choose_optics(
+    camera: str | None, focal_35mm: float | None, mount_pitch_deg: float | None
+) -> Optics | None:
+    """The figures override the named camera's. None where nothing is given."""
+    figures = {"focal_35mm": focal_35mm, "mount_pitch_deg": mount_pitch_deg}
+    given = {name: value for name, value in figures.items() if value is not None}
+    if camera is None and not given:
+        return None
+    named = Optics() if camera is None else find_optics(camera)
+    try:
+        return Optics.model_validate({**named.model_dump(), **given})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{first['loc'][0]}: {first['msg']}") from error
 
 
 def dji_payload_name(payload_type: int) -> str | None:

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from skysweep.core.errors import ConflictError, InputError, ServiceError
 from skysweep.core.settings import Settings
+from skysweep.footage.telemetry.cameras import choose_optics
 from skysweep.footage.telemetry.json_pose import JsonPose
 from skysweep.footage.transport.backends import open_log
 from skysweep.footage.transport.log import LogWriter
@@ -20,8 +21,6 @@ from skysweep.search.incidents.drone import Drone
 from skysweep.search.store.store import Store
 from skysweep.server.api.callers import Operator, Publisher, Viewer
 from skysweep.server.api.drone_models import Accepted, AddedDrone, DroneEntry, NewDrone
-from skysweep.sources.access import access_addresses
-from skysweep.sources.optics import choose_optics
 from skysweep.sources.registry import Registry, Source, SourceStatus
 
 MAX_POSES = 500
@@ -78,13 +77,13 @@ def router(store: Store, settings: Settings) -> APIRouter:
         source = Source(id=new.id, video=new.video, telemetry=new.telemetry, lens=new.lens, optics=optics)
         source.check(settings.sources.address)
         registry.add(source)
-        return AddedDrone(**dict(entry(source.id)), addresses=access_addresses(source, settings.sources))
+        return AddedDrone(**dict(entry(source.id)), addresses=source.access_addresses(settings.sources))
 
     @routes.get("/{drone:path}/addresses")
     def addresses(_: Operator, drone: str) -> dict[str, str]:
         """Where the drone's controller pushes video and signs in. They hold its key."""
         with _registered(drone):
-            return access_addresses(registry.sources()[drone], settings.sources)
+            return registry.sources()[drone].access_addresses(settings.sources)
 
     @routes.post("/{drone:path}/pause")
     def pause(_: Operator, drone: str) -> DroneEntry:
