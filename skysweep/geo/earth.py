@@ -36,7 +36,6 @@ def metres_per_degree(latitude: float) -> tuple[float, float]:
 
 
 def offset_to_position(origin: Position, east_m: float, north_m: float) -> Position:
-    """The position so many metres from `origin`."""
     per_east, per_north = metres_per_degree(origin.latitude)
     latitude, longitude = origin.latitude + north_m / per_north, origin.longitude + east_m / per_east
     return Position(float(latitude), wrap_deg(float(longitude)))

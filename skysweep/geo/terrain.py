@@ -12,7 +12,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 from scipy.ndimage import map_coordinates
 
-from skysweep.core.errors import InputError
+from skysweep.core.errors import InputError, raise_error
 from skysweep.core.files import find_files, require_content
 from skysweep.geo.camera import Points
 from skysweep.geo.earth import FOOT_M
@@ -27,10 +27,7 @@ class Terrain:
     """Any number of threads may share one. Files are read a window at a time, so they may be large."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
-        def refuse(error: InputError) -> None:
-            raise error
-
-        rasters = [_Raster(path) for path in find_files(paths, _DRIVERS, refuse)]
+        rasters = [_Raster(path) for path in find_files(paths, _DRIVERS, raise_error)]
         self._rasters = sorted(rasters, key=lambda raster: raster.spacing_m)
         self._lock = threading.Lock()
 

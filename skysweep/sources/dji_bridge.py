@@ -1,5 +1,6 @@
 """Skysweep's side of DJI's Cloud API: it answers controllers, and passes on their aircraft's poses."""
 
+import json
 import logging
 import secrets
 import threading
@@ -44,14 +45,6 @@ class _Topology(BaseModel):
     data: _Devices
 
 
-class _TopologyReply(BaseModel):
-    method: str = "update_topo"
-    tid: str | None
-    bid: str | None
-    timestamp: int
-    data: dict[str, int] = {"result": 0}
-
-
 class DjiBridge:
     """A topic names a device, not an account, so each account may write only its own devices' topics."""
 
@@ -69,7 +62,7 @@ class DjiBridge:
         self._client.on_message = self._receive
         # An error in a callback would otherwise end the client's thread.
         self._client.suppress_exceptions = True
-        self._client.enable_logger(logging.getLogger(__name__))
+        self._client.enable_logger(logger)
         self.refresh()
         self._client.connect_async(broker.host, broker.port)
         self._client.loop_start()
@@ -128,8 +121,9 @@ class DjiBridge:
             raise InputError("the controller's status is not a valid update_topo message") from None
         self._bind(source.id, controller, next((each.sn for each in topology.data.sub_devices), None))
         self._refusals.pop(source.key, None)
-        reply = _TopologyReply(tid=topology.tid, bid=topology.bid, timestamp=round(time.time() * 1000))
-        self._client.publish(f"sys/product/{controller}/status_reply", reply.model_dump_json(), qos=1)
+        reply = topology.model_dump(exclude={"data"})
+        reply |= {"timestamp": round(time.time() * 1000), "data": {"result": 0}}
+        self._client.publish(f"sys/product/{controller}/status_reply", json.dumps(reply), qos=1)
 
     def _pass_on(self, source: Source, payload: bytes) -> None:
         if not source.paused and (pose := pose_from_osd(payload, time.time(), source.lens)) is not None:

@@ -4,14 +4,14 @@ import getpass
 import hashlib
 import secrets
 import signal
-import socket
 from base64 import b64encode
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from skysweep.core.files import write_private
-from skysweep.core.process import Server, claim_port
+from skysweep.core.process import Server, claim_port, is_listening
 from skysweep.core.programs import Program
 from skysweep.core.settings.sources import SourceSettings
 
@@ -50,7 +50,8 @@ class Mosquitto:
         ]
         folder.mkdir(0o700, parents=True, exist_ok=True)
         write_private(folder / "mosquitto.conf", "\n".join(lines) + "\n")
-        self._server = Server("Mosquitto", [executable, "-c", "mosquitto.conf"], log, self._is_ready, folder)
+        is_ready = partial(is_listening, self.host, self.port)
+        self._server = Server("Mosquitto", [executable, "-c", "mosquitto.conf"], log, is_ready, folder)
 
     def serve(self, accounts: Mapping[str, Account]) -> None:
         """Run with just these accounts, by user name. A client whose account has gone is disconnected."""
@@ -76,10 +77,6 @@ class Mosquitto:
             rules += [f"topic write {topic}\n" for topic in account.writes]
         write_private(self._folder / "passwords", "".join(passwords))
         write_private(self._folder / "acl", "".join(rules))
-
-    def _is_ready(self) -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex((self.host, self.port)) == 0
 
 
 def _hashed(password: str) -> str:

@@ -29,11 +29,6 @@ class _DeviceList(BaseModel):
 def serve_pilot_page(
     settings: SourceSettings, registry: Registry, bridge: DjiBridge
 ) -> AbstractContextManager[None]:
-    app, chosen_by = _pilot_app(settings, registry, bridge), "the setting sources.pilot_port"
-    return serve_in_thread(app, str(settings.address), settings.pilot_port, chosen_by, _MAX_CONNECTIONS)
-
-
-def _pilot_app(settings: SourceSettings, registry: Registry, bridge: DjiBridge) -> FastAPI:
     app = FastAPI(openapi_url=None)
     refuse_bad_requests(app, None)
     app.add_middleware(SafeHeaders)
@@ -70,4 +65,5 @@ def _pilot_app(settings: SourceSettings, registry: Registry, bridge: DjiBridge) 
             "rtmp": source.access_addresses(settings).get("rtmp"),
         }
 
-    return app
+    chosen_by = "the setting sources.pilot_port"
+    return serve_in_thread(app, str(settings.address), settings.pilot_port, chosen_by, _MAX_CONNECTIONS)

@@ -33,18 +33,15 @@ class _Segment:
         self.drifted = False
         self._window_from, self._window_best = first.arrived_at, math.inf
         self._settled = False
-        self._held: deque[Arrival] = deque()
+        self.held: deque[Arrival] = deque()
 
     def add(self, frame: Arrival) -> Iterator[Arrival]:
         """Adds a frame, and gives those that no longer wait for the clock or for a pose."""
-        self._held.append(frame)
+        self.held.append(frame)
         self._time(frame)
-        while self._held and (len(self._held) > _MAX_HELD_FRAMES or self._is_ready(self._held[0], frame)):
+        while self.held and (len(self.held) > _MAX_HELD_FRAMES or self._is_ready(self.held[0], frame)):
             self._settled = True
-            yield self._held.popleft()
-
-    def flush(self) -> Iterable[Arrival]:
-        return self._held
+            yield self.held.popleft()
 
     def poses_for(self, packets: list[Packet]) -> list[Pose]:
         """The poses that cover the packets, timed as the packets are."""
@@ -57,7 +54,7 @@ class _Segment:
         started_at = frame.arrived_at - (frame.stream_time_s - self.origin_s)
         if not self._settled:
             self.started_at = min(self.started_at, started_at)
-            self._settled = frame.arrived_at - self._held[0].arrived_at >= _SETTLE_S
+            self._settled = frame.arrived_at - self.held[0].arrived_at >= _SETTLE_S
             return
         self._window_best = min(self._window_best, started_at)
         if abs(frame.arrived_at - self._window_from) >= _DRIFT_WINDOW_S:
@@ -115,7 +112,7 @@ def _segments(events: Iterable[Arrival | Pose]) -> Iterator[tuple[_Segment, Arri
         jumped = previous is not None and _jumps(previous, event)
         previous = event
         if segment is not None and (jumped or (segment.drifted and event.codec)):
-            yield from ((segment, frame) for frame in segment.flush())
+            yield from ((segment, frame) for frame in segment.held)
             segment = None
         if jumped:
             poses = PoseTrack()
@@ -124,7 +121,7 @@ def _segments(events: Iterable[Arrival | Pose]) -> Iterator[tuple[_Segment, Arri
         if segment is not None:
             yield from ((segment, frame) for frame in segment.add(event))
     if segment is not None:
-        yield from ((segment, frame) for frame in segment.flush())
+        yield from ((segment, frame) for frame in segment.held)
 
 
 def _jumps(before: Arrival, after: Arrival) -> bool:

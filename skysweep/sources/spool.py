@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import deque
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -93,14 +94,11 @@ def _on_disk(size_bytes: int) -> int:
 def _claim(parent: Path, drone: str) -> tuple[Path, BaseFileLock]:
     """Locks the drone's first free folder, since two lenses of one aircraft may be sent at once."""
     parent.mkdir(0o700, exist_ok=True)
-    slot = 0
-    while True:
+    for slot in count():
         folder = parent / f"{drone_digest(drone)}-{slot}"
         folder.mkdir(exist_ok=True)
         lock = FileLock(folder / "lock", thread_local=False)
-        try:
+        with suppress(Timeout):
             lock.acquire(blocking=False)
-        except Timeout:
-            slot += 1
-        else:
-            return folder, lock
+            break
+    return folder, lock

@@ -55,7 +55,6 @@ def stream_live(
     """Streams until interrupted. Unless `wait`, no source at the start raises `ServiceError`."""
     interface, optics = settings.sources.address, optics or Optics()
     with ExitStack() as exits:
-        links: list[Link] = []
         relay, address = None, video
         if video.scheme == "srt":  # PyAV's FFmpeg has no SRT.
             folder = Path(exits.enter_context(tempfile.TemporaryDirectory(prefix="skysweep-srt-")))
@@ -64,10 +63,9 @@ def stream_live(
             relay.serve({"pull": video.url})
             address = parse_video(relay.read_url("pull"))
         if mavlink is not None:
-            links.append(exits.enter_context(closing(mavlink_link(outbox, mavlink, interface))))
-            _require(links[-1], wait)
-        links.append(exits.enter_context(closing(video_link(outbox, address, str(video), optics, interface))))
-        _require(links[-1], wait)
+            _require(exits.enter_context(closing(mavlink_link(outbox, mavlink, interface))), wait)
+        link = exits.enter_context(closing(video_link(outbox, address, str(video), optics, interface)))
+        _require(link, wait)
         while True:
             time.sleep(2)
             if relay is not None:

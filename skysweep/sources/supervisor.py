@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from skysweep.core.errors import ServiceError, SkysweepError
 from skysweep.core.redis_client import StoreError, connect
@@ -78,7 +78,7 @@ class Supervisor:
 
     def step(self) -> None:
         """While Redis is away, the links go on as they are."""
-        try:
+        with suppress(StoreError):
             sources = self._registry.sources()
             self._relay_step.run(sources.values())
             self._dji_step.run(sources.values())
@@ -86,8 +86,6 @@ class Supervisor:
                 if self._drones[name].stop() and not self._drones[name].outbox.backlog_bytes:
                     self._drones.pop(name).outbox.close()
             self._registry.report({name: self._run(source) for name, source in sources.items()})
-        except StoreError:
-            return
 
     def close(self) -> None:
         for drone in self._drones.values():
@@ -136,9 +134,8 @@ class Supervisor:
                 raise ServiceError(self._relay_step.error)
             address = parse_video(self._relay.read_url(path[0]))
         assert address is not None, "pushed video goes through the relay"
-        links = {
-            "video": video_link(outbox, address, str(source.describe()["video"]), source.optics, interface)
-        }
+        shown = str(source.describe()["video"])
+        links = {"video": video_link(outbox, address, shown, source.optics, interface)}
         if mavlink := source.mavlink_address:
             links["telemetry"] = mavlink_link(outbox, mavlink, interface)
         return links

@@ -24,8 +24,6 @@ def smooth_weather(current: Weather, previous: Weather | None) -> Weather:
 
 @dataclass(frozen=True)
 class Router:
-    """Chooses enhancers by the weather."""
-
     enhancement: Enhancement
     edge_filter: bool
 

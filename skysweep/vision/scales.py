@@ -9,7 +9,7 @@ import numpy as np
 
 from skysweep.core.types import Image
 from skysweep.vision.boxes import distinct, joined, longer_sides, overlaps, select
-from skysweep.vision.types import Analysis, Detections, Ensemble, Floats, Weather
+from skysweep.vision.types import Analysis, Detections, Ensemble, Weather
 
 _TILE_PX = 2048
 _TILE_MARGIN_PX = 96
@@ -91,10 +91,6 @@ def _analyse_scales(
     return Analysis(levels[judge].weather, fused)
 
 
-def _trust(sizes_px: Floats) -> Floats:
-    return np.asarray(np.interp(sizes_px, _TRUST_SIZES_PX, _TRUST), np.float32)
-
-
 def fuse_scales(levels: Mapping[float, Detections]) -> Detections:
     """Merges what was found at each scale into one box for each object.
 
@@ -104,7 +100,7 @@ def fuse_scales(levels: Mapping[float, Detections]) -> Detections:
     scales = np.array(list(levels), np.float32)
     found = joined(list(levels.values()))
     sizes = longer_sides(found.boxes)
-    weights = _trust(sizes[:, None] * scales)
+    weights = np.interp(sizes[:, None] * scales, _TRUST_SIZES_PX, _TRUST).astype(np.float32)
     votes = np.zeros_like(weights)
     boxes = np.zeros_like(found.boxes)
     for column, level in enumerate(levels.values()):
