@@ -48,9 +48,9 @@ def command(
     with train_extra():
         from skysweep.lab.training.labels import class_names, read_labels
         from skysweep.lab.training.scoring import HEAVY, picture_in, score
-    from skysweep.vision.detector import DetectorSpec
     from skysweep.vision.ensemble import LocalEnsemble
     from skysweep.vision.scales import search_scales
+    from skysweep.vision.spec import DetectorSpec
 
     pictures = read_labels(data)
     for picture in pictures:

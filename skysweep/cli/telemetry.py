@@ -12,7 +12,7 @@ from skysweep.cli._shared import path_type, zone_option
 from skysweep.core.errors import InputError
 
 if TYPE_CHECKING:
-    from skysweep.footage.telemetry.load import Telemetry
+    from skysweep.footage.telemetry.record import Telemetry
 
 _RANGES = {
     "height_m": ("Above take-off", " m"),

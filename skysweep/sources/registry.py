@@ -8,14 +8,12 @@ from ipaddress import IPv4Address
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
-from redis import Redis
 
 from skysweep.core.errors import ConflictError, InputError, ServiceError
 from skysweep.core.settings.sources import SourceSettings
 from skysweep.footage.telemetry.dji_cloud import Lens
 from skysweep.footage.transport.messages import Name
 from skysweep.geo.optics import Optics
-from skysweep.search.store.keys import SOURCES as SOURCES
 from skysweep.search.store.store import Store
 from skysweep.sources.addresses import Address, parse_mavlink, parse_video
 
@@ -105,8 +103,8 @@ class SourceStatus(BaseModel):
 
 
 class Registry:
-    def __init__(self, store: Store | Redis) -> None:
-        self._stored = (store if isinstance(store, Store) else Store(store)).sources
+    def __init__(self, store: Store) -> None:
+        self._stored = store.sources
 
     def sources(self) -> dict[str, Source]:
         records = list(map(json.loads, self._stored.all()))

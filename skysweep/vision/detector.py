@@ -10,14 +10,11 @@ from skysweep.core.types import Image
 from skysweep.vision.boxes import areas, distinct, joined, select
 from skysweep.vision.detectors import kind_of
 from skysweep.vision.engine import Engine
-from skysweep.vision.peaks import STRIDE_PX
 from skysweep.vision.runtime import EVERY_CORE
 from skysweep.vision.spec import WEAKEST_SCORE, DetectorSpec
 from skysweep.vision.types import Detections, Floats
 from skysweep.vision.verifier import Verifier
 from skysweep.vision.weights import model_file
-
-__all__ = ["STRIDE_PX", "Detector", "DetectorSpec"]
 
 
 class Detector:

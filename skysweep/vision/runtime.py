@@ -14,8 +14,6 @@ from skysweep.core.errors import InputError
 from skysweep.core.types import Precision
 from skysweep.vision.engine import Net, Shape, ShapeCache
 from skysweep.vision.peaks import Peaks, find_peaks
-from skysweep.vision.weights import SHIPPED_MODELS as SHIPPED_MODELS
-from skysweep.vision.weights import model_file as model_file
 
 # Importing OpenVINO reports to its makers unless this module is unavailable.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]

@@ -9,8 +9,10 @@ from skysweep.lab.simulate.figures import Sun, draw_person
 from skysweep.lab.simulate.noise import clouds
 from skysweep.lab.simulate.weather import CONDITIONS, degrade
 from skysweep.vision.boxes import overlaps
-from skysweep.vision.detector import Detector, DetectorSpec
-from skysweep.vision.runtime import SHIPPED_MODELS, Processor
+from skysweep.vision.detector import Detector
+from skysweep.vision.runtime import Processor
+from skysweep.vision.spec import DetectorSpec
+from skysweep.vision.weights import SHIPPED_MODELS
 
 
 @pytest.fixture(scope="module")

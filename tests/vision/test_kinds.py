@@ -10,7 +10,8 @@ from click.testing import CliRunner
 from skysweep.cli import main
 from skysweep.core.errors import InputError
 from skysweep.vision import detectors
-from skysweep.vision.detector import Detector, DetectorSpec
+from skysweep.vision.detector import Detector
+from skysweep.vision.spec import DetectorSpec
 
 CORNER = """
 import numpy as np

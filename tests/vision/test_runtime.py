@@ -4,7 +4,8 @@ import sys
 import numpy as np
 import pytest
 
-from skysweep.vision.runtime import SHIPPED_MODELS, Network, NormalisingNetwork
+from skysweep.vision.runtime import Network, NormalisingNetwork
+from skysweep.vision.weights import SHIPPED_MODELS
 
 FIRST_CALLS_AT_ONCE = """
 import sys
@@ -12,7 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
 import numpy as np
-from skysweep.vision.runtime import SHIPPED_MODELS, Network
+from skysweep.vision.runtime import Network
+from skysweep.vision.weights import SHIPPED_MODELS
 
 networks = [Network(SHIPPED_MODELS / "predictor.onnx", 1) for _ in range(8)]
 together, image = Barrier(len(networks)), np.zeros((1, 256, 256, 3), np.uint8)

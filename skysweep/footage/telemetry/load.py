@@ -18,8 +18,6 @@ from skysweep.footage.telemetry.record import Telemetry, find_sidecar, in_zone
 from skysweep.footage.video.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from skysweep.geo.pose import PoseTrack
 
-__all__ = ["Telemetry", "count_lacking", "load_telemetry", "read_any"]
-
 MAX_LOGS_TRIED = 30
 _MACHINES_ZONE = "this machine's"
 _SAME_FLIGHT_S = 60.0

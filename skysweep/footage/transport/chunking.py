@@ -12,7 +12,8 @@ import numpy as np
 from skysweep.core.errors import InputError
 from skysweep.core.files import printable, require_content
 from skysweep.footage.card import Unread
-from skysweep.footage.telemetry.load import Telemetry, count_lacking, load_telemetry
+from skysweep.footage.telemetry.load import count_lacking, load_telemetry
+from skysweep.footage.telemetry.record import Telemetry
 from skysweep.footage.transport.messages import MAX_MESSAGE_BYTES, Chunk, Recording, UnreadFile
 from skysweep.footage.video.files import PICTURE_SUFFIXES, encode_jpeg, read_picture
 from skysweep.footage.video.reader import PICTURE_CODEC, Packet, VideoFile

@@ -16,7 +16,8 @@ from skysweep.lab.simulate.weather import CONDITIONS, degrade
 from skysweep.lab.training.corpus import IGNORED, Picture
 from skysweep.lab.training.views import TrainingView, object_size_px
 from skysweep.vision.boxes import areas, intersections, longer_sides, overlaps
-from skysweep.vision.detector import Detector, DetectorSpec
+from skysweep.vision.detector import Detector
+from skysweep.vision.spec import DetectorSpec
 from skysweep.vision.types import Floats
 from skysweep.vision.verifier import Verifier
 

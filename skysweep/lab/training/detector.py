@@ -18,7 +18,7 @@ from skysweep.lab.training.network import DetectorNetwork
 from skysweep.lab.training.pool import Batch, SamplePool
 from skysweep.lab.training.recipe import Recipe
 from skysweep.vision import runtime
-from skysweep.vision.runtime import SHIPPED_MODELS
+from skysweep.vision.weights import SHIPPED_MODELS
 
 WEIGHTS = "detector.safetensors"
 _CPU_BATCH = 8

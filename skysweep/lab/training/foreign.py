@@ -11,7 +11,7 @@ from skysweep.core.errors import InputError
 from skysweep.lab.training.hub import load_transformer
 from skysweep.lab.training.network import network_pixels
 from skysweep.lab.training.packaging import export_queries
-from skysweep.vision.detector import DetectorSpec
+from skysweep.vision.spec import DetectorSpec
 
 _METRES_PER_PIXEL = 0.0228
 """These detectors were trained on everyday photos, and work best on a person of about 75 px."""

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from skysweep.lab.training.corpus import IGNORED
-from skysweep.vision.detector import STRIDE_PX
+from skysweep.vision.peaks import STRIDE_PX
 
 _BOX_WEIGHT = 1.5
 

@@ -9,7 +9,7 @@ from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 from torch.nn import functional
 
-from skysweep.vision.detector import STRIDE_PX
+from skysweep.vision.peaks import STRIDE_PX
 
 BACKBONE = "mobilenetv3_large_100.ra_in1k"
 _STAGE_WIDTHS = (24, 40, 112)

@@ -19,9 +19,9 @@ from skysweep.lab.training.postures import PostureNetwork
 from skysweep.lab.training.predictor import PredictorNetwork
 from skysweep.lab.training.rtdetr import VARIANTS
 from skysweep.lab.training.verifier import VerifierNetwork
-from skysweep.vision.detector import DetectorSpec
 from skysweep.vision.predictor import SIDE_PX
 from skysweep.vision.queries import with_stream
+from skysweep.vision.spec import DetectorSpec
 from skysweep.vision.verifier import CROP_PX
 
 

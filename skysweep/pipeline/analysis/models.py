@@ -6,7 +6,7 @@ from skysweep.core.programs import require_fleet_extra
 from skysweep.core.redis_client import connect
 from skysweep.core.settings import Settings
 from skysweep.search.store.tritons import TritonStore
-from skysweep.vision.detector import DetectorSpec
+from skysweep.vision.spec import DetectorSpec
 from skysweep.vision.types import Ensemble
 
 if TYPE_CHECKING:

@@ -8,7 +8,9 @@ from skysweep.core.background import repeating
 from skysweep.core.process import Server, write_private_json
 from skysweep.core.redis_client import connect, redis_errors
 from skysweep.core.settings import Settings
-from skysweep.sources.registry import SOURCES, Registry
+from skysweep.search.store.keys import SOURCES
+from skysweep.search.store.store import Store
+from skysweep.sources.registry import Registry
 
 _CHECK_EVERY_S = 0.5
 _NEEDED = {"data_dir", "cache_dir", "redis_url", "log", "sources"}
@@ -32,7 +34,7 @@ def supervised_sources(settings: Settings) -> Iterator[None]:
 
     with connect(settings) as redis:
         with redis_errors(redis):
-            registry = Registry(redis)
+            registry = Registry(Store(redis))
             registry.sources()  # This refuses a newer format here, where the error is one clear line.
             registry.report({})
         write_private_json(config, settings.model_dump(include=_NEEDED))

@@ -10,7 +10,8 @@ from pytest import approx
 from skysweep.cli import main
 from skysweep.core.errors import InputError
 from skysweep.footage.telemetry.json_pose import JsonPose
-from skysweep.footage.telemetry.load import Telemetry, load_telemetry
+from skysweep.footage.telemetry.load import load_telemetry
+from skysweep.footage.telemetry.record import Telemetry
 from skysweep.footage.telemetry.xmp import Xmp
 from skysweep.geo.camera import Camera
 from skysweep.geo.earth import distance_m

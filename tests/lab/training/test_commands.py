@@ -6,9 +6,10 @@ import pytest
 import timm
 
 from skysweep.lab.training import loop
-from skysweep.vision.detector import Detector, DetectorSpec
+from skysweep.vision.detector import Detector
 from skysweep.vision.postures import PostureClassifier
 from skysweep.vision.predictor import Predictor
+from skysweep.vision.spec import DetectorSpec
 from tests.lab.training.commands import a_second_a_step, skysweep
 from tests.lab.training.sets import draw_set, write_coco, write_yolo
 

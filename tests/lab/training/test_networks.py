@@ -11,9 +11,10 @@ from skysweep.lab.training.network import normalise_contrast
 from skysweep.lab.training.scoring import score
 from skysweep.lab.training.verifier import cut_close_ups
 from skysweep.vision.enhancers import load_enhancer
-from skysweep.vision.runtime import Network, Processor, model_file
+from skysweep.vision.runtime import Network, Processor
 from skysweep.vision.types import Detections
 from skysweep.vision.verifier import close_up
+from skysweep.vision.weights import model_file
 
 NOISE = np.random.default_rng(0).integers(0, 256, (1, 96, 96, 3), np.uint8)
 
