@@ -1,14 +1,12 @@
-"""Options and reporting that several commands share."""
+"""How commands report, stop and reach a running operation."""
 
 import logging
 import signal
 import sys
 import time
-import zoneinfo
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 from tqdm import tqdm
@@ -21,44 +19,15 @@ if TYPE_CHECKING:
     from skysweep.footage.card import Unread
     from skysweep.server.startup.stack import Stack
 
-F = TypeVar("F", bound=Callable[..., object])
-
 _WATCH_EVERY_S = 2
 
-path_type = click.Path(path_type=Path, readable=False)
 
-config_option = click.option("--config", type=path_type, metavar="FILE", help="A YAML file of settings.")
-profile_option = click.option(
-    "--profile", type=click.Choice(["embedded", "fleet"]), help="[default: embedded]"
-)
-data_dir_option = click.option("--data-dir", type=path_type, metavar="DIR", help="The operation's folder.")
-port_option = click.option("--port", type=int, metavar="N", help="Of the map and API.  [default: 8080]")
-zone_option = click.option(
-    "--time-zone",
-    metavar="ZONE",
-    callback=lambda _context, _parameter, name: name and _checked_zone(name),
-    help="Where the drones fly, such as Europe/Zagreb: for their clocks, and for reports.",
-)
-map_option = click.option(
-    "--map",
-    "maps",
-    multiple=True,
-    type=path_type,
-    metavar="FILE",
-    callback=lambda _context, _parameter, files: {"files": list(files)} if files else None,
-    help="A base map, as MBTiles or PMTiles. Give it again for more.",
-)
+def call(options: dict[str, Any], method: str, route: str, body: object = None, **request: Any) -> Any:
+    """Call the API of the operation that the values of `operation_options` name."""
+    from skysweep.core.settings import load_settings
+    from skysweep.server.client import call_api
 
-
-def _checked_zone(name: str) -> str:
-    if name not in zoneinfo.available_timezones():
-        raise InputError(f"--time-zone: {name!r} is not an IANA name, such as Europe/Zagreb")
-    return name
-
-
-def server_options(command: F) -> F:
-    """Add the options that `up` and `demo` share."""
-    return profile_option(config_option(port_option(data_dir_option(map_option(command)))))
+    return call_api(load_settings(**options), method, route, body, **request)
 
 
 def show_notices() -> None:

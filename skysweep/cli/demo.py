@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from skysweep.cli._shared import Failures, server_options, until_interrupted, watch
+from skysweep.cli._options import server_options
+from skysweep.cli._shared import Failures, until_interrupted, watch
 from skysweep.core.errors import SkysweepError
 
 

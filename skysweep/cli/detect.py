@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from skysweep.cli._listing import ListingOption, detector_kinds
-from skysweep.cli._shared import Failures, path_type
+from skysweep.cli._options import ListingOption, detector_kinds, path_type
+from skysweep.cli._shared import Failures
 from skysweep.core.errors import InputError
 from skysweep.vision.types import DEFAULT_MIN_SCORE
 

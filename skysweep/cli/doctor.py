@@ -3,7 +3,8 @@ from pathlib import Path
 
 import click
 
-from skysweep.cli._shared import config_option, data_dir_option, path_type, profile_option, show_notices
+from skysweep.cli._options import operation_options, path_type
+from skysweep.cli._shared import show_notices
 
 
 @click.command()
@@ -17,9 +18,7 @@ from skysweep.cli._shared import config_option, data_dir_option, path_type, prof
 )
 @click.option("--map", "maps", multiple=True, type=path_type, metavar="FILE", help="As for `up`.")
 @click.option("--terrain", multiple=True, type=path_type, metavar="FILE", help="As for `up`.")
-@profile_option
-@config_option
-@data_dir_option
+@operation_options
 def command(
     fetch: bool,
     area: tuple[Path, ...],

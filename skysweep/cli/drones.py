@@ -5,7 +5,8 @@ from urllib.parse import quote
 
 import click
 
-from skysweep.cli._sources import call, checked_drone, operation_options, optics_options
+from skysweep.cli._options import checked_drone, operation_options, optics_options, reply_option
+from skysweep.cli._shared import call
 from skysweep.core.errors import ServiceError
 
 _START_TIMEOUT_S = 120
@@ -37,7 +38,7 @@ def add(drone: str, **options: Any) -> None:
     """Register a drone, and say where its controller should send."""
     names = "video", "telemetry", "lens", "camera", "focal_35mm", "mount_pitch_deg"
     fields = {name: options.pop(name) for name in names}
-    added = call("POST", "drones", {"id": drone, **fields}, **options)
+    added = call(options, "POST", "drones", {"id": drone, **fields})
     click.echo(f"Added drone {drone}")
     _show_addresses(added["addresses"])
     deadline, source = time.monotonic() + _START_TIMEOUT_S, added["source"]
@@ -51,11 +52,11 @@ def add(drone: str, **options: Any) -> None:
 
 
 @command.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print the API's reply.")
+@reply_option
 @operation_options
 def list_drones(as_json: bool, **options: Any) -> None:
     """Show every drone, and what is wrong with its links."""
-    drones = call("GET", "drones", **options)
+    drones = call(options, "GET", "drones")
     if as_json:
         click.echo(json.dumps(drones))
     elif not drones:
@@ -69,7 +70,7 @@ def list_drones(as_json: bool, **options: Any) -> None:
 @operation_options
 def addresses(drone: str, **options: Any) -> None:
     """Show again where a drone's controller should send."""
-    found = call("GET", f"{_route(drone)}/addresses", **options)
+    found = call(options, "GET", f"{_route(drone)}/addresses")
     _show_addresses(found)
     if not found:
         click.echo(f"Drone {drone} has no address to push to or sign in at.")
@@ -80,7 +81,7 @@ def addresses(drone: str, **options: Any) -> None:
 @operation_options
 def pause(drone: str, **options: Any) -> None:
     """Stop taking a drone's video and poses."""
-    call("POST", f"{_route(drone)}/pause", **options)
+    call(options, "POST", f"{_route(drone)}/pause")
     click.echo(f"Paused drone {drone}")
 
 
@@ -89,7 +90,7 @@ def pause(drone: str, **options: Any) -> None:
 @operation_options
 def resume(drone: str, **options: Any) -> None:
     """Take a paused drone's video and poses again."""
-    call("POST", f"{_route(drone)}/resume", **options)
+    call(options, "POST", f"{_route(drone)}/resume")
     click.echo(f"Resumed drone {drone}")
 
 
@@ -98,13 +99,13 @@ def resume(drone: str, **options: Any) -> None:
 @operation_options
 def remove(drone: str, **options: Any) -> None:
     """Stop a drone's links and revoke its key. What it found and searched stays."""
-    call("DELETE", _route(drone), **options)
+    call(options, "DELETE", _route(drone))
     click.echo(f"Removed drone {drone}")
 
 
 def _look_again(drone: str, options: dict[str, Any]) -> Any:
     time.sleep(0.5)
-    for each in call("GET", "drones", **options):
+    for each in call(options, "GET", "drones"):
         if each["id"] == drone and each["source"]:
             return each
     raise ServiceError(f"drone {drone} has been removed meanwhile")

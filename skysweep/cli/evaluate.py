@@ -6,7 +6,7 @@ from typing import get_args
 import click
 from tqdm import tqdm
 
-from skysweep.cli._shared import path_type
+from skysweep.cli._options import path_type
 from skysweep.core.errors import InputError
 from skysweep.core.types import Enhancement
 from skysweep.lab.simulate.weather import CONDITIONS

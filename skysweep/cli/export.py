@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from skysweep.cli._shared import path_type
+from skysweep.cli._options import path_type
 from skysweep.lab.training import train_extra
 
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from skysweep.cli._shared import config_option, path_type
+from skysweep.cli._options import config_option, path_type
 from skysweep.lab.training import train_extra
 from skysweep.vision.types import OPINION_BACKBONE
 

@@ -5,23 +5,22 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
-from skysweep.cli._listing import ListingOption, flight_logs
-from skysweep.cli._shared import Failures, path_type, show_notices, zone_option
-from skysweep.cli._sources import drone_option, operation_options, optics_options
+from skysweep.cli._options import (
+    drone_option,
+    flight_log_option,
+    operation_options,
+    optics_options,
+    path_type,
+    zone_option,
+)
+from skysweep.cli._shared import Failures, show_notices
 from skysweep.core.errors import InputError
 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=path_type, metavar="PATH...")
 @drone_option
-@click.option(
-    "--telemetry",
-    type=path_type,
-    metavar="FILE",
-    help="A flight log that covers the videos.",
-    cls=ListingOption,
-    listing=flight_logs,
-)
+@flight_log_option("--telemetry", type=path_type, metavar="FILE", help="A flight log that covers the videos.")
 @optics_options
 @zone_option
 @operation_options

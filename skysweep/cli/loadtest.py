@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from skysweep.cli._shared import config_option, interrupt_on_signals, path_type, profile_option, show_notices
+from skysweep.cli._options import config_option, path_type, profile_option
+from skysweep.cli._shared import interrupt_on_signals, show_notices
 from skysweep.core.errors import InputError
 
 if TYPE_CHECKING:

@@ -8,7 +8,8 @@ from typing import Any
 import click
 import platformdirs
 
-from skysweep.cli._shared import F, config_option, path_type, until_interrupted
+from skysweep.cli._options import combined, config_option, path_type
+from skysweep.cli._shared import until_interrupted
 from skysweep.core.errors import InputError, ServiceError
 
 _DETACH_TIMEOUT_S = 180
@@ -21,20 +22,20 @@ _folder_option = click.option(
     metavar="DIR",
     help="For the node's log and certificate.  [default: ~/.local/state/skysweep/node]",
 )
-
-
-def _node_options(command: F) -> F:
-    cpus = click.option(
+_node_options = combined(
+    click.option(
         "--cpus",
         type=click.IntRange(0, 1024),
         metavar="N",
         help="How many ingest actors it may run.  [default: one a core]",
-    )
-    triton = click.option("--triton", is_flag=True, help="Offer to run Triton, as a node with a GPU should.")
-    detach = click.option(
+    ),
+    click.option("--triton", is_flag=True, help="Offer to run Triton, as a node with a GPU should."),
+    click.option(
         "--detach", is_flag=True, help="Run in the background, in place of any node in the same folder."
-    )
-    return cpus(triton(detach(_folder_option(config_option(command)))))
+    ),
+    _folder_option,
+    config_option,
+)
 
 
 @click.group()

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from skysweep.cli._shared import path_type, zone_option
-from skysweep.cli._sources import operation_options
+from skysweep.cli._options import operation_options, path_type, reply_option, zone_option
+from skysweep.cli._shared import call
 from skysweep.core.errors import InputError
 
 _PATIENCE_S = 3600
@@ -17,7 +17,7 @@ def command() -> None:
 
 
 @command.command()
-@click.option("--json", "as_json", is_flag=True, help="Print the API's reply.")
+@reply_option
 @operation_options
 def show(as_json: bool, **options: Any) -> None:
     """Show the current operation."""
@@ -116,10 +116,7 @@ def purge(yes: bool, **options: Any) -> None:
 
 
 def _call(options: dict[str, Any], method: str, route: str = "", **request: Any) -> Any:
-    from skysweep.core.settings import load_settings
-    from skysweep.server.client import call_api
-
-    return call_api(load_settings(**options), method, f"operation{route}", timeout=_PATIENCE_S, **request)
+    return call(options, method, f"operation{route}", timeout=_PATIENCE_S, **request)
 
 
 def _describe(operation: dict[str, str]) -> str:

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from skysweep.cli._shared import config_option, map_option, path_type, port_option, until_interrupted, watch
-from skysweep.cli._sources import checked_drone
+from skysweep.cli._options import checked_drone, config_option, map_option, path_type, port_option
+from skysweep.cli._shared import until_interrupted, watch
 
 
 @click.command()

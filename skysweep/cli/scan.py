@@ -8,17 +8,15 @@ from zoneinfo import ZoneInfo
 import click
 from tqdm import tqdm
 
-from skysweep.cli._listing import ListingOption, flight_logs
-from skysweep.cli._shared import (
-    Failures,
+from skysweep.cli._options import (
     config_option,
-    interrupt_on_signals,
+    flight_log_option,
+    optics_options,
     path_type,
     profile_option,
-    show_notices,
     zone_option,
 )
-from skysweep.cli._sources import optics_options
+from skysweep.cli._shared import Failures, interrupt_on_signals, show_notices
 
 _BAR = "{l_bar}{bar}| [{elapsed}<{remaining}]"
 
@@ -29,15 +27,7 @@ _BAR = "{l_bar}{bar}| [{elapsed}<{remaining}]"
 @click.option(
     "--terrain", multiple=True, type=path_type, metavar="FILE", help="A GeoTIFF or SRTM file; repeatable."
 )
-@click.option(
-    "--telemetry",
-    "log",
-    type=path_type,
-    metavar="FILE",
-    help="The flight's log.",
-    cls=ListingOption,
-    listing=flight_logs,
-)
+@flight_log_option("--telemetry", "log", type=path_type, metavar="FILE", help="The flight's log.")
 @optics_options
 @zone_option
 @profile_option

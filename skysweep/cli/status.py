@@ -3,15 +3,16 @@ from typing import Any
 
 import click
 
-from skysweep.cli._sources import call, operation_options
+from skysweep.cli._options import operation_options, reply_option
+from skysweep.cli._shared import call
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print the API's reply.")
+@reply_option
 @operation_options
 def command(as_json: bool, **options: Any) -> None:
     """Show how a running `skysweep up` is keeping up with each drone, and any alarms."""
-    status = call("GET", "status", **options)
+    status = call(options, "GET", "status")
     click.echo(json.dumps(status) if as_json else "\n".join(describe(status)))
 
 

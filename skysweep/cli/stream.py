@@ -4,9 +4,14 @@ from typing import TYPE_CHECKING
 import click
 from tqdm import tqdm
 
-from skysweep.cli._listing import ListingOption, flight_logs
-from skysweep.cli._shared import Failures, interrupt_on_signals, show_notices, until_interrupted, zone_option
-from skysweep.cli._sources import drone_option, operation_options, optics_options
+from skysweep.cli._options import (
+    drone_option,
+    flight_log_option,
+    operation_options,
+    optics_options,
+    zone_option,
+)
+from skysweep.cli._shared import Failures, interrupt_on_signals, show_notices, until_interrupted
 from skysweep.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,12 +23,10 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("source")
 @drone_option
-@click.option(
+@flight_log_option(
     "--telemetry",
     metavar="SOURCE",
     help="For live video, MAVLink at udp://:PORT or tcp://HOST:PORT; for a file, a flight log.",
-    cls=ListingOption,
-    listing=flight_logs,
 )
 @optics_options
 @zone_option

@@ -7,8 +7,7 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from skysweep.cli._listing import ListingOption, flight_logs
-from skysweep.cli._shared import path_type, zone_option
+from skysweep.cli._options import flight_log_option, path_type, zone_option
 from skysweep.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,9 +32,7 @@ _RANGES = {
 @click.command()
 @click.argument("file", type=path_type)
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each pose.")
-@click.option(
-    "--log", type=path_type, metavar="FILE", help="The flight's log.", cls=ListingOption, listing=flight_logs
-)
+@flight_log_option("--log", type=path_type, metavar="FILE", help="The flight's log.")
 @zone_option
 def command(file: Path, as_json: bool, log: Path | None, time_zone: str | None) -> None:
     """Show what is understood of a video, photo, SRT, flight log or KLV file, and what is missing."""

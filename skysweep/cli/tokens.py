@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from skysweep.cli._shared import show_qr_code
-from skysweep.cli._sources import call, operation_options
+from skysweep.cli._options import operation_options, reply_option
+from skysweep.cli._shared import call, show_qr_code
 from skysweep.core.errors import InputError
 
 
@@ -22,11 +22,11 @@ def command() -> None:
     help="What it may do.",
 )
 @click.option("--drone", metavar="ID", help="With the role `drone`, the one whose poses it may publish.")
-@click.option("--json", "as_json", is_flag=True, help="Print the API's reply.")
+@reply_option
 @operation_options
 def add(name: str, role: str, drone: str | None, as_json: bool, **options: Any) -> None:
     """Make a token. NAME is what histories call its holder."""
-    made = call("POST", "tokens", {"name": name, "role": role, "drone": drone}, **options)
+    made = call(options, "POST", "tokens", {"name": name, "role": role, "drone": drone})
     if as_json:
         click.echo(json.dumps(made))
         return
@@ -40,11 +40,11 @@ def add(name: str, role: str, drone: str | None, as_json: bool, **options: Any) 
 
 
 @command.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print the API's reply.")
+@reply_option
 @operation_options
 def list_tokens(as_json: bool, **options: Any) -> None:
     """Show who has a token."""
-    tokens = call("GET", "tokens", **options)
+    tokens = call(options, "GET", "tokens")
     lines = [f"{each['id']}  {each['role']:<11}  {each['made_at']}  {each['name']}" for each in tokens]
     none = "Only the first operator has a token: `skysweep tokens add NAME` makes another."
     click.echo(json.dumps(tokens) if as_json else "\n".join(lines) or none)
@@ -55,9 +55,9 @@ def list_tokens(as_json: bool, **options: Any) -> None:
 @operation_options
 def revoke(name: str, **options: Any) -> None:
     """End a token at once, by its name or id."""
-    for token in call("GET", "tokens", **options):
+    for token in call(options, "GET", "tokens"):
         if name.casefold() in (token["id"], token["name"].casefold()):
-            call("DELETE", f"tokens/{token['id']}", **options)
+            call(options, "DELETE", f"tokens/{token['id']}")
             click.echo(f"Revoked the token of {token['name']}")
             return
     raise InputError(f"there is no token {name}: `skysweep tokens list` shows them")

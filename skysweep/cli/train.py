@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from skysweep.cli._shared import path_type
+from skysweep.cli._options import combined, path_type
 from skysweep.core.errors import InputError
 from skysweep.lab.training import train_extra
 from skysweep.lab.training.enhancers.command import command as enhancer
@@ -44,10 +44,7 @@ def _shared_options(function: Callable[..., None]) -> Callable[..., None]:
             raise click.UsageError("name the data once, as DATA or with --data")
         function(data or named_data, **options)
 
-    decorated: Callable[..., None] = with_data
-    for option in reversed(_SHARED_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return combined(*_SHARED_OPTIONS)(with_data)
 
 
 @click.group()

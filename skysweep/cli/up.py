@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from skysweep.cli._shared import path_type, server_options, show_qr_code, until_interrupted, watch
+from skysweep.cli._options import path_type, server_options
+from skysweep.cli._shared import show_qr_code, until_interrupted, watch
 
 if TYPE_CHECKING:
     from skysweep.core.settings import Settings
