@@ -15,7 +15,7 @@ from skysweep.cli._shared import until_interrupted, watch
 def command(path: Path, name: str, config: Path | None, **options: object) -> None:
     """Open an archive, or the folder that `scan` wrote, on the map. Verdicts go into its files."""
     from skysweep.core.settings import load_settings
-    from skysweep.server.operation.reviewing import reviewing
+    from skysweep.server.reviewing import reviewing
 
     with until_interrupted(), reviewing(load_settings(config, **options), path, name) as review:
         click.echo(f"Skysweep is ready. Open the map: {review.link}")

@@ -15,7 +15,7 @@ from skysweep.pipeline.analysis.models import open_terrain
 from skysweep.search.coverage.area_files import MAX_FILE_BYTES, read_areas
 from skysweep.search.coverage.areas import outline_to_shape
 from skysweep.server.client import call_api
-from skysweep.server.maps.catalogue import open_map_files
+from skysweep.server.maps.files import open_map_files
 from skysweep.server.maps.survey import check_maps, check_terrain, sample_area
 
 Named = tuple[str, MultiPolygon]

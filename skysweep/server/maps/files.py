@@ -16,12 +16,12 @@ from PIL import Image
 from pmtiles import reader as untyped_reader
 from pmtiles import tile as pm
 
-from skysweep.core.errors import InputError
-from skysweep.core.files import printable, require_content
+from skysweep.core.errors import InputError, raise_error
+from skysweep.core.files import find_files, printable, require_content
+from skysweep.core.settings.maps import MapSettings
 from skysweep.server.maps.source import WORLD, Description, MapTile, picture_type, plain_text
 
-SUFFIXES = (".mbtiles", ".pmtiles")
-
+_SUFFIXES = (".mbtiles", ".pmtiles")
 _VECTOR_TYPE = "application/vnd.mapbox-vector-tile"
 _DIRECTORY_DEPTH = 4
 _DAMAGE = (
@@ -81,6 +81,11 @@ class MapFile:
         except _DAMAGE as error:
             cause = str(error).partition("\n")[0][:100] or type(error).__name__
             raise InputError(f"{self._path}: the map is damaged, or of an unknown kind ({cause})") from error
+
+
+def open_map_files(settings: MapSettings) -> list[MapFile]:
+    """Raises `InputError` for one that cannot be used."""
+    return [MapFile(path) for path in find_files(settings.files, _SUFFIXES, raise_error)]
 
 
 def _checked_bounds(bounds: list[float]) -> tuple[float, float, float, float]:

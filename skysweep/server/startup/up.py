@@ -25,7 +25,7 @@ from skysweep.search.media.retention import retaining_footage
 from skysweep.server.access.lan import with_lan_address
 from skysweep.server.access.tls import certificate_for
 from skysweep.server.handoff.service import handing_off
-from skysweep.server.maps.catalogue import open_map_files
+from skysweep.server.maps.files import open_map_files
 from skysweep.server.startup.source_service import supervised_sources
 from skysweep.server.startup.stack import Stack, local_servers
 

@@ -13,7 +13,7 @@ from skysweep.footage.video.files import encode_jpeg
 from skysweep.pipeline.scan.results import Results
 from skysweep.search.archives.archive import write_archive
 from skysweep.search.store.operation import Operation
-from skysweep.server.operation.reviewing import reviewing
+from skysweep.server.reviewing import reviewing
 from tests.search.tracking.world import Pass, merge_all
 from tests.support import SKYSWEEP, wait_for
 

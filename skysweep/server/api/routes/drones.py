@@ -4,14 +4,15 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, HTTPException
-from pydantic import BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from skysweep.core.errors import ConflictError, InputError, ServiceError
 from skysweep.core.settings import Settings
 from skysweep.footage.telemetry.cameras import choose_optics
+from skysweep.footage.telemetry.dji_cloud import Lens
 from skysweep.footage.telemetry.json_pose import JsonPose
 from skysweep.footage.transport.backends import open_log
 from skysweep.footage.transport.log import LogWriter
@@ -20,8 +21,7 @@ from skysweep.geo.optics import Optics
 from skysweep.search.incidents.drone import Drone
 from skysweep.search.store.store import Store
 from skysweep.server.api.callers import Operator, Publisher, Viewer
-from skysweep.server.api.drone_models import Accepted, AddedDrone, DroneEntry, NewDrone
-from skysweep.sources.registry import Registry, Source, SourceStatus
+from skysweep.sources.registry import PUSH, Registry, Source, SourceStatus
 
 MAX_POSES = 500
 
@@ -32,6 +32,74 @@ _Poses = Annotated[
     Field(min_length=1, max_length=MAX_POSES),
     BeforeValidator(lambda body: [body] if isinstance(body, dict) else body),
 ]
+
+
+class NewDrone(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    id: Name
+    video: str = PUSH
+    """An rtsp://, rtmp://, srt:// or udp:// address, or `push`."""
+    telemetry: str | None = None
+    """A MAVLink udp:// or tcp:// address, or `dji`."""
+    lens: Lens | None = None
+    """With `dji`, the lens that is streamed."""
+    camera: str | None = Field(None, max_length=200)
+    focal_35mm: float | None = None
+    mount_pitch_deg: float | None = None
+
+
+class Links(SourceStatus):
+    """A registered drone's addresses, without their secrets, and how they are doing."""
+
+    video: str
+    telemetry: str | None
+
+
+class DroneEntry(BaseModel):
+    model_config = ConfigDict(extra="allow", use_attribute_docstrings=True)
+
+    id: str
+    state: Literal["live", "silent", "ended", "waiting", "paused"]
+    simulated: bool
+    recording: str | None
+    """The one last analysed."""
+    silent_s: float
+    last_frame: str | None
+    """When the last frame analysed was captured."""
+    latitude: float | None
+    longitude: float | None
+    height_m: float | None
+    """Above take-off."""
+    yaw_deg: float | None
+    located: bool
+    """Whether its last frame gave positions."""
+    caveats: list[str]
+    footprint: list[tuple[float, float]]
+    trail: list[tuple[float, float]]
+    weather: dict[str, float]
+    frames_analysed: int
+    gap_s: float
+    """Video that was lost or could not be decoded: that ground was not searched."""
+    video_time_s: float | None
+    """Of the last frame analysed, in `recording`."""
+    lag_s: float
+    """From the packet log to the map, for its last live look."""
+    deferred_s: float
+    """Video that waits in the log to be analysed: that ground is not searched yet."""
+    errors: int
+    last_error: str | None
+    source: Links | None
+    """Null unless it is registered."""
+
+
+class AddedDrone(DroneEntry):
+    addresses: dict[str, str]
+    """Those of `rtmp`, `srt` and `dji_pilot` that it has. They hold its key."""
+
+
+class Accepted(BaseModel):
+    accepted: int
 
 
 class _PoseWriter:
@@ -54,11 +122,8 @@ class _PoseWriter:
 
 def router(store: Store, settings: Settings) -> APIRouter:
     """A drone's id may hold a slash, so the routes take it as a `path` parameter."""
-    routes, registry, pose_writer = (
-        APIRouter(prefix="/api/v1/drones"),
-        Registry(store),
-        _PoseWriter(settings),
-    )
+    routes = APIRouter(prefix="/api/v1/drones")
+    registry, pose_writer = Registry(store), _PoseWriter(settings)
 
     def entry(drone: str) -> DroneEntry:
         return _entry(store.drone(drone), registry.sources()[drone], registry.statuses().get(drone))

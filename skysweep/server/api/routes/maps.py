@@ -12,8 +12,9 @@ from skysweep.core.settings import Settings
 from skysweep.search.store.store import Store
 from skysweep.server.api.callers import Viewer
 from skysweep.server.api.routes.coverage import TilePath
-from skysweep.server.maps.catalogue import open_maps
-from skysweep.server.maps.source import Description
+from skysweep.server.maps.files import open_map_files
+from skysweep.server.maps.remote import RemoteMap
+from skysweep.server.maps.source import Description, TileSource
 
 _THREADS_A_MAP = 6
 _TILE_TYPES = ("image/*", "application/vnd.mapbox-vector-tile")
@@ -26,10 +27,13 @@ class BaseMap(Description):
 
 def router(store: Store, settings: Settings) -> APIRouter:
     routes = APIRouter(prefix="/api/v1/maps", tags=["maps"])
+    maps: list[TileSource] = [*open_map_files(settings.maps)]  # They come first, since they need no internet.
+    if url := settings.maps.url:
+        maps.append(RemoteMap(url.get_secret_value(), settings.maps))
     # Browsers keep tiles, so another map must get another address.
     sources = {
         f"{index}-{crc32(source.description.model_dump_json().encode()):08x}": source
-        for index, source in enumerate(open_maps(settings.maps), 1)
+        for index, source in enumerate(maps, 1)
     }
     # Each map has threads of its own, so that a slow tile server holds up nothing else.
     threads = {name: CapacityLimiter(_THREADS_A_MAP) for name in sources}

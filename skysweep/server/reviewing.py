@@ -28,7 +28,7 @@ from skysweep.search.store.tokens import Token
 from skysweep.server.access.links import sign_in_link
 from skysweep.server.access.tokens import Tokens
 from skysweep.server.api.app import create_app
-from skysweep.server.maps.catalogue import open_map_files
+from skysweep.server.maps.files import open_map_files
 from skysweep.server.startup.stack import Stack, local_servers
 
 _REST_PER_WRITING = 9
