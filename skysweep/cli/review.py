@@ -17,7 +17,7 @@ def command(path: Path, name: str, config: Path | None, **options: object) -> No
     from skysweep.core.settings import load_settings
     from skysweep.server.reviewing import reviewing
 
-    with until_interrupted(), reviewing(load_settings(config, **options), path, name) as review:
-        click.echo(f"Skysweep is ready. Open the map: {review.link}")
+    with until_interrupted(), reviewing(load_settings(config, **options), path, name) as (stack, link):
+        click.echo(f"Skysweep is ready. Open the map: {link}")
         click.echo("Ctrl-C saves the verdicts and stops.")
-        watch(review.stack)
+        watch(stack)

@@ -24,10 +24,7 @@ from skysweep.search.archives.archive import SUFFIX, load_archive, pack_archive,
 from skysweep.search.incidents.drone import Drone
 from skysweep.search.media.replay import purge_video
 from skysweep.search.media.retention import retain_footage
-from skysweep.search.store.operation import (
-    Operation,
-    queue_earlier_search,
-)
+from skysweep.search.store.operation import Operation, queue_earlier_search
 from skysweep.search.store.progress import queue_offsets
 from skysweep.search.store.section import Batch
 from skysweep.search.store.store import Store
@@ -149,7 +146,6 @@ class Lifecycle:
 
     def _finish_video(self, until: float, wait: bool) -> UnreadVideo:
         """Open the closed operation for as long as it has video from before `until`. Returns what is left."""
-
         deadline = time.monotonic() + _FINISHING_S
         while True:
             unread = unread_video(self._log, self._store, until)
@@ -179,7 +175,6 @@ class Lifecycle:
 
     def _close(self) -> Operation:
         operation = self._store.operation.change(state="closed")
-
         _wait_until(
             lambda: self._store.leases.acknowledged() <= {operation.stage}, "an ingest actor has not stopped"
         )

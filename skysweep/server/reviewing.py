@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import SecretStr
 
@@ -36,13 +35,8 @@ _REST_PER_WRITING = 9
 logger = logging.getLogger(__name__)
 
 
-class OpenReview(NamedTuple):
-    stack: Stack
-    link: str
-
-
 @contextmanager
-def reviewing(settings: Settings, path: Path, name: str) -> Iterator[OpenReview]:
+def reviewing(settings: Settings, path: Path, name: str) -> Iterator[tuple[Stack, str]]:
     """Each edit is on disk at once, in a folder beside the file; after a crash, the next review saves it."""
     file = (path / f"operation{SUFFIX}" if path.is_dir() else path).resolve()
     if not file.is_file():
@@ -70,7 +64,7 @@ def reviewing(settings: Settings, path: Path, name: str) -> Iterator[OpenReview]
                         _keeping_exports_fresh(store, file),
                         serve_in_thread(create_app(stack.settings), LOOPBACK, settings.port, "--port"),
                     ):
-                        yield OpenReview(stack, sign_in_link(settings, secret))
+                        yield stack, sign_in_link(settings, secret)
                 finally:
                     _save(store, file)
                     is_saved = True

@@ -12,8 +12,6 @@ from skysweep.search.store.tokens import Role
 from skysweep.server.access.tokens import Caller
 from skysweep.server.api.auth import OPEN_PATHS
 
-__all__ = ["Caller", "Coordinator", "Operator", "Publisher", "Viewer"]
-
 _RANKS = get_args(Role)
 _BEARER = HTTPBearer(
     scheme_name="token",
@@ -55,9 +53,6 @@ def least_role(route: RouteContext) -> str | None:
 def require_roles(app: FastAPI) -> None:
     """A route that forgot its role would be open to every token, so nothing is served at all."""
     for route in iter_route_contexts(app.routes):
-        if (
-            isinstance(route.original_route, APIRoute)
-            and route.path not in OPEN_PATHS
-            and not least_role(route)
-        ):
+        needs_role = isinstance(route.original_route, APIRoute) and route.path not in OPEN_PATHS
+        if needs_role and not least_role(route):
             raise TypeError(f"the route {route.path} needs a parameter typed Viewer, Coordinator or Operator")

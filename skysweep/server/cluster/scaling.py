@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Collection
-from dataclasses import dataclass, field
 
 _TARGET = 0.7
 """The share of its time that an actor should work, which leaves room for a burst or a neighbour's death."""
@@ -13,15 +12,10 @@ _SHRINK_AFTER_S = 300
 """This is longer than a battery swap, so that a drone's actor is still there when it takes off again."""
 
 
-@dataclass
 class ScalingPolicy:
-    fewest: int
-    most: int
-    count: int = field(init=False)
-    _needs: deque[tuple[float, int]] = field(default_factory=deque, init=False)
-
-    def __post_init__(self) -> None:
-        self.count = self.fewest
+    def __init__(self, fewest: int, most: int) -> None:
+        self.fewest, self.most, self.count = fewest, most, fewest
+        self._needs: deque[tuple[float, int]] = deque()
 
     def update(self, now_s: float, busy: Collection[float], streams: int) -> int:
         """`busy` has each working actor's share of time at work. A stream cannot be split between two."""

@@ -144,10 +144,8 @@ def _footage_alarms(status: Status) -> Iterator[tuple[str, str]]:
     if missed := [each for each in status.not_analysed if not each.has_twin]:
         more = f", and {len(missed) - 1} more that the report lists" if missed[1:] else ""
         first = missed[0]
-        yield (
-            "not_analysed",
-            f"footage was not analysed: {first.source} of {first.drone} ({first.reason}){more}",
-        )
+        which = f"{first.source} of {first.drone} ({first.reason})"
+        yield "not_analysed", f"footage was not analysed: {which}{more}"
 
 
 def _work_alarms(status: Status, settings: Settings) -> Iterator[tuple[str, str]]:
@@ -157,10 +155,8 @@ def _work_alarms(status: Status, settings: Settings) -> Iterator[tuple[str, str]
         yield "actor_problem", f"ingest actor {failing[0].index}: {failing[0].problem}"
     if deferring := sum(each.deferring for each in status.actors):
         drones, waiting = sum(each.drones for each in status.actors), _span(status.deferred_s)
-        yield (
-            "overload",
-            f"{deferring} of {drones} drones wait their turn, and {waiting} of video is deferred",
-        )
+        message = f"{deferring} of {drones} drones wait their turn, and {waiting} of video is deferred"
+        yield "overload", message
     if status.expires_in_s is not None and status.expires_in_s < settings.log.retention_hours * 1800:
         yield "expiry", f"video that is not analysed leaves the log in {_span(max(status.expires_in_s, 0))}"
     if (lost_s := sum(each.lost_s for each in status.drones)) > 0:

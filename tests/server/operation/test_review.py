@@ -36,7 +36,7 @@ def signed_in(link):
 @contextmanager
 def review(settings, path):
     settings = settings.model_copy(update={"port": claim_port()})
-    with reviewing(settings, path, "Day desk") as opened, signed_in(opened.link) as http:
+    with reviewing(settings, path, "Day desk") as (_, link), signed_in(link) as http:
         yield http
 
 

@@ -30,11 +30,9 @@ def _gives(media_type: str) -> dict[str, Any]:
 def router(store: Store, settings: Settings) -> APIRouter:
     routes, footage = APIRouter(prefix="/api/v1", tags=["media"]), Footage(store, settings)
     # Each kind has its own worker, so that no slow conversion or wall of drones delays a frame under review.
-    frames, clips, latest = (
-        ThrottledWorker(0.5, cache_mb=32),
-        ThrottledWorker(0.5, cache_mb=64),
-        ThrottledWorker(0.2, cache_mb=8),
-    )
+    frames = ThrottledWorker(0.5, cache_mb=32)
+    clips = ThrottledWorker(0.5, cache_mb=64)
+    latest = ThrottledWorker(0.2, cache_mb=8)
 
     def find_run(number: int, key: str | None) -> Run:
         incident = store.incident(number)

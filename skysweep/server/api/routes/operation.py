@@ -3,7 +3,6 @@
 import io
 import shutil
 import tempfile
-from collections.abc import Iterator
 from typing import IO, Annotated, Any
 
 from fastapi import APIRouter, Query, Request
@@ -89,7 +88,9 @@ def router(store: Store, settings: Settings) -> APIRouter:
             "Content-Length": str(file.tell()),
             "Content-Disposition": f'attachment; filename="{name}"',
         }
-        return StreamingResponse(_blocks(file), headers=headers, media_type="application/octet-stream")
+        file.seek(0)
+        blocks = iter(lambda: file.read(2**20), b"")
+        return StreamingResponse(blocks, headers=headers, media_type="application/octet-stream")
 
     @routes.put("/archive", openapi_extra={**body_limit(MAX_ARCHIVE_BYTES), "requestBody": _FILE})
     async def restore_archive(_: Operator, request: Request) -> Operation:
@@ -115,10 +116,3 @@ def _append(file: IO[bytes], block: bytes, settings: Settings) -> None:
     if shutil.disk_usage(settings.data_dir).free < VIDEO_LEAVES_BYTES:
         raise ServiceError("the server's disk has no room for the archive")
     file.write(block)
-
-
-def _blocks(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        while block := file.read(2**20):
-            yield block
