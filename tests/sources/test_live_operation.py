@@ -196,14 +196,13 @@ def test_a_card_imported_twice_counts_nobody_twice(operation, search, tmp_path):
         (tmp_path / "photo.jpg").write_bytes(encode_jpeg(next(video.frames())[1]))
     (tmp_path / "broken.mp4").write_bytes(b"not a video")
     seen = []
-    for round_ in range(2):
+    for round_, outcome in enumerate(["Sent 2 of 3 files", "2 already analysed"]):
         result = operation.run("import", tmp_path, "--drone", "card", status=1)
-        assert "broken.mp4" in result.stderr and "Sent 2 of 3 files" in result.stdout
+        assert "broken.mp4" in result.stderr and outcome in result.stdout
         # A drone's messages are handled in order, so a further, new file marks the end of the card.
-        (mark := tmp_path.parent / f"mark{round_}.jpg").write_bytes(b"not a photo %d" % round_)
-        before = next((d["errors"] for d in operation.up.get("drones") if d["id"] == "card"), 0)
+        (mark := tmp_path.parent / f"mark{round_}.jpg").write_bytes(b"not a photo")
         run("import", mark, "--drone", "card", "--data-dir", operation.up.data_dir)
-        wait_for(lambda before=before: operation.drone("card")["errors"] > before)
+        wait_for(lambda mark=mark: mark.name in str(operation.up.get("status")["not_analysed"]))
         features = operation.up.get("incidents")["features"]
         seen.append([each for each in features if "card" in each["properties"]["drones"]])
     assert sum(each["geometry"] is not None for each in seen[0]) >= 5
