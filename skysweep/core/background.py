@@ -7,9 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from redis import RedisError
-
 from skysweep.core.errors import SkysweepError
+from skysweep.core.redis_client import StoreError
 
 _RETRY_S = 2.0
 _REMIND_S = 300.0
@@ -50,7 +49,7 @@ def repeating(job: str, step: Callable[[], float], stop: threading.Event | None 
 
 
 def _log_failure(job: str, error: Exception) -> None:
-    if isinstance(error, RedisError):  # Every job fails at once then, and Redis's supervisor reports it.
+    if isinstance(error, StoreError):  # Every job fails at once then, and Redis's supervisor reports it.
         logger.debug("%s waits for Redis: %s", job, error)
     elif isinstance(error, SkysweepError | OSError):
         logger.error("%s failed: %s", job, error)

@@ -8,13 +8,13 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
-from redis import RedisError
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from skysweep.core.disk import full_disk_problem
 from skysweep.core.errors import ConflictError, InputError, MissingError, ServiceError
+from skysweep.core.redis_client import StoreError
 
 MAX_BODY_BYTES = 256 * 2**10
 LIMIT_KEY = "x-max-body-bytes"
@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 def refuse_bad_requests(app: FastAPI, data_dir: Path | None) -> None:
     """Make `app` answer every failure with JSON that has one line of `detail`."""
     app.add_middleware(_LimitBodies)
-    app.add_exception_handler(RedisError, lambda *_: refusal(503, redis_problem(data_dir)))
+    app.add_exception_handler(StoreError, lambda *_: refusal(503, redis_problem(data_dir)))
     app.add_exception_handler(RequestValidationError, _invalid)
     app.add_exception_handler(Exception, _unexpected)
     for kind in _STATUSES:

@@ -17,6 +17,7 @@ from skysweep.core.settings import Settings
 from skysweep.footage.transport.backends import open_log
 from skysweep.lab.doctor.self_test import find_drawn_person
 from skysweep.pipeline.analysis.models import open_ensemble, open_opinion
+from skysweep.search.store.store import Store
 from skysweep.server.startup.kafka_server import JAVA, KAFKA
 from skysweep.server.startup.triton_server import TRITON
 from skysweep.sources.mediamtx_server import MEDIAMTX
@@ -109,7 +110,7 @@ def _data_folder(settings: Settings) -> str:
 
 def _ping_redis(settings: Settings) -> str:
     with connect(settings) as redis, redis_errors(redis):
-        redis.ping()
+        Store(redis).ping()
     return "your server answers"
 
 

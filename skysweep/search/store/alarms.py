@@ -1,13 +1,13 @@
 """The errors that the server's processes have logged lately, and how full Redis is."""
 
 from skysweep.search.store import keys
-from skysweep.search.store.section import Section
+from skysweep.search.store.section import StoreSection
 
 RAISED_S = 600
 _MOST_ERRORS = 20
 
 
-class AlarmStore(Section):
+class AlarmStore(StoreSection):
     def add_error(self, message: str) -> None:
         with self._redis.pipeline() as batch:
             batch.zadd(keys.ERRORS, {message.encode(errors="replace"): self._redis.time()[0]})

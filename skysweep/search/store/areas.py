@@ -5,11 +5,11 @@ from collections.abc import Callable
 from skysweep.core.errors import MissingError
 from skysweep.search.store import keys
 from skysweep.search.store.events import queue_event
-from skysweep.search.store.section import Section, queue_commands
+from skysweep.search.store.section import StoreSection, queue_commands
 from skysweep.search.store.transaction import Transaction, transact
 
 
-class AreaStore(Section):
+class AreaStore(StoreSection):
     def all(self) -> list[bytes]:
         return list(self._call("HVALS", keys.AREAS))
 

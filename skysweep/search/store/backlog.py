@@ -8,7 +8,7 @@ from skysweep.search.incidents.drone import Drone
 from skysweep.search.incidents.records import encode
 from skysweep.search.store import keys
 from skysweep.search.store.drones import decode_drone, queue_drone
-from skysweep.search.store.section import Batch, Section
+from skysweep.search.store.section import Batch, StoreSection
 from skysweep.search.store.transaction import Transaction, transact
 
 LEAST_MS = 100
@@ -55,7 +55,7 @@ def queue_segment(batch: Batch, segment: Segment) -> None:
     batch.hincrby(keys.WAITING_MS, segment.drone, segment.duration_ms)
 
 
-class BacklogStore(Section):
+class BacklogStore(StoreSection):
     def waiting_s(self) -> dict[str, float]:
         """The seconds of video that wait, for each drone that has any."""
         return {

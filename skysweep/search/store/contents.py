@@ -15,7 +15,7 @@ from skysweep.search.store.drones import decode_drone
 from skysweep.search.store.events import queue_event
 from skysweep.search.store.migrations import migrate
 from skysweep.search.store.operation import Operation, queue_operation
-from skysweep.search.store.section import Batch, Section, queue_commands
+from skysweep.search.store.section import Batch, StoreSection, queue_commands
 
 _PART_ITEMS = 256
 _BATCH_PARTS = 16
@@ -59,7 +59,7 @@ class KeyDump(NamedTuple):
         return self.key in (keys.REVIEWED.encode(), keys.AREAS.encode())
 
 
-class ContentStore(Section):
+class ContentStore(StoreSection):
     def names(self) -> list[bytes]:
         return [key for key in self._call("KEYS", keys.PREFIX + "*") if keys.is_content(key)]
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from skysweep.search.coverage.grid import TILE_CELLS, WORLD_CELLS
 from skysweep.search.incidents.looks import Look
 from skysweep.search.store import keys
-from skysweep.search.store.section import Batch, Section
+from skysweep.search.store.section import Batch, StoreSection
 
 BLOCK_CELLS = 64
 CELL = np.dtype([("best", "u1"), ("best_by", "u1"), ("second", "u1"), ("second_by", "u1"), ("time", "<u4")])
@@ -65,7 +65,7 @@ class Tile(NamedTuple):
     """Redis's clock gives this to a microsecond, so it also tells one state of the tile from another."""
 
 
-class CoverageStore(Section):
+class CoverageStore(StoreSection):
     def tiles(self) -> list[Tile]:
         """The tiles, at the zoom of the cells, that have any coverage."""
         return [

@@ -12,7 +12,7 @@ from skysweep.search.incidents.run import BestSighting
 from skysweep.search.store import keys
 from skysweep.search.store.backlog import decode_segment
 from skysweep.search.store.drones import decode_drone, queue_drone
-from skysweep.search.store.section import Batch, Section
+from skysweep.search.store.section import Batch, StoreSection
 from skysweep.search.store.stats import Stats
 from skysweep.search.store.transaction import Transaction, transact
 
@@ -67,7 +67,7 @@ def queue_unread(batch: Batch, file: UnreadFile) -> None:
     queue_hole(batch, f"/{file.source}", NotAnalysed(file.drone, file.source, file.reason, file.has_twin))
 
 
-class EditionStore(Section):
+class EditionStore(StoreSection):
     def current(self, recording_id: str, drone: str) -> Edition | None:
         return decode_edition(self._call("HGET", keys.EDITIONS, keys.recording_field(recording_id, drone)))
 

@@ -7,11 +7,11 @@ from skysweep.search.incidents.examination import WANTED, Examination, wait_scor
 from skysweep.search.incidents.incident import Incident
 from skysweep.search.store import keys
 from skysweep.search.store.incidents import queue_records, read_incident
-from skysweep.search.store.section import Section
+from skysweep.search.store.section import StoreSection
 from skysweep.search.store.transaction import Transaction, transact
 
 
-class ExaminationStore(Section):
+class ExaminationStore(StoreSection):
     def first(self, queue: Examination) -> int | None:
         return next(map(int, self._call("ZRANGE", keys.due(queue), -1, -1)), None)
 

@@ -1,10 +1,10 @@
 """What each TAK server and webhook has been told, and which of them cannot be reached."""
 
 from skysweep.search.store import keys
-from skysweep.search.store.section import Section
+from skysweep.search.store.section import StoreSection
 
 
-class HandoffStore(Section):
+class HandoffStore(StoreSection):
     def deliveries(self, address: str) -> list[bytes]:
         return list(self._call("HVALS", keys.deliveries(address)))
 

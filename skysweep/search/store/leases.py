@@ -8,7 +8,7 @@ import msgspec
 
 from skysweep.footage.transport.log import PARTITIONS, partition_of
 from skysweep.search.store import keys
-from skysweep.search.store.section import Section
+from skysweep.search.store.section import StoreSection
 from skysweep.search.store.transaction import Transaction, transact
 
 LEASE_S = 6.0
@@ -54,7 +54,7 @@ class Census(NamedTuple):
     """How many actors have lately died on each chunk; "" counts those whose chunk is unknown."""
 
 
-class LeaseStore(Section):
+class LeaseStore(StoreSection):
     def now(self) -> float:
         seconds, microseconds = self._redis.time()
         return seconds + microseconds / 1e6

@@ -6,14 +6,14 @@ from pathlib import Path
 from skysweep.search.incidents.examination import GLIMPSES
 from skysweep.search.incidents.run import Run
 from skysweep.search.store import keys
-from skysweep.search.store.section import Section
+from skysweep.search.store.section import StoreSection
 
 _KEEP = (
     "if redis.call('hexists', KEYS[1], ARGV[1]) == 1 then redis.call('hset', KEYS[2], ARGV[2], ARGV[3]) end"
 )
 
 
-class MediaStore(Section):
+class MediaStore(StoreSection):
     def picture(self, run: Run) -> bytes | None:
         return self._field(keys.PICTURES, run.key)
 

@@ -17,7 +17,7 @@ from skysweep.search.store import incidents, keys
 from skysweep.search.store.coverage import queue_sweep
 from skysweep.search.store.drones import decode_drone, queue_drone
 from skysweep.search.store.editions import decode_edition
-from skysweep.search.store.section import Batch, Section, queue_commands
+from skysweep.search.store.section import Batch, StoreSection, queue_commands
 from skysweep.search.store.transaction import NEAR, Command, Transaction, transact
 
 _PIXEL_TRACKS = msgspec.json.Decoder(list[PixelTrack])
@@ -99,7 +99,7 @@ class MergeTransaction:
         queue_drone(batch, self.drone)
 
 
-class MergeStore(Section):
+class MergeStore(StoreSection):
     def once(
         self, look: Look, near: Neighbourhood | None, merge: Callable[[MergeTransaction, Iterator[int]], None]
     ) -> None:

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from skysweep.footage.transport.messages import Name
 from skysweep.search.store import keys
 from skysweep.search.store.events import queue_event
-from skysweep.search.store.section import Batch, Section
+from skysweep.search.store.section import Batch, StoreSection
 
 _IN_TRANSIT_S = 10.0
 """Live video that is on its way when an operation ends goes to the next, and so is analysed somewhere."""
@@ -49,7 +49,7 @@ class OpenArchive(NamedTuple):
     """The newest event when it was opened. Any later one is an edit that must be saved."""
 
 
-class OperationStore(Section):
+class OperationStore(StoreSection):
     def current(self) -> Operation:
         """A server that has no operation gets one."""
         if len(fields := self._call("HGETALL", keys.OPERATION)) < len(Operation.model_fields):

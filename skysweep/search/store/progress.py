@@ -16,7 +16,7 @@ from skysweep.search.incidents.records import encode
 from skysweep.search.store import keys
 from skysweep.search.store.backlog import Segment, queue_segment
 from skysweep.search.store.leases import read_owners
-from skysweep.search.store.section import Batch, Section
+from skysweep.search.store.section import Batch, StoreSection
 from skysweep.search.store.stats import Stats
 from skysweep.search.store.transaction import Transaction, transact
 
@@ -48,7 +48,7 @@ def queue_index_entry(batch: Batch, log: PacketLog, record: Record, recording_id
     batch.expire(key, math.ceil(retention_s))
 
 
-class ProgressStore(Section):
+class ProgressStore(StoreSection):
     def offsets(self, log: PacketLog, partitions: Collection[int]) -> dict[int, LogPosition | None]:
         """The last record that is finished with in each partition."""
         stored = self._call("HGETALL", keys.offsets(log.name))

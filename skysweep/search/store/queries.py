@@ -9,13 +9,13 @@ import numpy as np
 from skysweep.geo.earth import Position
 from skysweep.search.store import keys
 from skysweep.search.store.incidents import index_point
-from skysweep.search.store.section import Section
+from skysweep.search.store.section import StoreSection
 
 CURSOR_LIFE_S = 600
 MAX_SNAPSHOTS = 64
 
 
-class QueryStore(Section):
+class QueryStore(StoreSection):
     def features(self, ids: Sequence[int]) -> list[bytes | None]:
         """Each incident's GeoJSON text, or None where it no longer exists."""
         return self._call("HMGET", keys.FEATURES, *ids) if ids else []

@@ -12,7 +12,7 @@ from skysweep.search.incidents.incident import Incident
 from skysweep.search.incidents.records import encode
 from skysweep.search.incidents.verdict import Reason, Review
 from skysweep.search.store import incidents, keys
-from skysweep.search.store.section import Section
+from skysweep.search.store.section import StoreSection
 from skysweep.search.store.transaction import Transaction, transact
 
 _UNDO_DEPTH = 50
@@ -89,7 +89,7 @@ class EditTransaction:
         incidents.queue_removal(self._batch, gone, into)
 
 
-class ReviewStore(Section):
+class ReviewStore(StoreSection):
     def history(self, number: int) -> list[HistoryEntry]:
         """List an incident's edits, oldest first."""
         return list(map(json.loads, self._call("LRANGE", keys.history(number), 0, -1)))

@@ -15,7 +15,7 @@ def queue_commands(batch: Batch, *commands: tuple[object, ...]) -> None:
         batch.execute_command(*command)  # type: ignore[no-untyped-call]
 
 
-class Section:
+class StoreSection:
     """Owns the keys of one subject."""
 
     def __init__(self, redis: Redis) -> None:

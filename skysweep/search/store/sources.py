@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from skysweep.search.store import keys
 from skysweep.search.store.events import queue_event
-from skysweep.search.store.section import Batch, Section
+from skysweep.search.store.section import Batch, StoreSection
 
 _STATUS_KEPT_S = 15
 
 
-class SourceStore(Section):
+class SourceStore(StoreSection):
     def all(self) -> list[bytes]:
         return list(self._call("HVALS", keys.SOURCES))
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from typing import Literal
 
 from skysweep.search.store import keys
-from skysweep.search.store.section import Batch, Section
+from skysweep.search.store.section import Batch, StoreSection
 
 LatencyKind = Literal["capture", "arrival"]
 """To the map from the drone's own time of capture, or from the video's arrival in the log."""
@@ -34,7 +34,7 @@ class Stats:
             batch.hincrbyfloat(key, field, amount)
 
 
-class StatsStore(Section):
+class StatsStore(StoreSection):
     def drone_totals(self) -> dict[str, dict[str, float]]:
         """By drone and name; 0 for what was never counted."""
         totals: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))

@@ -27,7 +27,7 @@ from skysweep.search.store.operation import OperationStore
 from skysweep.search.store.progress import ProgressStore
 from skysweep.search.store.queries import QueryStore
 from skysweep.search.store.reviews import ReviewStore
-from skysweep.search.store.section import Batch, Section
+from skysweep.search.store.section import Batch, StoreSection
 from skysweep.search.store.sources import SourceStore
 from skysweep.search.store.stats import StatsStore
 from skysweep.search.store.tokens import TokenStore
@@ -35,7 +35,7 @@ from skysweep.search.store.transaction import Transaction, transact
 from skysweep.search.store.tritons import TritonStore
 
 
-class Store(Section):
+class Store(StoreSection):
     def __init__(self, redis: Redis) -> None:
         super().__init__(redis)
         self.redis = redis

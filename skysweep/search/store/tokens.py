@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from skysweep.core.errors import ConflictError
 from skysweep.footage.transport.messages import Name
 from skysweep.search.store import keys
-from skysweep.search.store.section import Batch, Section
+from skysweep.search.store.section import Batch, StoreSection
 
 MAX_TOKENS = 1000
 
@@ -30,7 +30,7 @@ class Token(BaseModel):
     made_at: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
 
 
-class TokenStore(Section):
+class TokenStore(StoreSection):
     def all(self) -> dict[str, Token]:
         stored = self._call("HGETALL", keys.TOKENS)
         return {hashed.decode(): Token.model_validate_json(each) for hashed, each in stored.items()}

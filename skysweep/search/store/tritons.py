@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from skysweep.core.redis_client import redis_errors
 from skysweep.search.store import keys
-from skysweep.search.store.section import Section
+from skysweep.search.store.section import StoreSection
 
 _LIFE_S = 60
 
 
-class TritonStore(Section):
+class TritonStore(StoreSection):
     def announce(self, addresses: Sequence[str]) -> None:
         self._redis.set(keys.TRITONS, json.dumps(addresses), ex=_LIFE_S)
 

@@ -8,7 +8,6 @@ from skysweep.core.background import repeating
 from skysweep.core.process import Server, write_private_json
 from skysweep.core.redis_client import connect, redis_errors
 from skysweep.core.settings import Settings
-from skysweep.search.store.keys import SOURCES
 from skysweep.search.store.store import Store
 from skysweep.sources.registry import Registry
 
@@ -28,13 +27,13 @@ def supervised_sources(settings: Settings) -> Iterator[None]:
         nonlocal has_started
         if has_started:
             server.revive()
-        elif has_started := bool(redis.exists(SOURCES)):
+        elif has_started := bool(store.sources.all()):
             server.start()
         return _CHECK_EVERY_S * (4 if has_started else 1)
 
     with connect(settings) as redis:
         with redis_errors(redis):
-            registry = Registry(Store(redis))
+            registry = Registry(store := Store(redis))
             registry.sources()  # This refuses a newer format here, where the error is one clear line.
             registry.report({})
         write_private_json(config, settings.model_dump(include=_NEEDED))

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 from pydantic import SecretStr
-from redis import RedisError
 
 from skysweep.core.background import repeating
 from skysweep.core.disk import keep_reserve
@@ -14,7 +13,7 @@ from skysweep.core.files import write_private
 from skysweep.core.http.server import serve_in_thread
 from skysweep.core.logs import log_to
 from skysweep.core.process import claim_port
-from skysweep.core.redis_client import connect
+from skysweep.core.redis_client import StoreError, connect
 from skysweep.core.redis_server import restore_durability
 from skysweep.core.running import advertise, claim_folder
 from skysweep.core.settings import Settings
@@ -75,7 +74,7 @@ def guarding_disk(settings: Settings, owns_redis: bool) -> AbstractContextManage
 
     def step() -> float:
         keep_reserve(settings.data_dir)
-        with suppress(RedisError):  # Redis may be down until more of the reserve has been freed.
+        with suppress(StoreError):  # Redis may be down until more of the reserve has been freed.
             if owns_redis:
                 restore_durability(redis, settings.data_dir)
         return _DISK_CHECK_S

@@ -9,21 +9,13 @@ import pytest
 ROOT = Path(__file__).parents[3]
 LOG = "skysweep/footage/transport/redis_log.py"
 CLIENTS = ["skysweep/search/store/*", "skysweep/core/redis_*.py", LOG]
-NOT_YET = [
-    "skysweep/core/background.py",
-    "skysweep/core/http/limits.py",
-    "skysweep/lab/doctor/checks.py",
-    "skysweep/server/startup/source_service.py",
-    "skysweep/server/startup/up.py",
-    "skysweep/sources/registry.py",
-]
 
 
 @pytest.mark.parametrize(
     ("pattern", "allowed"),
     [
         (r"""["']skysweep:(?!\{source)""", ["skysweep/search/store/keys.py", LOG]),  # One is a UUID's seed.
-        (r"\._?redis\b|\bredis\.\w+\(|^\s*(from|import) redis\b", CLIENTS + NOT_YET),
+        (r"\._?redis\b|\bredis\.\w+\(|^\s*(from|import) redis\b", CLIENTS),
         (r"\b_?(redis|pipe|store|log): Any\b", []),
     ],
 )
