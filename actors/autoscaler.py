@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from skysweep.core.membership import read_token
 from skysweep.core.redis_client import StoreError, connect
@@ -20,6 +19,7 @@ from skysweep.server.cluster.scaling import ScalingPolicy
 from .ingest import IngestActor
 from .node_launcher import TRITON
 from .pool import Pool
+from .ray_internals import preferring
 from .triton import TritonActor
 
 _STUCK_S = 60
@@ -73,7 +73,7 @@ class Autoscaler:
         # nodes in turn, so that whole nodes become idle and are given back as the load falls.
         strategy: Any = "SPREAD" if index < self._scaler.fewest else "DEFAULT"
         if node is not None:
-            strategy = NodeAffinitySchedulingStrategy(node, soft=True, _spill_on_unavailable=True)
+            strategy = preferring(node)
         actor = ray.remote(max_restarts=-1, num_cpus=1, scheduling_strategy=strategy)(IngestActor)
         return actor.remote(self._settings, index)
 

@@ -87,6 +87,12 @@ def _head_is_gone(client: Any, session: str) -> bool:
         return probe.connect_ex((host, int(port))) == errno.ECONNREFUSED
 
 
+def preferring(node_id: str) -> Any:
+    """A strategy that places an actor on this node, or elsewhere if it is full. Ray would otherwise wait."""
+    strategies = _private("util.scheduling_strategies")
+    return strategies.NodeAffinitySchedulingStrategy(node_id, soft=True, _spill_on_unavailable=True)
+
+
 def _without_agents(raylet_command: list[str]) -> list[str]:
     """The agents serve only the dashboard and runtime environments, and would open four more ports."""
     raylet, given = _private("_raylet"), dict(word.split("=", 1) for word in raylet_command if "=" in word)

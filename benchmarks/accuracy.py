@@ -1,4 +1,4 @@
-"""The figures in docs/models.md: `python -m benchmarks.accuracy --help`."""
+"""The figures in docs/reference/models.md: `python -m benchmarks.accuracy --help`."""
 
 import time
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The figures for actions in docs/models.md: `python -m benchmarks.actions --help`."""
+"""The figures for actions in docs/reference/models.md: `python -m benchmarks.actions --help`."""
 
 import cmath
 import math

@@ -30,7 +30,7 @@ _SETTLE = """async () => {
   const { page } = await import("/static/main.js");
   const drawn = () => page.chart?.map.queryRenderedFeatures({ layers: ["people-dot", "weak-dot"] }) ?? [];
   const inView = () => drawn().reduce((sum, each) => sum + (each.properties.point_count ?? 1), 0);
-  while (inView() < page.feed.incidents.size) await new Promise((done) => setTimeout(done, 200));
+  while (inView() < page.replica.incidents.size) await new Promise((done) => setTimeout(done, 200));
   window.map = page.chart.map;
   return drawn().length;
 }"""

@@ -1,4 +1,4 @@
-"""A row of the table in docs/transformers.md: AP50 in each weather, and the cost, on one thread.
+"""A row of the table in docs/reference/measurements.md: AP50 in each weather, and the cost, on one thread.
 
 VAL is the folder of validation sets. Pictures are searched at one scale, as frames with telemetry are.
 """

@@ -1,5 +1,5 @@
 # AWS, with CPU nodes for ingest and GPU nodes for Triton, each added and given back as the load changes.
-# It passes Ray's schema, but has never been run. Set the region and both images, then follow docs/deploy.md.
+# It passes Ray's schema, but has never been run. Set the region and both images, then follow docs/reference/deploying.md.
 cluster_name: skysweep
 max_workers: 12
 idle_timeout_minutes: 10

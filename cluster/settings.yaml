@@ -1,4 +1,4 @@
-# What `skysweep up` reads on the head. docs/settings.md has every key.
+# What `skysweep up` reads on the head. docs/reference/settings.md has every key.
 profile: fleet
 ray:
   address: auto

@@ -1,4 +1,4 @@
-# Your own machines, over SSH. Change the addresses and the user, then follow docs/deploy.md.
+# Your own machines, over SSH. Change the addresses and the user, then follow docs/reference/deploying.md.
 # Each machine needs the same version of Python (3.11 or later, with venv), and rsync.
 cluster_name: skysweep
 

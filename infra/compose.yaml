@@ -1,5 +1,5 @@
 # A head and its workers on one Linux host. It passes `docker compose config`, but has never been run.
-# See docs/deploy.md. The host's network is used because controllers are told the address to push to.
+# See docs/reference/deploying.md. The host's network is used because controllers are told the address to push to.
 name: skysweep
 
 x-node: &node

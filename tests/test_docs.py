@@ -45,3 +45,23 @@ def test_each_setting_is_in_its_section_of_the_reference():
         else:
             keys.append(("General", name))
     assert [(name, key) for name, key in keys if not re.search(rf"`{key}[`.]", sections[name])] == []
+
+
+def test_each_page_that_the_source_names_exists():
+    folders = "actors", "benchmarks", "cluster", "configs", "infra", "skysweep", "tests", "triton_models"
+    files = [
+        file for folder in folders for kind in ("py", "yaml") for file in (ROOT / folder).rglob(f"*.{kind}")
+    ]
+    named = {page for file in files for page in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
+    assert named and [page for page in named if not (ROOT / page).exists()] == []
+
+
+def test_each_function_and_file_in_the_path_of_a_frame_exists():
+    steps = re.findall(
+        r"^\| \d+ \|.*\| (.+) \| `(.+)` \|$", prose(ROOT / "CONTRIBUTING.md"), flags=re.MULTILINE
+    )
+    assert len(steps) == 10
+    for functions, file in steps:
+        source = (ROOT / "skysweep" / file).read_text()
+        for name in re.findall(r"\w+", " ".join(re.findall("`(.+?)`", functions))):
+            assert re.search(rf"(def|class) {name}\b", source), (name, file)

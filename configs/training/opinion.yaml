@@ -1,4 +1,4 @@
-# Rebuilds the head of the default second opinion; docs/training.md has the command.
+# Rebuilds the head of the default second opinion; docs/reference/training.md has the command.
 sources:
   - {path: overhead, share: 6, turn_share: 0.4, cut_out: people, extra_labels: labels/overhead.json}
   - {path: terrain, share: 20, labelled: false, turn_share: 0.6, cut_out: things, extra_labels: labels/terrain.json}

@@ -1,4 +1,4 @@
-# Rebuilds the shipped posture classifier; docs/training.md has the commands.
+# Rebuilds the shipped posture classifier; docs/reference/training.md has the commands.
 sources:
   - {path: ., labelled: false, extra_labels: labels/postures_train.json}
   - {path: terrain, labelled: false}

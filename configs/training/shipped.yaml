@@ -1,4 +1,4 @@
-# Rebuilds the shipped models; docs/training.md has the commands.
+# Rebuilds the shipped models; docs/reference/training.md has the commands.
 sources:
   - {path: overhead, share: 24, turn_share: 0.4, cut_out: people, extra_labels: labels/overhead.json}
   - {path: tracked, share: 5, turn_share: 0.1, extra_labels: labels/tracked.json}

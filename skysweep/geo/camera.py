@@ -1,4 +1,4 @@
-"""A camera with its lens. Directions are east, north and up; docs/positions.md states the conventions."""
+"""A camera with its lens. Directions are east, north and up."""
 
 import math
 from dataclasses import dataclass

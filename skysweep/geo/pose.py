@@ -1,4 +1,4 @@
-"""Where a camera was and how it pointed. docs/positions.md states the conventions."""
+"""Where a camera was and how it pointed. docs/reference/telemetry.md states the conventions."""
 
 import math
 from bisect import bisect_right

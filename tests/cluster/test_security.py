@@ -46,7 +46,7 @@ class Head:
             server.wait_until_ready()
 
     def settings(self, redis_ca=None, redis_password=None, log=None, models=None):
-        """From a file like the one in docs/deploy.md."""
+        """From a file like the one in docs/reference/deploying.md."""
         password, place = self.redis_url.removeprefix("rediss://:").partition("?")[0].split("@")
         content = {
             "profile": "fleet",

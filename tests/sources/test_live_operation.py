@@ -203,6 +203,7 @@ def test_a_card_imported_twice_counts_nobody_twice(operation, search, tmp_path):
         (mark := tmp_path.parent / f"mark{round_}.jpg").write_bytes(b"not a photo")
         run("import", mark, "--drone", "card", "--data-dir", operation.up.data_dir)
         wait_for(lambda mark=mark: mark.name in str(operation.up.get("status")["not_analysed"]))
+        wait_for(lambda: not operation.up.get("status")["unexamined"])
         features = operation.up.get("incidents")["features"]
         seen.append([each for each in features if "card" in each["properties"]["drones"]])
     assert sum(each["geometry"] is not None for each in seen[0]) >= 5

@@ -1,4 +1,4 @@
-"""The settings: a module for each section. docs/settings.md is their reference."""
+"""The settings: a module for each section. docs/reference/settings.md is their reference."""
 
 from skysweep.core.settings.load import load_settings
 from skysweep.core.settings.root import Settings

@@ -1,4 +1,4 @@
-"""The messages of the packet log. docs/packet-log.md is their specification."""
+"""The messages of the packet log. docs/reference/formats.md is their specification."""
 
 from typing import Annotated, Any, Literal
 

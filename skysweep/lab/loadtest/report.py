@@ -1,4 +1,4 @@
-"""What a load test found. docs/loadtest.md describes each field."""
+"""What a load test found. docs/reference/commands.md describes each field."""
 
 from pydantic import BaseModel
 

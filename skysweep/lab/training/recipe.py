@@ -13,7 +13,7 @@ _Settings = TypeVar("_Settings")
 
 @dataclass(frozen=True)
 class Dataset:
-    """One folder of pictures. docs/training.md describes each field."""
+    """One folder of pictures. docs/reference/training.md describes each field."""
 
     path: str
     only: str = "*"
@@ -28,7 +28,7 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Recipe:
-    """docs/training.md describes each field."""
+    """docs/reference/training.md describes each field."""
 
     sources: tuple[Dataset, ...] = (Dataset("."),)
     held_out: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""How far the camera is above the ground. docs/positions.md gives the order of the sources."""
+"""How far the camera is above the ground. docs/reference/analysis.md gives the order of the sources."""
 
 import math
 from collections.abc import Mapping

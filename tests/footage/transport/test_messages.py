@@ -11,7 +11,7 @@ from skysweep.footage.transport.messages import MAX_MESSAGE_BYTES, decode, encod
 from skysweep.footage.video.reader import Packet, VideoFile
 from skysweep.geo.pose import Pose
 
-# Written out as docs/packet-log.md gives it: every later release must still read this.
+# Written out as docs/reference/formats.md gives it: every later release must still read this.
 VERSION_1 = {
     "version": 1,
     "kind": "chunk",

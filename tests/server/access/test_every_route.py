@@ -40,7 +40,7 @@ def every_route(app):
 
 
 def expected_role(method, path):
-    """The policy in docs/access.md, stated apart from the routes."""
+    """The policy in docs/reference/api.md, stated apart from the routes."""
     if re.match(r"/api/v1/(tokens|operation/|drones/1/addresses)", path):
         return "operator"
     if method in ("GET", "HEAD") or path == "/signout":
