@@ -12,8 +12,8 @@ from skysweep.footage.transport.log import partition_of
 from skysweep.footage.transport.messages import Chunk, decode, recording_key
 from skysweep.geo.pose import PoseTrack
 from skysweep.pipeline.live.context import ConsumerContext
-from skysweep.pipeline.live.lane import POSES_AFTER_S, POSES_BEFORE_S, Lane
 from skysweep.pipeline.live.reorder import GOP_CHUNKS
+from skysweep.pipeline.live.session import POSES_AFTER_S, POSES_BEFORE_S, TrackingSession
 from skysweep.search.media.replay import poses_between
 from skysweep.search.store.backlog import Segment
 from skysweep.search.store.editions import NotAnalysed
@@ -23,17 +23,17 @@ _STALLED_S = 5.0
 _RECORDS_A_STEP = 64
 
 
-class _OpenLane(NamedTuple):
-    """The lane of the last segment, kept in case the next segment continues it."""
+class _OpenSession(NamedTuple):
+    """The session of the last segment, kept in case the next segment continues it."""
 
     segment: Segment
-    lane: Lane
+    session: TrackingSession
     reports: PoseTrack
 
     def continues_in(self, segment: Segment) -> bool:
-        last, names = self.segment, ("drone", "recording", "edition", "lane")
-        is_same_lane = all(getattr(last, name) == getattr(segment, name) for name in names)
-        return is_same_lane and last.first <= segment.first <= last.last + 1
+        last, names = self.segment, ("drone", "recording", "edition", "session")
+        is_same_session = all(getattr(last, name) == getattr(segment, name) for name in names)
+        return is_same_session and last.first <= segment.first <= last.last + 1
 
 
 class BacklogWorker:
@@ -42,7 +42,7 @@ class BacklogWorker:
         self._job: Generator[None] | None = None
         self._claimed: str | None = None
         self._stepped_at = self._poll_at = 0.0
-        self._open: _OpenLane | None = None
+        self._open: _OpenSession | None = None
 
     @property
     def has_work(self) -> bool:
@@ -131,8 +131,8 @@ class BacklogWorker:
                     yield
         keyframes = (at for at, each in found.items() if at <= segment.first and each.starts_at_keyframe)
         first, last = max(keyframes, default=segment.first), segment.last
-        # A negative lane is a chunk that came late, and those after it could not be decoded without it.
-        while segment.lane < 0 and last + 1 in found and not found[last + 1].starts_at_keyframe:
+        # A negative session is a chunk that came late, and those after it could not be decoded without it.
+        while segment.session < 0 and last + 1 in found and not found[last + 1].starts_at_keyframe:
             last += 1
         return [chunk for at, chunk in sorted(found.items()) if first <= at <= last]
 
@@ -140,10 +140,12 @@ class BacklogWorker:
         context, drone, last, self._open = self._context, segment.drone, self._open, None
         end_s = max([segment.end_s, *(packet.video_time_s for packet in chunks[-1].packets)])
         if last and last.continues_in(segment):
-            _, lane, reports = last
+            _, session, reports = last
         else:
-            lane = Lane(context, segment.lane, chunks[0], reports := PoseTrack(), segment.learned)
-            lane.resume(segment.start_s, end_s)
+            session = TrackingSession(
+                context, segment.session, chunks[0], reports := PoseTrack(), segment.learned
+            )
+            session.resume(segment.start_s, end_s)
         if not all(chunk.poses for chunk in chunks if chunk.packets):
             start_at = segment.started_at + segment.start_s - POSES_BEFORE_S
             end_at = segment.started_at + end_s + POSES_AFTER_S
@@ -152,10 +154,10 @@ class BacklogWorker:
             reports.forget_before(start_at)
         for chunk in chunks:
             with context.catching_errors(drone, chunk.recording):
-                yield from lane.merge(lane.feed(chunk))
+                yield from session.merge(session.feed(chunk))
         ends = segment.ends or chunks[-1].last
-        yield from lane.merge(lane.analyser.finish() if ends else lane.analyser.flush())
-        if (unseen_s := lane.analyser.frames.unseen_s) or ends:
+        yield from session.merge(session.analyser.finish() if ends else session.analyser.flush())
+        if (unseen_s := session.analyser.frames.unseen_s) or ends:
             context.updates[drone].gap_s += unseen_s
         else:
-            self._open = _OpenLane(segment, lane, reports)
+            self._open = _OpenSession(segment, session, reports)

@@ -14,8 +14,8 @@ from skysweep.geo.earth import Position
 from skysweep.geo.pose import PoseTrack
 from skysweep.pipeline.live.admission import AdmissionControl, CpuUsage
 from skysweep.pipeline.live.context import ConsumerContext
-from skysweep.pipeline.live.lane import POSES_BEFORE_S, Lane
 from skysweep.pipeline.live.reorder import BufferedChunk, Cursor, ReorderBuffer
+from skysweep.pipeline.live.session import POSES_BEFORE_S, TrackingSession
 from skysweep.search.incidents.looks import Look
 from skysweep.search.incidents.records import encode
 from skysweep.search.media.replay import poses_between
@@ -40,7 +40,7 @@ class RecordingState:
     buffer: ReorderBuffer
     admission: AdmissionControl
     stored_cursor: bytes | None
-    lane: Lane | None = None
+    session: TrackingSession | None = None
     """None while the recording is deferred."""
     heard_at: float = 0.0
     newest_s: float | None = None
@@ -72,7 +72,7 @@ class DroneState:
             self._reports.extend(poses)
             self._reports.forget_before(poses[-1].time_s - _REPORTS_KEPT_S)
             # While frames are analysed, each look moves the drone's marker.
-            if not any(each.lane for each in self.recordings.values()):
+            if not any(each.session for each in self.recordings.values()):
                 self._context.updates[self.drone].moved = poses[-1].time_s, poses[-1]
 
     def add_chunk(self, chunk: Chunk, record: Record, batch: Batch) -> None:
@@ -89,7 +89,7 @@ class DroneState:
             video_s = 0.0 if state.newest_s is None else max(chunk.start_s - state.newest_s, 0)
             state.admission.note_arrival(record.place.arrived_at, video_s)
             state.newest_s = max(chunk.start_s, state.newest_s or -math.inf)
-            if state.lane is None:  # While frames are analysed, each look marks the drone as heard.
+            if state.session is None:  # While frames are analysed, each look marks the drone as heard.
                 update = self._context.updates[self.drone]
                 update.heard, update.ended = True, False
 
@@ -111,14 +111,14 @@ class DroneState:
                 queued_bytes -= item.size_bytes
 
     def analyse_live(self, state: RecordingState, item: BufferedChunk, eagerness: float) -> None:
-        chunk, buffer, lane, started = item.chunk, state.buffer, state.lane, time.perf_counter()
-        video_s, state.served_s = max(chunk.start_s - state.served_s, 0) if lane else 0, chunk.start_s
-        buffer.take_live(item, lane is None or lane.analyser.frames.can_resume_at(chunk))
+        chunk, buffer, session, started = item.chunk, state.buffer, state.session, time.perf_counter()
+        video_s, state.served_s = max(chunk.start_s - state.served_s, 0) if session else 0, chunk.start_s
+        buffer.take_live(item, session is None or session.analyser.frames.can_resume_at(chunk))
         with self._context.catching_errors(self.drone, chunk.recording):
-            lane = state.lane = lane or self._open_lane(buffer.current, chunk)
-            lane.analyser.pace.eagerness = eagerness
-            self._merge(lane, lane.feed(chunk), item.place.arrived_at)
-            buffer.current.learned = lane.analyser.learned
+            session = state.session = session or self._open_session(buffer.current, chunk)
+            session.analyser.pace.eagerness = eagerness
+            self._merge(session, session.feed(chunk), item.place.arrived_at)
+            buffer.current.learned = session.analyser.learned
         if chunk.last:
             self._finish(state, ended=True)
         state.admission.charge(time.perf_counter() - started, video_s)
@@ -187,28 +187,28 @@ class DroneState:
             and state.admission.may_start(rivals, item.place.arrived_at, self._now())
         )
 
-    def _open_lane(self, cursor: Cursor, chunk: Chunk) -> Lane:
+    def _open_session(self, cursor: Cursor, chunk: Chunk) -> TrackingSession:
         context = self._context
         if not (chunk.poses or self._has_old_reports):  # Another actor may have read the earlier poses.
             at = chunk.recording.started_at + chunk.start_s
             poses = PoseTrack(poses_between(context.log, context.store, self.drone, at - POSES_BEFORE_S, at))
             self._reports.extend(map(JumpFilter().update, poses))
             self._has_old_reports = True
-        lane = Lane(context, cursor.lane, chunk, self._reports, cursor.learned)
-        lane.resume(chunk.start_s, chunk.start_s + _REDONE_S)
-        return lane
+        session = TrackingSession(context, cursor.session, chunk, self._reports, cursor.learned)
+        session.resume(chunk.start_s, chunk.start_s + _REDONE_S)
+        return session
 
-    def _merge(self, lane: Lane, looks: Iterator[Look], arrived_at: float | None) -> None:
+    def _merge(self, session: TrackingSession, looks: Iterator[Look], arrived_at: float | None) -> None:
         """With no `arrived_at`, the looks do not count as live."""
         lag_s = None if arrived_at is None else lambda: max(self._now() - arrived_at, 0.0)
-        for _ in lane.merge(looks, lag_s):
+        for _ in session.merge(looks, lag_s):
             if update := self._context.updates.get(self.drone):
                 update.moved = None  # The look has moved the marker further.
 
     def _defer(self, state: RecordingState, item: BufferedChunk) -> None:
-        chunk, lane, state.lane = item.chunk, state.lane, None
+        chunk, session, state.session = item.chunk, state.session, None
         state.buffer.defer(
-            item, lane.analyser.frames.can_resume_at(chunk) if lane else chunk.starts_at_keyframe
+            item, session.analyser.frames.can_resume_at(chunk) if session else chunk.starts_at_keyframe
         )
         state.admission.stop(item.place.arrived_at)
         if chunk.poses and not state.admission.floods and len(self.recordings) == 1:
@@ -220,11 +220,11 @@ class DroneState:
             self._finish(state, ended=True)
 
     def _finish(self, state: RecordingState, ended: bool) -> None:
-        lane, state.lane, state.admission.live, state.is_done = state.lane, None, False, True
+        session, state.session, state.admission.live, state.is_done = state.session, None, False, True
         update = self._context.updates[self.drone]
-        if lane:
-            with self._context.catching_errors(self.drone, lane.recording):
-                self._merge(lane, lane.analyser.finish(), state.admission.heard_at if ended else None)
-            update.gap_s += lane.analyser.frames.unseen_s
+        if session:
+            with self._context.catching_errors(self.drone, session.recording):
+                self._merge(session, session.analyser.finish(), state.admission.heard_at if ended else None)
+            update.gap_s += session.analyser.frames.unseen_s
         state.buffer.close_segment(ends=True)
         update.ended |= ended and not any(each.buffer.needed_from for each in self.recordings.values())

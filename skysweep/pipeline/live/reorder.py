@@ -7,6 +7,7 @@ import msgspec
 from skysweep.footage.transport.log import LogPosition
 from skysweep.footage.transport.messages import Chunk, Recording
 from skysweep.geo.earth import Position
+from skysweep.search.incidents.records import STORED_NAMES
 from skysweep.search.store.backlog import Segment
 
 SEGMENT_S = 10.0
@@ -38,7 +39,7 @@ class ChunkPosition(msgspec.Struct):
     position: Position | None
 
 
-class Hole(msgspec.Struct):
+class Hole(msgspec.Struct, rename=STORED_NAMES):
     """Chunks that have not come."""
 
     first: int
@@ -47,17 +48,17 @@ class Hole(msgspec.Struct):
     """Where the keyframe before them is in the log."""
     tail: LogPosition
     """Where the chunks after them begin."""
-    lane: int | None = None
+    session: int | None = None
 
 
-class Cursor(msgspec.Struct):
+class Cursor(msgspec.Struct, rename=STORED_NAMES):
     """Where another actor would take a recording up."""
 
     sequence: int = 0
     """The chunks before it are analysed, in the backlog, or in `holes`."""
-    lane: int = 0
+    session: int = 0
     deferred: bool = False
-    """Whether some of the lane is in the backlog, in which case going live starts a new lane."""
+    """Whether some of the session is in the backlog, in which case going live starts a new session."""
     keyframe: ChunkPosition | None = None
     holes: list[Hole] = []
     learned: dict[str, float] = {}
@@ -113,10 +114,10 @@ class ReorderBuffer:
         return False
 
     def go_live(self, item: BufferedChunk) -> None:
-        """Call this before taking `item` live after a deferral. It starts a new lane."""
+        """Call this before taking `item` live after a deferral. It starts a new session."""
         self.close_segment()
         if self.current.deferred:
-            self.current.lane, self.current.deferred = item.chunk.sequence, False
+            self.current.session, self.current.deferred = item.chunk.sequence, False
 
     def take_live(self, item: BufferedChunk, can_resume: bool) -> None:
         """`can_resume` says that a restart at this chunk would lose nothing."""
@@ -139,7 +140,7 @@ class ReorderBuffer:
             if can_resume or self._restart is None:
                 self._set_restart(item, at_keyframe=can_resume)
             start = self.current.keyframe or self._position_of(item)
-            segment = self._open = self._new_segment(self.current.lane, start)
+            segment = self._open = self._new_segment(self.current.session, start)
         elif can_resume:
             self.current.keyframe = self._position_of(item)
         _extend(segment, item, self._newest_offset)
@@ -175,11 +176,11 @@ class ReorderBuffer:
         self.pending_bytes -= item.size_bytes
         self._bytes_since_restart += item.size_bytes
 
-    def _new_segment(self, lane: int, start: ChunkPosition) -> Segment:
+    def _new_segment(self, session: int, start: ChunkPosition) -> Segment:
         return Segment(
             drone=self.recording.drone,
             recording=self.recording.id,
-            lane=lane,
+            session=session,
             first=start.sequence,
             last=start.sequence,
             first_offset=start.place.offset,
@@ -197,12 +198,12 @@ class ReorderBuffer:
     def _fill(self, hole: Hole, item: BufferedChunk) -> None:
         """A late chunk goes to the backlog, with those that could not be decoded without it."""
         chunk, sequence = item.chunk, item.chunk.sequence
-        # Lanes that start in a hole are negative, so that none is also a live one.
-        lane = hole.lane if hole.lane is not None and sequence == hole.first else -1 - sequence
+        # Sessions that start in a hole are negative, so that none is also a live one.
+        session = hole.session if hole.session is not None and sequence == hole.first else -1 - sequence
         lead = item.place if chunk.starts_at_keyframe else hole.lead
         parts = (
-            Hole(hole.first, sequence - 1, hole.lead, min(hole.tail, item.place), hole.lane),
-            Hole(sequence + 1, hole.last, lead, hole.tail, lane),
+            Hole(hole.first, sequence - 1, hole.lead, min(hole.tail, item.place), hole.session),
+            Hole(sequence + 1, hole.last, lead, hole.tail, session),
         )
         others = [each for each in self.current.holes if each is not hole]
         self.current.holes = [*others, *(each for each in parts if each.first <= each.last)][-_KEPT_HOLES:]
@@ -212,10 +213,10 @@ class ReorderBuffer:
         if not chunk.packets:
             return
         segment = self.segments[-1] if self.segments else None
-        if segment is None or segment.lane != lane or segment.end_s - segment.start_s >= SEGMENT_S:
+        if segment is None or segment.session != session or segment.end_s - segment.start_s >= SEGMENT_S:
             self.segments.append(
                 segment := self._new_segment(
-                    lane, ChunkPosition(sequence, lead, chunk.start_s, item.position)
+                    session, ChunkPosition(sequence, lead, chunk.start_s, item.position)
                 )
             )
         if hole.last - sequence < GOP_CHUNKS and hole.tail.offset < segment.first_offset:

@@ -56,8 +56,8 @@ class Look:
     motion: Points | None = None
     """The 2×3 matrix from the last look's pixels to this one's, where it was found."""
     gap_s: float = 0.0
-    lane: int = 0
-    """Looks of one recording with the same lane are in order and unbroken."""
+    session: int = 0
+    """Looks of one recording with the same session are in order and unbroken."""
     sweep: Sweep | None = None
     """The ground that it searched, if any."""
     lag_s: float | None = 0.0

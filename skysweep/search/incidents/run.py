@@ -6,6 +6,7 @@ from skysweep.geo.earth import distance_m
 from skysweep.geo.view import Fix
 from skysweep.search.incidents import evidence
 from skysweep.search.incidents.looks import Look, Sighting
+from skysweep.search.incidents.records import STORED_NAMES
 from skysweep.search.incidents.track import Track
 
 FRESH_S = 8.0
@@ -68,7 +69,7 @@ class Posture(Struct, frozen=True):
     """How much the person's outline changed between them, if one shows an arm in the air."""
 
 
-class Run(Struct, omit_defaults=True):
+class Run(Struct, omit_defaults=True, rename=STORED_NAMES):
     key: str
     """Names its picture in the store."""
     drones: list[str]
@@ -79,7 +80,7 @@ class Run(Struct, omit_defaults=True):
     first_seen: float
     last_seen: float
     best: BestSighting
-    lane: int = 0
+    session: int = 0
     sightings: int = 0
     scores: list[float] = []
     alert: bool = False
@@ -115,7 +116,7 @@ class Run(Struct, omit_defaults=True):
             first_seen=look.time,
             last_seen=look.time,
             best=BestSighting.of(look, sighting),
-            lane=look.lane,
+            session=look.session,
             edition=recording.edition,
         )
 
@@ -145,7 +146,7 @@ class Run(Struct, omit_defaults=True):
         if self.recording == look.recording.id and self.edition != look.recording.edition:
             return False
         same = self.source == (look.recording.drone, look.location.reference)
-        return same and self.lane == look.lane and -1 <= look.time - self.last_seen <= FRESH_S
+        return same and self.session == look.session and -1 <= look.time - self.last_seen <= FRESH_S
 
     def is_apart_from(self, other: "Run") -> bool:
         """Whether one camera saw both at once, or in one pass and too far apart for one broken run."""
@@ -153,7 +154,7 @@ class Run(Struct, omit_defaults=True):
         same = self.recording == other.recording and self.edition == other.edition
         if not same or self.source != other.source or gap_s > FRESH_S:
             return False
-        if (gap_s <= 0 and self.lane == other.lane) or self.track is None or other.track is None:
+        if (gap_s <= 0 and self.session == other.session) or self.track is None or other.track is None:
             return True
         tracks = self.track, other.track
         walked_m = _WALKED_M * max(track.moving for track in tracks)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 import msgspec
 
 from skysweep.search.incidents.drone import Drone
-from skysweep.search.incidents.records import encode
+from skysweep.search.incidents.records import STORED_NAMES, encode
 from skysweep.search.store import keys
 from skysweep.search.store.drones import decode_drone, queue_drone
 from skysweep.search.store.section import Batch, StoreSection
@@ -16,12 +16,12 @@ LEAST_MS = 100
 _KEPT_LOST = 1000
 
 
-class Segment(msgspec.Struct, kw_only=True):
+class Segment(msgspec.Struct, kw_only=True, rename=STORED_NAMES):
     """Some seconds of one recording, and where they are in the log."""
 
     drone: str
     recording: str
-    lane: int
+    session: int
     first: int
     last: int
     """With `first`, the sequence numbers of its chunks."""

@@ -108,8 +108,8 @@ def looks(recording: Recording, video_time_s: float) -> str:
     return f"skysweep:looks:{int(video_time_s // 100)}:{recording.key}:{recording.drone}"
 
 
-def pixel_tracks(recording: Recording, lane: int) -> str:
-    return f"skysweep:followers:{lane}:{recording.key}:{recording.drone}"
+def pixel_tracks(recording: Recording, session: int) -> str:
+    return f"skysweep:followers:{session}:{recording.key}:{recording.drone}"
 
 
 def glimpse(run: str, slot: int) -> str:

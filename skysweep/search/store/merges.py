@@ -89,7 +89,7 @@ class MergeTransaction:
 
     def save(self, look: Look, changes: Changes, glimpses_kept_s: int | None) -> None:
         """Write the changes, with the look's coverage and the `drone` and `pixel_tracks` as they now are."""
-        batch, tracks_key = self._transaction.pipe, keys.pixel_tracks(look.recording, look.lane)
+        batch, tracks_key = self._transaction.pipe, keys.pixel_tracks(look.recording, look.session)
         if self.pixel_tracks:
             batch.set(tracks_key, encode(self.pixel_tracks), ex=_PIXEL_TRACKS_KEPT_S)
         elif self._had_tracks:
@@ -113,7 +113,7 @@ class MergeStore(StoreSection):
             ("SISMEMBER", looks_key, frame_ms),
             ("HGET", keys.EDITIONS, keys.recording_field(recording.id, recording.drone)),
             ("HGET", keys.DRONES, recording.drone),
-            ("GET", keys.pixel_tracks(recording, look.lane)),
+            ("GET", keys.pixel_tracks(recording, look.session)),
         ]
         if near:
             circles = keys.GEO, near.radius_m, keys.GEO_MOVING, near.moving_radius_m

@@ -130,7 +130,7 @@ def _apart_m(track: Track, other: Track) -> float:
 
 def _is_copy(run: Run, other: Run) -> bool:
     """Whether it is the same camera at the same time, as with the memory card of a flight seen live."""
-    if run.drones[0] != other.drones[0] or (run.recording, run.lane) == (other.recording, other.lane):
+    if run.drones[0] != other.drones[0] or (run.recording, run.session) == (other.recording, other.session):
         return False
     gap_s = max(run.first_seen, other.first_seen) - min(run.last_seen, other.last_seen)
     if gap_s <= 0 or gap_s > FRESH_S or run.track is None or other.track is None:

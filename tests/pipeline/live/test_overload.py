@@ -91,7 +91,7 @@ def chunks(tmp_path_factory):
 def fly(store, redis_settings, chunks, monkeypatch):
     def fly(speeds, look_s, skew_s=0.0):
         world, models = World(chunks, speeds, look_s, skew_s), Models(redis_settings, threads=1)
-        for module in ("consumer", "partitions", "drone_state", "context", "lane", "backlog"):
+        for module in ("consumer", "partitions", "drone_state", "context", "session", "backlog"):
             monkeypatch.setattr(f"skysweep.pipeline.live.{module}.time", world)
         monkeypatch.setattr("skysweep.pipeline.live.leases.LEASE_S", 1e9)
         monkeypatch.setattr("skysweep.search.store.leases.LEASE_S", 1e9)
@@ -99,7 +99,7 @@ def fly(store, redis_settings, chunks, monkeypatch):
         merge = Merger.merge
 
         def noted(merger, look):
-            seen = SimpleNamespace(at_s=look.video_time_s, lane=look.lane, live=look.lag_s is not None)
+            seen = SimpleNamespace(at_s=look.video_time_s, session=look.session, live=look.lag_s is not None)
             seen.latency_s = world.now - START - look.video_time_s
             world.looks[look.recording.drone].append(seen)
             merge(merger, look)
@@ -111,11 +111,11 @@ def fly(store, redis_settings, chunks, monkeypatch):
             world.now += 70
             consumer.commit()
             assert not consumer._drones, "drones that have left must cost no memory"
-        for drone in speeds:  # Every keyframe once, and each lane in order.
+        for drone in speeds:  # Every keyframe once, and each session in order.
             looks = world.looks[drone]
             assert sorted(each.at_s for each in looks if each.at_s % 1 == 0) == list(range(SECONDS))
-            for lane in {each.lane for each in looks}:
-                times_s = [each.at_s for each in looks if each.lane == lane]
+            for session in {each.session for each in looks}:
+                times_s = [each.at_s for each in looks if each.session == session]
                 assert all(0 < later - earlier <= 1 for earlier, later in itertools.pairwise(times_s))
             assert (store.drone(drone).gap_s, store.drone(drone).errors) == (0, 0)
         return {drone: [each for each in looks if each.live] for drone, looks in world.looks.items()}
@@ -129,7 +129,7 @@ def test_at_three_times_capacity_all_drones_take_turns_in_time(fly):
     counts = [len(looks) for looks in live.values()]
     assert min(counts) >= 0.6 * max(counts)
     assert sum(counts) * 0.2 > 0.75 * SECONDS
-    assert sum(counts) / sum(len({each.lane for each in looks}) for looks in live.values()) >= 4
+    assert sum(counts) / sum(len({each.session for each in looks}) for looks in live.values()) >= 4
 
 
 def test_an_import_in_the_same_partition_takes_nothing_from_live_drones(fly):

@@ -156,21 +156,21 @@ def test_a_confirmed_person_takes_the_room_of_an_alert(client, store, redis_sett
     assert store.redis.hkeys(keys.FOOTAGE) == [person.field("frame").encode()]
 
 
-def test_a_lane_works_once_for_all_and_refuses_a_long_queue():
-    lane, go, made = ThrottledWorker(1, cache_mb=1), threading.Event(), []
+def test_a_worker_works_once_for_all_and_refuses_a_long_queue():
+    worker, go, made = ThrottledWorker(1, cache_mb=1), threading.Event(), []
 
     def make():
         made.append(go.wait(30))
         return b"jpeg"
 
     async def crowd():
-        asking = [asyncio.create_task(lane.get(key % MAX_WAITING, make)) for key in range(100)]
+        asking = [asyncio.create_task(worker.get(key % MAX_WAITING, make)) for key in range(100)]
         await asyncio.sleep(0)
         with pytest.raises(ServiceError, match="already waiting"):
-            await lane.get("one more", make)
+            await worker.get("one more", make)
         asking.pop(5).cancel()
         go.set()
-        return [*await asyncio.gather(*asking), await lane.get(0, make)]
+        return [*await asyncio.gather(*asking), await worker.get(0, make)]
 
     assert asyncio.run(crowd()) == [b"jpeg"] * 100
     assert len(made) == MAX_WAITING

@@ -184,5 +184,5 @@ def test_the_card_does_not_wake_a_team_that_was_walking(store):
 
 def test_stretches_of_one_recording_analysed_out_of_order_add_nobody(store):
     looks = hover(people_m=[(0, 0), (1.5, 0)], seconds=12)
-    merge_all(store, [*looks[:3], *looks[8:], *(replace(look, lane=1) for look in looks[3:8])])
+    merge_all(store, [*looks[:3], *looks[8:], *(replace(look, session=1) for look in looks[3:8])])
     assert [each.sightings for each in store.incidents()] == [12, 12]

@@ -1,13 +1,17 @@
 import io
 import json
 
+import msgspec
 import pytest
 
 from skysweep.core.errors import ServiceError
+from skysweep.pipeline.live.reorder import Cursor, Hole
 from skysweep.search.archives import archive
+from skysweep.search.incidents.run import Run
 from skysweep.search.review.actions import Move
 from skysweep.search.review.editor import edit_incident
 from skysweep.search.store import keys, migrations
+from skysweep.search.store.backlog import Segment
 from skysweep.search.store.migrations import MIGRATIONS, STORE_VERSION
 from tests.search.tracking.world import Pass, merge_all
 
@@ -80,3 +84,8 @@ def test_a_store_from_a_later_release_is_refused(store):
     with pytest.raises(ServiceError, match="upgrade Skysweep"):
         store.migrate()
     assert version(store) == STORE_VERSION + 1
+
+
+@pytest.mark.parametrize("record", [Run, Segment, Cursor, Hole])
+def test_a_session_keeps_the_name_that_it_has_in_format_1(record):
+    assert {each.name: each.encode_name for each in msgspec.structs.fields(record)}["session"] == "lane"

@@ -38,7 +38,7 @@ def changed(settings, **sections):
 
 
 def defer(store, age_s=0):
-    places = {"lane": 0, "first": 0, "last": 9, "first_offset": 0, "last_offset": 9}
+    places = {"session": 0, "first": 0, "last": 9, "first_offset": 0, "last_offset": 9}
     times = {"arrived_at": time.time() - age_s, "started_at": 1.8e9, "start_s": 2, "end_s": 14.5}
     with store.redis.pipeline() as pipe:
         track = [[179.9999, -16.8], [-179.9999, -16.8]]

@@ -34,7 +34,7 @@ def colour_at(desk, east_m, north_m):
 def test_base_maps_coverage_and_areas(sit, fly, api, store):
     fly("alpha", [])
     track = [offset_to_position(SPLIT, 45, north_m).to_coordinates() for north_m in (-20, 20)]
-    places = dict.fromkeys(["lane", "first", "last", "first_offset", "last_offset", "start_s"], 0)
+    places = dict.fromkeys(["session", "first", "last", "first_offset", "last_offset", "start_s"], 0)
     with store.redis.pipeline() as pipe:
         times = {"arrived_at": 1e9, "started_at": 1e9, "end_s": 8}
         queue_segment(pipe, Segment(drone="alpha", recording="r", track=track, **places, **times))

@@ -1,6 +1,6 @@
-"""Analyses a lane and merges its looks. A lane is an unbroken run of one recording, live or deferred.
+"""A tracking session analyses an unbroken stretch of one recording, live or deferred, and merges its looks.
 
-When a drone goes live again after a deferral it starts a new lane, so that the tracker never follows a
+When a drone goes live again after a deferral it starts a new session, so that the tracker never follows a
 person from live video into the older video that the backlog supplies later.
 """
 
@@ -25,7 +25,7 @@ _CRASHES_A_RECORDING = 6
 """Each costs all of the actor's drones some seconds, so then the rest of the recording is skipped."""
 
 
-class Lane:
+class TrackingSession:
     def __init__(
         self,
         context: ConsumerContext,
@@ -72,7 +72,7 @@ class Lane:
                 return
             context.leases.check()
             started = time.perf_counter()
-            context.merger.merge(replace(look, lane=self._number, lag_s=lag_s() if lag_s else None))
+            context.merger.merge(replace(look, session=self._number, lag_s=lag_s() if lag_s else None))
             context.stats.add(drone, "merge", time.perf_counter() - started)
             if lag_s is None:
                 context.stats.add(drone, "frames_deferred")
