@@ -9,10 +9,11 @@ FLOORS := $(BIN)/uv pip install --quiet --python .venv-floors --resolution lowes
 demo: .venv/.embedded
 	$(BIN)/skysweep demo
 
+# Many tests wait on video in real time, so two run at once. A file's tests share servers, and stay together.
 test: .venv/.dev
 	$(BIN)/skysweep doctor --fetch --profile fleet
 	@command -v chromium chromium-browser google-chrome >/dev/null || $(BIN)/playwright install chromium
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Needs no torch, Java or browser. tests/quick.py lists what it leaves out.
 test-quick: .venv/.test

@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import math
 import re
 import shutil
 import signal
@@ -11,12 +12,18 @@ from contextlib import ExitStack, contextmanager
 import psutil
 import pytest
 
+from skysweep.core.redis_client import connect
+from skysweep.core.running import find_operation
+from skysweep.core.settings import load_settings
+from skysweep.footage.transport.backends import open_log
 from skysweep.footage.video.files import encode_jpeg
 from skysweep.footage.video.reader import VideoFile
 from skysweep.geo.earth import distance_m
 from skysweep.lab.loadtest.scoring import position_of
 from skysweep.lab.simulate.flight import Flight, write_flight
 from skysweep.lab.simulate.scene import DrawnPerson, draw_scene
+from skysweep.pipeline.live.unread import unread_video
+from skysweep.search.store.store import Store
 from tests.sources.aircraft import Camera, Sender, mavlink_over_udp, read_clip, repeating, udp_port, udp_url
 from tests.sources.controller import Controller, sign_in
 from tests.sources.logs import free_ports
@@ -196,13 +203,17 @@ def test_a_card_imported_twice_counts_nobody_twice(operation, search, tmp_path):
         (tmp_path / "photo.jpg").write_bytes(encode_jpeg(next(video.frames())[1]))
     (tmp_path / "broken.mp4").write_bytes(b"not a video")
     seen = []
-    for round_, outcome in enumerate(["Sent 2 of 3 files", "2 already analysed"]):
+    settings = find_operation(load_settings(data_dir=operation.up.data_dir))
+    log, store = open_log(settings), Store(connect(settings))
+
+    def is_analysed():
+        unread = unread_video(log, store, math.inf).durations_ms
+        return "card" not in unread and "card" not in store.backlog.waiting_s()
+
+    for outcome in "Sent 2 of 3 files", "2 already analysed":
         result = operation.run("import", tmp_path, "--drone", "card", status=1)
         assert "broken.mp4" in result.stderr and outcome in result.stdout
-        # A drone's messages are handled in order, so a further, new file marks the end of the card.
-        (mark := tmp_path.parent / f"mark{round_}.jpg").write_bytes(b"not a photo")
-        run("import", mark, "--drone", "card", "--data-dir", operation.up.data_dir)
-        wait_for(lambda mark=mark: mark.name in str(operation.up.get("status")["not_analysed"]))
+        wait_for(is_analysed)
         wait_for(lambda: not operation.up.get("status")["unexamined"])
         features = operation.up.get("incidents")["features"]
         seen.append([each for each in features if "card" in each["properties"]["drones"]])

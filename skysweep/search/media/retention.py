@@ -11,7 +11,7 @@ from cachetools import TTLCache
 from skysweep.core.background import repeating
 from skysweep.core.disk import VIDEO_LEAVES_BYTES, free_bytes
 from skysweep.core.errors import InputError, ServiceError
-from skysweep.core.redis_client import connect
+from skysweep.core.redis_client import StoreError, connect
 from skysweep.core.settings import Settings
 from skysweep.footage.video.files import encode_jpeg
 from skysweep.footage.video.reader import PICTURE_CODEC, Packet
@@ -92,7 +92,7 @@ def retain_footage(store: Store, settings: Settings, limit_s: float = 30) -> Non
         for _ in FootageRetainer(store, settings).steps(unfinished=True):
             if time.monotonic() > deadline:
                 break
-    except ServiceError as error:  # An archive without some clips is better than none.
+    except (ServiceError, StoreError) as error:  # An archive without some clips is better than none.
         _logger.warning("Not all footage was kept: %s", error)
 
 

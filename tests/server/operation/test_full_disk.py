@@ -28,12 +28,16 @@ def running(settings):
         exits.enter_context(guarding_disk(stack.settings, owns_redis=True))
         exits.enter_context(repeating("Reviving", lambda: stack.revive() or 0.2))
         http = exits.enter_context(served(stack.settings))
+        http.get("operation").raise_for_status()  # This begins the operation, as the actors do under `up`.
         http.post("incidents", json=PLACE).raise_for_status()
         yield stack.settings, http
 
 
 def archive(settings, file):
-    return CliRunner().invoke(main, ["operation", "archive", str(file), "--data-dir", str(settings.data_dir)])
+    result = CliRunner().invoke(
+        main, ["operation", "archive", str(file), "--data-dir", str(settings.data_dir)]
+    )
+    assert result.exit_code == 0, result.output
 
 
 def test_incidents_can_be_read_edited_and_saved_elsewhere(running, tmp_path):
@@ -44,7 +48,7 @@ def test_incidents_can_be_read_edited_and_saved_elsewhere(running, tmp_path):
         wait_for(lambda: http.post("incidents", json=PLACE).is_success, 30)
     assert f"the disk of {settings.data_dir} is full" in str(http.get("status").json()["alarms"])
     assert http.get("exports/incidents.csv").text.count("Added by hand") >= 22
-    assert archive(settings, tmp_path / "saved.skysweep").exit_code == 0
+    archive(settings, tmp_path / "saved.skysweep")
 
 
 def test_with_the_reserve_gone_too_they_can_still_be_read_and_saved(running, tmp_path):
@@ -58,7 +62,7 @@ def test_with_the_reserve_gone_too_they_can_still_be_read_and_saved(running, tmp
     wait_for(is_refused_but_readable, 30)
     wait_for(lambda: is_refused_but_readable() and is_refused_but_readable(), 30)
     assert "is full" in http.post("incidents", json=PLACE).json()["detail"]
-    assert archive(settings, tmp_path / "saved.skysweep").exit_code == 0
+    archive(settings, tmp_path / "saved.skysweep")
     (settings.data_dir / "hog").unlink()
     wait_for(lambda: http.post("incidents", json=PLACE).is_success, 30)
     with connect(settings) as redis:
