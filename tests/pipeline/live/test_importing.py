@@ -20,7 +20,9 @@ from tests.support import run, write_counter_video
 
 @pytest.fixture(scope="module")
 def models(redis_settings):
-    return Models(redis_settings, threads=1)
+    """How busy the machine is must not decide which frames are analysed."""
+    steady = redis_settings.ingest.model_copy(update={"late_s": 600, "spare_looks": False})
+    return Models(redis_settings.model_copy(update={"ingest": steady}), threads=1)
 
 
 @pytest.fixture
